@@ -1,0 +1,15 @@
+/* The monotonic clock. No route may depend on it. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define CORE_NS_PER_S 1000000000U
+
+static inline uint64_t core_clock_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * CORE_NS_PER_S + (uint64_t)now.tv_nsec;
+}

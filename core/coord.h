@@ -1,0 +1,52 @@
+/* How ranks swap a few bytes before an engine exists. */
+#pragma once
+
+#include "core/status.h"
+
+struct core_coord;
+
+struct core_coord_ops {
+    /* Collective. `all` gets `bytes` from each rank, in rank order. */
+    int (*allgather)(struct core_coord *coord, const void *mine, void *all, size_t bytes);
+    /* Missing if there is nothing to release. */
+    void (*close)(struct core_coord *coord);
+};
+
+/* A coordinator's own state embeds this first. */
+struct core_coord {
+    const struct core_coord_ops *ops;
+    int rank, size;
+};
+
+/*
+ * The ranks that one engine serves: one host's, or the leaders. Set-up makes no coordinator for
+ * them. Instead all ranks of `coord` open their engines together, each with its own team, and a
+ * rank in no team (size 0) just takes part in the exchanges.
+ */
+struct core_team {
+    struct core_coord *coord;
+    int rank, size;
+    const int *members; /* the rank in `coord` of each; NULL if the team is all of `coord` */
+};
+
+static inline int core_team_member(const struct core_team *team, int rank)
+{
+    return team->members ? team->members[rank] : rank;
+}
+
+/*
+ * Collective over the coordinator: a vote that also carries `bytes` (maybe 0) from each rank. If
+ * every rank brings CORE_OK, `all` gets the team's records. Otherwise every rank gets the status
+ * and message of the lowest rank that failed, and `all` is left alone, so it may then be NULL.
+ */
+int core_team_exchange(const struct core_team *team, int status, const void *mine, void *all,
+                       size_t bytes);
+
+static inline int core_team_vote(const struct core_team *team, int status)
+{
+    return core_team_exchange(team, status, NULL, NULL, 0);
+}
+
+/* Whether this thread's last exchange failed on this rank alone, which leaves the others waiting:
+ * falling back is then impossible, and the job must stop. */
+bool core_team_out_of_step(void);

@@ -1,0 +1,29 @@
+/* What the report counts: one row for each collective, route and size class. */
+#pragma once
+
+#include "core/call.h"
+#include "core/route.h"
+
+#include <stdatomic.h>
+
+/* Class 0 is 0 bytes, class n ends at 8^n bytes, and the last has no end. */
+enum { CORE_SIZE_CLASSES = 11 };
+
+struct core_counter {
+    _Atomic uint64_t calls, bytes, time_ns, wait_ns;
+};
+
+struct core_counters {
+    struct core_counter rows[CORE_COLL_COUNT][CORE_ROUTE_COUNT][CORE_SIZE_CLASSES];
+};
+
+extern struct core_counters core_counters;
+
+static inline uint64_t core_size_class_end(int size_class)
+{
+    return size_class == 0 ? 0 : (uint64_t)1 << 3 * size_class;
+}
+
+/* Thread-safe. */
+void core_counters_add(enum core_coll coll, enum core_route route, size_t bytes, uint64_t time_ns,
+                       uint64_t wait_ns);

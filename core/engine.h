@@ -1,0 +1,21 @@
+/* What every engine offers the group floor. */
+#pragma once
+
+#include "core/call.h"
+
+struct core_engine;
+
+struct core_engine_ops {
+    /* CORE_COLL_BIT of each collective that it runs. */
+    unsigned collectives;
+    /* Blocks until this rank's part is done. Ranks make the same calls in the same order, one at a
+     * time. After a failure, only `close` is of use. */
+    int (*run)(struct core_engine *engine, const struct core_call *call);
+    /* Never waits for a peer. */
+    void (*close)(struct core_engine *engine);
+};
+
+/* An engine's own state embeds this first. */
+struct core_engine {
+    const struct core_engine_ops *ops;
+};

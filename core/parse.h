@@ -1,0 +1,26 @@
+/* Values as people type them: any letter case, with spaces around. Each returns false on garbage.
+ */
+#pragma once
+
+#include "core/util.h"
+
+/* Cuts white space from both ends, in place. */
+char *core_parse_trim(char *text);
+
+/* A whole number: decimal, or hexadecimal after 0x. */
+bool core_parse_int(const char *text, long long *out_value);
+
+/* 8192, 8k, 8K, 8KB, 8 KiB, 1.5M; every unit is a power of 1024. */
+bool core_parse_size(const char *text, size_t *out_bytes);
+
+/* 30, 0.5, 30s, 500ms, 2m, 1h. */
+bool core_parse_seconds(const char *text, double *out_seconds);
+
+/* 1, yes, true, on; 0, no, false, off. */
+bool core_parse_bool(const char *text, bool *out_value);
+
+/* The index of `text` in `names`, which ends with NULL. '-' counts as '_'. */
+bool core_parse_choice(const char *text, const char *const *names, int *out_index);
+
+/* "allreduce, MPI_Bcast", "^alltoall", "all" or "none", as a set of CORE_COLL_BIT. */
+bool core_parse_collectives(const char *text, unsigned *out_set);

@@ -1,0 +1,108 @@
+#include "core/schedule_steps.h"
+
+#include "core/wait.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define SCRATCH_UNIT_BYTES (64 * CORE_KIB)
+
+struct core_block core_schedule_block(const struct core_schedule *self,
+                                      const struct core_call *call, int rank)
+{
+    if (call->coll != CORE_ALLREDUCE && call->coll != CORE_BCAST && call->coll != CORE_REDUCE)
+        return core_call_block(call, rank);
+
+    size_t unit = call->reduction ? call->reduction->element_bytes : 1, index = (size_t)rank;
+    size_t count = call->bytes / unit;
+    size_t share = count / (size_t)self->size, extra = count % (size_t)self->size;
+
+    return (struct core_block){(ptrdiff_t)((share * index + core_min(index, extra)) * unit),
+                               (share + (index < extra)) * unit};
+}
+
+int core_schedule_reserve(struct core_schedule *self, size_t bytes)
+{
+    if (CORE_LIKELY(bytes <= self->scratch_bytes))
+        return CORE_OK;
+
+    /* Doubling keeps a run of growing calls from pinning anew each time. */
+    bytes = core_round_up(core_max(bytes, 2 * self->scratch_bytes), SCRATCH_UNIT_BYTES);
+    char *scratch = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (scratch == MAP_FAILED)
+        return core_fail(CORE_ERR_MEMORY, "cannot map %zu KiB for a collective: %s",
+                         bytes / CORE_KIB, strerror(errno));
+
+    if (self->link->ops->unpin)
+        self->link->ops->unpin(self->link, CORE_PIN_SCRATCH);
+    if (self->scratch)
+        munmap(self->scratch, self->scratch_bytes);
+    self->scratch = scratch;
+    self->scratch_bytes = bytes;
+    core_schedule_pin(self, scratch, bytes, CORE_PIN_SCRATCH);
+    return CORE_OK;
+}
+
+void core_schedule_pin(struct core_schedule *self, const void *buffer, size_t bytes,
+                       enum core_pin use)
+{
+    if (self->link->ops->pin)
+        self->link->ops->pin(self->link, buffer, bytes, use);
+}
+
+int core_schedule_send(struct core_schedule *self, struct core_transfer *transfer, int peer,
+                       const void *buffer, size_t bytes)
+{
+    *transfer = (struct core_transfer){
+        .peer = peer, .buffer = (void *)buffer, .bytes = bytes, .done = bytes == 0};
+    return bytes ? self->link->ops->send(self->link, transfer) : CORE_OK;
+}
+
+int core_schedule_recv(struct core_schedule *self, struct core_transfer *transfer, int peer,
+                       void *buffer, size_t bytes)
+{
+    *transfer =
+        (struct core_transfer){.peer = peer, .buffer = buffer, .bytes = bytes, .done = bytes == 0};
+    return bytes ? self->link->ops->recv(self->link, transfer) : CORE_OK;
+}
+
+int core_schedule_await(struct core_schedule *self, const struct core_transfer *transfer)
+{
+    struct core_link *link = self->link;
+    struct core_wait wait = core_wait_for(transfer->peer);
+    int status = CORE_OK;
+
+    if (link->polls_slowly)
+        core_wait_skip_spin(&wait);
+    while (status == CORE_OK && !transfer->done) {
+        status = link->ops->progress(link);
+        if (status == CORE_OK && !transfer->done)
+            status = core_wait_step(&wait);
+    }
+    return status;
+}
+
+int core_schedule_await_all(struct core_schedule *self, const struct core_transfer *transfers,
+                            int count)
+{
+    int status = CORE_OK;
+
+    for (int i = 0; i < count && status == CORE_OK; i++)
+        status = core_schedule_await(self, &transfers[i]);
+    return status;
+}
+
+int core_schedule_swap(struct core_schedule *self, int to, const void *send, size_t send_bytes,
+                       int from, void *recv, size_t recv_bytes)
+{
+    int status = core_schedule_send(self, self->sends, to, send, send_bytes);
+
+    if (status == CORE_OK)
+        status = core_schedule_recv(self, self->recvs, from, recv, recv_bytes);
+    if (status == CORE_OK)
+        status = core_schedule_await(self, self->recvs);
+    if (status == CORE_OK)
+        status = core_schedule_await(self, self->sends);
+    return status;
+}

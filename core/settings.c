@@ -1,0 +1,173 @@
+#include "core/settings.h"
+
+#include "core/call.h"
+#include "core/log.h"
+#include "core/parse.h"
+
+#include <float.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct core_settings core_settings = {.log = CORE_LOG_WARN};
+
+#define SHARED true
+#define LOCAL false
+#define ANY .max = DBL_MAX
+#define RANGE(low, high) .min = (low), .max = (high)
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define SETTING(field, variable_name, kind_name, scope, default_value, limits, help_text) \
+    {.variable = variable_name,                                                           \
+     .default_text = default_value,                                                       \
+     .help = help_text,                                                                   \
+     .kind = CORE_SETTING_##kind_name,                                                    \
+     .shared = scope,                                                                     \
+     .offset_bytes = offsetof(struct core_settings, field),                               \
+     .bytes = sizeof core_settings.field,                                                 \
+     limits},
+
+const struct core_setting core_setting_table[] = {
+#include "core/settings.def"
+};
+const size_t core_setting_count = CORE_LENGTH(core_setting_table);
+
+static void *field_of(const struct core_setting *setting)
+{
+    return (char *)&core_settings + setting->offset_bytes;
+}
+
+static bool in_range(const struct core_setting *setting, double value)
+{
+    return value >= setting->min && value <= setting->max;
+}
+
+static bool assign(const struct core_setting *setting, const char *text)
+{
+    void *field = field_of(setting);
+    long long number = -1;
+
+    memset(field, 0, setting->bytes);
+    switch (setting->kind) {
+    case CORE_SETTING_BOOL:
+        return core_parse_bool(text, field);
+    case CORE_SETTING_INT:
+        if (*text && !(core_parse_int(text, &number) && in_range(setting, (double)number)))
+            return false;
+        *(int *)field = (int)number;
+        return number <= INT_MAX;
+    case CORE_SETTING_SIZE:
+        *(size_t *)field = CORE_SIZE_UNSET;
+        return !*text ||
+               (core_parse_size(text, field) && in_range(setting, (double)*(size_t *)field));
+    case CORE_SETTING_SECONDS:
+        return !*text || (core_parse_seconds(text, field) && in_range(setting, *(double *)field));
+    case CORE_SETTING_CHOICE:
+        return core_parse_choice(text, setting->choices, field);
+    case CORE_SETTING_COLLECTIVES:
+        return core_parse_collectives(text, field);
+    case CORE_SETTING_TEXT:
+        return (size_t)snprintf(field, setting->bytes, "%s", text) < setting->bytes;
+    }
+    return false;
+}
+
+static void append_names(char *text, size_t bytes, const char *const *names)
+{
+    for (size_t i = 0; names[i]; i++) {
+        size_t used = strlen(text);
+
+        snprintf(text + used, bytes - used, "%s %s", i ? "," : "", names[i]);
+    }
+}
+
+void core_setting_describe(const struct core_setting *setting, char *out_text, size_t bytes)
+{
+    static const char *const kinds[] = {
+        [CORE_SETTING_BOOL] = "1 or 0 (yes or no, true or false, on or off)",
+        [CORE_SETTING_INT] = "a whole number",
+        [CORE_SETTING_SIZE] = "a size such as 8192, 8K or 2MiB",
+        [CORE_SETTING_SECONDS] = "seconds such as 30 or 0.5",
+        [CORE_SETTING_CHOICE] = "one of",
+        [CORE_SETTING_COLLECTIVES] = "all, none, or a list (after ^ to leave out) of",
+        [CORE_SETTING_TEXT] = "text of up to 1023 bytes",
+    };
+    const char *kind = kinds[setting->kind];
+
+    if (setting->choices || setting->max == DBL_MAX)
+        snprintf(out_text, bytes, "%s", kind);
+    else
+        snprintf(out_text, bytes, "%s, from %.0f to %.0f", kind, setting->min, setting->max);
+    if (setting->choices)
+        append_names(out_text, bytes, setting->choices);
+    if (setting->kind == CORE_SETTING_COLLECTIVES)
+        append_names(out_text, bytes, core_coll_names);
+}
+
+int core_settings_load(void)
+{
+    int status = CORE_OK;
+
+    for (size_t i = 0; i < core_setting_count; i++) {
+        const struct core_setting *setting = &core_setting_table[i];
+        const char *given = getenv(setting->variable);
+        char copy[2 * CORE_TEXT_BYTES], accepted[256];
+
+        bool whole = (size_t)snprintf(copy, sizeof copy, "%s", given ? given : "") < sizeof copy;
+        const char *text = core_parse_trim(copy);
+        if (whole && assign(setting, *text ? text : setting->default_text))
+            continue;
+        assign(setting, setting->default_text);
+        core_setting_describe(setting, accepted, sizeof accepted);
+        /* A long text may be a secret, and would crowd out the fix. */
+        if (status == CORE_OK)
+            status =
+                core_fail(CORE_ERR_SETTING, "%s=%.80s is not valid; it takes %s", setting->variable,
+                          setting->kind == CORE_SETTING_TEXT ? "..." : text, accepted);
+    }
+    return status;
+}
+
+uint64_t core_setting_digest(const struct core_setting *setting)
+{
+    return core_hash(0, field_of(setting), setting->bytes);
+}
+
+enum { NAME_BYTES = 64 };
+
+static size_t edit_distance(const char *typed, const char *known)
+{
+    size_t row[NAME_BYTES], length = strlen(typed);
+
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *known; known++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t i = 1; i <= length; i++) {
+            size_t replaced = diagonal + ((typed[i - 1] | 0x20) != (*known | 0x20));
+
+            diagonal = row[i];
+            row[i] = core_min(replaced, core_min(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+void core_settings_warn_unknown(void)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        char name[NAME_BYTES];
+        const char *nearest = core_setting_table[0].variable;
+
+        if (strncasecmp(*entry, "PGSHIM_", strlen("PGSHIM_")) != 0)
+            continue;
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        for (size_t i = 1; i < core_setting_count; i++)
+            if (edit_distance(name, core_setting_table[i].variable) < edit_distance(name, nearest))
+                nearest = core_setting_table[i].variable;
+        if (strcmp(name, nearest) != 0)
+            core_log(CORE_LOG_WARN, "%s is not a setting; did you mean %s?", name, nearest);
+    }
+}
