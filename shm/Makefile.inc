@@ -1,0 +1,12 @@
+libengines_la_SOURCES += \
+	shm/bcast.c shm/move.c shm/pair.c shm/reduce.c shm/single.c shm/stream.c \
+	shm/copy.c shm/copy.h \
+	shm/engine.c shm/shm.h shm/state.h \
+	shm/exchange.h shm/ring.c shm/ring.h \
+	shm/model.c shm/model.h \
+	shm/segment.c shm/segment.h \
+	shm/tree.c shm/tree.h
+
+check_PROGRAMS += shm-model
+shm_model_SOURCES = bench/shm_model.c
+shm_model_LDADD = libengines.la

@@ -1,0 +1,122 @@
+/*
+ * Bcast: the root streams through its slots, and does not wait for its receivers until they fill.
+ *
+ * The root's length counts. Programs that give the receivers a larger count are wrong by the
+ * standard, but common, and work on stock MPI. So the first message holds the length: as its tag if
+ * the data fits the cell, and else in the cell, while the data goes to slots.
+ */
+#include "shm/state.h"
+
+enum { LENGTH_IN_CELL = 255 };
+
+static bool write_chunk(struct shm_state *shm, const char *chunk, size_t bytes, size_t length)
+{
+    struct shm_ring *ring = &shm->ring;
+    struct shm_step step = shm_begin(ring, core_max(bytes, SHM_CELL_PAYLOAD_BYTES + 1));
+    char *payload = shm_claim(ring, &step);
+
+    if (!payload)
+        return false;
+    shm_stream_copy(shm, payload, chunk, bytes);
+    memcpy(shm_cell(ring, ring->rank, step.number)->payload, &length, sizeof length);
+    shm_publish_tagged(ring, &step, LENGTH_IN_CELL);
+    shm_finish(ring, &step);
+    return true;
+}
+
+static bool read_chunk(struct shm_state *shm, const struct core_call *call, size_t at, size_t bytes)
+{
+    struct shm_step step = shm_begin(&shm->ring, core_max(bytes, SHM_CELL_PAYLOAD_BYTES + 1));
+    const char *payload = shm_await(&shm->ring, &step, call->root);
+
+    if (!payload)
+        return false;
+    shm_output(shm, call, 0, 0, at, payload, shm_piece(call->bytes, at, bytes));
+    shm_finish(&shm->ring, &step);
+    return true;
+}
+
+static bool move_chunk(struct shm_state *shm, const struct core_call *call, size_t at, size_t bytes,
+                       size_t length)
+{
+    if (shm->ring.rank == call->root)
+        return write_chunk(shm, shm_input(shm, call, 0, 0, at, bytes), bytes, length);
+    return read_chunk(shm, call, at, bytes);
+}
+
+static void stream(struct shm_state *shm, const struct core_call *call, size_t length)
+{
+    int size = shm->ring.size;
+
+    if (length / (size_t)size >= shm->single_min_bytes) {
+        struct core_call whole = *call;
+
+        whole.bytes = length;
+        whole.recv = length <= call->bytes ? call->recv : NULL;
+        if (!move_chunk(shm, call, 0, 0, length) || shm_single_run(shm, &whole))
+            return;
+    }
+    /* Readers begin on one chunk while the root writes the next. */
+    size_t chunk_bytes = length <= 4 * SHM_SLOT_BYTES ? SHM_SLOT_BYTES / 2 : SHM_SLOT_BYTES;
+    for (size_t at = 0; at < length; at += chunk_bytes) {
+        size_t bytes = core_min(length - at, chunk_bytes);
+
+        if (!move_chunk(shm, call, at, bytes, length))
+            return;
+        if (bytes >= SHM_STREAM_MIN_BYTES)
+            shm_stream_note(shm, call->root, (call->root + size / 2) % size, bytes);
+    }
+}
+
+static int send(struct shm_state *shm, const struct core_call *call)
+{
+    struct shm_ring *ring = &shm->ring;
+
+    if (call->bytes > SHM_CELL_PAYLOAD_BYTES) {
+        stream(shm, call, call->bytes);
+        return ring->status;
+    }
+
+    struct shm_step step = shm_begin(ring, call->bytes);
+    char *payload = shm_claim(ring, &step);
+    if (!payload)
+        return ring->status;
+    shm_copy(payload, shm_input(shm, call, 0, 0, 0, call->bytes), call->bytes);
+    shm_publish_tagged(ring, &step, (uint8_t)call->bytes);
+    shm_finish(ring, &step);
+    return CORE_OK;
+}
+
+static int receive(struct shm_state *shm, const struct core_call *call)
+{
+    struct shm_ring *ring = &shm->ring;
+    const struct shm_cell *cell = shm_cell(ring, call->root, ring->step + 1);
+
+    shm_stream_read_ahead(ring, call->root);
+    if (!shm_flag_is(&cell->flag, ring->step + 1) &&
+        !shm_ring_wait_for_flag(ring, &cell->flag, ring->step + 1, call->root))
+        return ring->status;
+
+    size_t length = (uint8_t)atomic_load_explicit(&cell->flag, memory_order_relaxed);
+    if (length == LENGTH_IN_CELL) {
+        memcpy(&length, cell->payload, sizeof length);
+        stream(shm, call, length);
+    } else {
+        struct shm_step step = shm_begin(ring, 0);
+
+        shm_output(shm, call, 0, 0, 0, cell->payload, core_min(length, call->bytes));
+        shm_finish(ring, &step);
+    }
+    if (CORE_UNLIKELY(length < call->bytes))
+        shm->unfilled_bytes = call->bytes - length;
+    if (CORE_UNLIKELY(length > call->bytes) && ring->status == CORE_OK)
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "the root sent %zu bytes, but this rank has room for %zu", length,
+                         call->bytes);
+    return ring->status;
+}
+
+int shm_bcast(struct shm_state *shm, const struct core_call *call)
+{
+    return shm->ring.rank == call->root ? send(shm, call) : receive(shm, call);
+}

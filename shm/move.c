@@ -1,0 +1,121 @@
+/* Allgather(v) and Alltoall. */
+#include "shm/state.h"
+
+int shm_allgather(struct shm_state *shm, const struct core_call *call)
+{
+    struct shm_ring *ring = &shm->ring;
+    struct core_block own = core_call_block(call, ring->rank);
+    size_t largest = shm_largest_block(ring, call);
+
+    if (shm_ran_single(shm, call, largest))
+        return ring->status;
+    for (size_t at = 0; at < largest; at += SHM_SLOT_BYTES) {
+        struct shm_step step = shm_begin(ring, core_min(largest - at, SHM_SLOT_BYTES));
+        size_t own_bytes = shm_piece(own.bytes, at, step.bytes);
+        bool heard_all = true;
+
+        if (own_bytes > 0) {
+            const char *send = shm_input(shm, call, ring->rank, 0, at, own_bytes);
+
+            if (!shm_send(ring, &step, send, own_bytes))
+                return ring->status;
+            if (!shm_is_in_place(shm, call, own.offset_bytes))
+                shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
+        }
+        for (int distance = 2; distance < ring->size; distance++)
+            shm_prefetch(ring, &step, shm_peer(ring, distance));
+        for (int distance = 1; distance < ring->size; distance++) {
+            int peer = shm_peer(ring, distance);
+            struct core_block block = core_call_block(call, peer);
+            size_t bytes = shm_piece(block.bytes, at, step.bytes);
+            const char *payload = bytes > 0 ? shm_await(ring, &step, peer) : NULL;
+
+            if (payload)
+                shm_output(shm, call, peer, block.offset_bytes, at, payload, bytes);
+            else if (bytes > 0)
+                return ring->status;
+            else
+                heard_all = false;
+        }
+        shm_finish(ring, &step);
+        if (heard_all)
+            shm_all_reached(ring, step.number);
+    }
+    return CORE_OK;
+}
+
+/* A box takes the next chunk while it is emptied. */
+size_t shm_move_long(struct shm_state *shm, const struct core_call *call, size_t block_bytes,
+                     size_t send_stride)
+{
+    struct shm_ring *ring = &shm->ring;
+    size_t bytes = ring->box_bytes, end = block_bytes - block_bytes % bytes;
+    const char *send = call->send, *own_in = send + send_stride * (size_t)ring->rank;
+    char *recv = call->recv, *own_out = recv + core_call_block(call, ring->rank).offset_bytes;
+
+    for (size_t at = 0; at < end; at += bytes) {
+        shm_exchange_begin(ring);
+        for (int distance = 1; distance < ring->size; distance++) {
+            int peer = shm_peer(ring, distance);
+
+            if (at == 0)
+                shm_post(ring, peer, send + send_stride * (size_t)peer, bytes);
+            else
+                shm_post_written(ring, peer);
+        }
+        if (own_in != own_out)
+            shm_copy_uncached(own_out + at, own_in + at, bytes);
+        shm_prefetch_boxes(ring);
+        for (int distance = ring->size - 1; distance > 0; distance--) {
+            int peer = shm_peer(ring, distance);
+            char *box = shm_collect(ring, peer, bytes);
+            char *out = recv + core_call_block(call, peer).offset_bytes + at;
+
+            if (!box)
+                return SIZE_MAX;
+            if (at + bytes < end)
+                shm_copy_and_refill(out, box, send + send_stride * (size_t)peer + at + bytes,
+                                    bytes);
+            else
+                shm_copy_uncached(out, box, bytes);
+        }
+    }
+    return end;
+}
+
+/* In place works because an exchange posts the very bytes that it then overwrites. */
+int shm_alltoall(struct shm_state *shm, const struct core_call *call)
+{
+    struct shm_ring *ring = &shm->ring;
+    size_t block_bytes = call->block_bytes, own_offset = block_bytes * (size_t)ring->rank;
+
+    if (shm_ran_single(shm, call, block_bytes))
+        return ring->status;
+
+    size_t done = shm_move_if_long(shm, call, block_bytes, block_bytes);
+    for (size_t at = done; at < block_bytes; at += ring->box_bytes) {
+        size_t bytes = core_min(block_bytes - at, ring->box_bytes);
+
+        shm_exchange_begin(ring);
+        for (int distance = 1; distance < ring->size; distance++) {
+            int peer = shm_peer(ring, distance);
+
+            shm_post(ring, peer, shm_input(shm, call, peer, block_bytes * (size_t)peer, at, bytes),
+                     bytes);
+        }
+        if (!shm_is_in_place(shm, call, 0))
+            shm_output(shm, call, ring->rank, (ptrdiff_t)own_offset, at,
+                       shm_input(shm, call, ring->rank, own_offset, at, bytes), bytes);
+        shm_prefetch_boxes(ring);
+        /* Backwards, since the rank before this one posted to it first. */
+        for (int distance = ring->size - 1; distance > 0; distance--) {
+            int peer = shm_peer(ring, distance);
+            const char *payload = shm_collect(ring, peer, bytes);
+
+            if (!payload)
+                return ring->status;
+            shm_output(shm, call, peer, (ptrdiff_t)block_bytes * peer, at, payload, bytes);
+        }
+    }
+    return ring->status;
+}

@@ -1,0 +1,201 @@
+/*
+ * Barrier and the reductions. Small ones climb the tree. In large ones each rank
+ * reduces one slice of everybody's input, in rank order, so it reads about two buffers' worth
+ * however many ranks there are.
+ */
+#include "shm/state.h"
+
+enum { EVERYONE = -1 };
+
+int shm_barrier(struct shm_state *shm, const struct core_call *call)
+{
+    struct shm_ring *ring = &shm->ring;
+    uint64_t first_step = ring->step + 1;
+
+    (void)call;
+    for (int depth = 0; depth < shm->tree.level_count; depth++) {
+        const struct shm_level *level = &shm->tree.levels[depth];
+        struct shm_step step = shm_begin(ring, 0);
+
+        if (level->firsts[level->own] == ring->rank && !shm_send(ring, &step, NULL, 0))
+            return ring->status;
+        for (int i = 0; level->count > 2 && i < level->count; i++)
+            shm_prefetch(ring, &step, level->firsts[i]);
+        for (int i = 0; i < level->count; i++)
+            if (i != level->own && !shm_await(ring, &step, level->firsts[i]))
+                return ring->status;
+        shm_finish(ring, &step);
+    }
+    shm_all_reached(ring, first_step);
+    return CORE_OK;
+}
+
+/* Combines one level's values, of which `own` is this rank's subtree's. */
+CORE_INLINE bool fold_level(struct shm_state *shm, const struct core_reduction *reduction,
+                            const struct shm_step *step, const struct shm_level *level,
+                            const char *own, char *out)
+{
+    const char *left = NULL;
+
+    for (int i = 0; level->count > 2 && i < level->count; i++)
+        shm_prefetch(&shm->ring, step, level->firsts[i]);
+    for (int i = 0; i < level->count; i++) {
+        const char *value = i == level->own ? own : shm_await(&shm->ring, step, level->firsts[i]);
+        char *to = i == level->count - 1 ? out : shm->partial;
+
+        if (!value)
+            return false;
+        if (i > 0)
+            core_reduce(reduction, to, left, value, step->bytes);
+        left = i > 0 ? to : value;
+    }
+    return true;
+}
+
+/* Reduces for `root`, or for EVERYONE. */
+CORE_INLINE int climb(struct shm_state *shm, const struct core_call *call, int root)
+{
+    struct shm_ring *ring = &shm->ring;
+    bool wants_result = root == EVERYONE || root == ring->rank;
+    const char *value = call->send;
+    char *out = wants_result ? call->recv : shm->carry;
+    uint64_t first_step = ring->step + 1;
+
+    for (int depth = 0; depth < shm->tree.level_count; depth++) {
+        const struct shm_level *level = &shm->tree.levels[depth];
+        bool top = depth == shm->tree.level_count - 1;
+        struct shm_step step = shm_begin(ring, call->bytes);
+
+        if (level->firsts[level->own] == ring->rank && level->count > 1 &&
+            !(top && root == ring->rank) && !shm_send(ring, &step, value, step.bytes))
+            return ring->status;
+        if (level->count > 1 && (wants_result || (!top && level->firsts[0] == ring->rank))) {
+            if (!fold_level(shm, call->reduction, &step, level, value, out))
+                return ring->status;
+            value = out;
+        }
+        shm_finish(ring, &step);
+    }
+    if (root == EVERYONE)
+        shm_all_reached(ring, first_step);
+    return CORE_OK;
+}
+
+/* Collects an exchange's pieces, and combines them with this rank's own. */
+CORE_INLINE bool fold_pieces(struct shm_state *shm, const struct core_reduction *reduction,
+                             const char *own, char *out, size_t bytes)
+{
+    struct shm_ring *ring = &shm->ring;
+    const char *left = NULL;
+
+    shm_prefetch_boxes(ring);
+    for (int rank = 0; rank < ring->size; rank++) {
+        const char *value = rank == ring->rank ? own : shm_collect(ring, rank, bytes);
+        char *to = rank == ring->size - 1 ? out : shm->partial;
+
+        if (!value)
+            return false;
+        if (rank > 0)
+            core_reduce(reduction, to, left, value, bytes);
+        left = rank > 0 ? to : value;
+    }
+    return true;
+}
+
+/* In place, a piece's result lands on input that this or an earlier exchange has posted. Only this
+ * rank's own piece can still be in the way. */
+int shm_reduce_scatter(struct shm_state *shm, const struct core_call *call)
+{
+    struct shm_ring *ring = &shm->ring;
+    struct core_block own = core_call_block(call, ring->rank);
+    size_t largest = shm_largest_block(ring, call);
+    size_t limit =
+        largest <= ring->box_bytes ? largest : shm_box_limit(ring, call->reduction->element_bytes);
+    bool uncached = own.bytes >= SHM_UNCACHED_MIN_BYTES;
+
+    for (size_t at = 0; at < largest; at += limit) {
+        size_t bytes = shm_piece(own.bytes, at, limit);
+        const char *input = (const char *)call->send + own.offset_bytes + at;
+        char *out = bytes > 0 ? (char *)call->recv + at : shm->partial;
+
+        shm_scatter(ring, call, at, limit);
+        if (call->send == call->recv && own.offset_bytes > 0 && (size_t)own.offset_bytes < bytes)
+            input = memcpy(shm->carry, input, bytes);
+        if (!fold_pieces(shm, call->reduction, input, uncached ? shm->partial : out, bytes))
+            break;
+        if (uncached)
+            shm_copy_uncached(out, shm->partial, bytes);
+    }
+    return ring->status;
+}
+
+/* One round over bytes [at, at + bytes): scatter the slices, reduce one, gather the results. */
+static bool reduce_slices(struct shm_state *shm, const struct core_call *call, int root, size_t at,
+                          size_t bytes, size_t slice_bytes)
+{
+    struct shm_ring *ring = &shm->ring;
+    const char *send = (const char *)call->send + at;
+    size_t own_at = core_min(slice_bytes * (size_t)ring->rank, bytes);
+    size_t own_bytes = shm_piece(bytes, own_at, slice_bytes);
+
+    shm_exchange_begin(ring);
+    for (int distance = 1; distance < ring->size; distance++) {
+        int peer = shm_peer(ring, distance);
+        size_t peer_at = core_min(slice_bytes * (size_t)peer, bytes);
+
+        shm_post(ring, peer, send + peer_at, shm_piece(bytes, peer_at, slice_bytes));
+    }
+
+    struct shm_step step = shm_begin(ring, slice_bytes);
+    char *result = shm_claim(ring, &step);
+    if (!result || !fold_pieces(shm, call->reduction, send + own_at, result, own_bytes))
+        return false;
+    shm_all_reached(ring, step.number);
+    shm_publish(ring, &step);
+    for (int distance = 0; (root == EVERYONE || root == ring->rank) && distance < ring->size;
+         distance++) {
+        int peer = shm_peer(ring, distance);
+        size_t peer_at = slice_bytes * (size_t)peer;
+
+        if (distance + 1 < ring->size)
+            shm_prefetch(ring, &step, shm_peer(ring, distance + 1));
+        if (peer_at >= bytes)
+            continue;
+
+        const char *slice = shm_await(ring, &step, peer);
+        if (!slice)
+            return false;
+        shm_copy_result((char *)call->recv + at + peer_at, slice,
+                        shm_piece(bytes, peer_at, slice_bytes), call->bytes);
+    }
+    shm_finish(ring, &step);
+    return true;
+}
+
+static int reduce_sliced(struct shm_state *shm, const struct core_call *call, int root)
+{
+    size_t size = (size_t)shm->ring.size, element_bytes = call->reduction->element_bytes;
+    size_t limit = shm_box_limit(&shm->ring, element_bytes);
+
+    for (size_t at = 0; at < call->bytes; at += limit * size) {
+        size_t bytes = core_min(call->bytes - at, limit * size);
+        size_t slice_bytes = core_max(core_div_up(bytes, size), SHM_MIN_SLICE_BYTES);
+
+        slice_bytes = core_min(core_round_up(slice_bytes, 8 * element_bytes), limit);
+        if (!reduce_slices(shm, call, root, at, bytes, slice_bytes))
+            break;
+    }
+    return shm->ring.status;
+}
+
+int shm_allreduce(struct shm_state *shm, const struct core_call *call)
+{
+    return call->bytes <= shm->tree_max_bytes ? climb(shm, call, EVERYONE)
+                                              : reduce_sliced(shm, call, EVERYONE);
+}
+
+int shm_reduce(struct shm_state *shm, const struct core_call *call)
+{
+    return call->bytes <= shm->tree_max_bytes ? climb(shm, call, call->root)
+                                              : reduce_sliced(shm, call, call->root);
+}

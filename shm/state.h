@@ -1,0 +1,163 @@
+/* One rank's side of the engine, and its collectives. */
+#pragma once
+
+#include "core/engine.h"
+#include "shm/exchange.h"
+#include "shm/shm.h"
+#include "shm/tree.h"
+
+#include <sys/types.h>
+
+#define SHM_SCRATCH_BYTES (128 * CORE_KIB)
+#define SHM_MIN_SLICE_BYTES 256
+
+struct shm_state;
+
+typedef int shm_collective_fn(struct shm_state *shm, const struct core_call *call);
+
+struct shm_state {
+    struct core_engine engine;
+    shm_collective_fn *const *collectives;
+    uint64_t calls;
+    const struct shm_mover *mover; /* of the current call; usually NULL */
+    struct shm_ring ring;
+    char *partial, *carry;   /* private, SHM_SCRATCH_BYTES each */
+    size_t single_min_bytes; /* equal on all ranks; SIZE_MAX once single copy has failed */
+    pid_t pid;               /* 0 until single copy is first tried */
+    uint64_t cookie;         /* by which peers know that the process id is this rank's */
+    bool knows_peers;
+    size_t unfilled_bytes;     /* see shm_engine_take_unfilled */
+    size_t streamed_bytes;     /* since the last look at the distance between cores */
+    size_t uncached_min_bytes; /* of a stream's chunk that goes through memory */
+    size_t claiming_min_bytes; /* of one whose lines are asked for ahead of the stores */
+    size_t string_min_bytes;   /* of one that is written with a string move */
+    size_t tree_max_bytes;     /* the tree has a rank read several peers' whole buffers */
+    struct shm_tree tree;
+};
+
+/* For any number of ranks. */
+shm_collective_fn shm_barrier, shm_allreduce, shm_reduce, shm_reduce_scatter;
+shm_collective_fn shm_bcast, shm_allgather, shm_alltoall;
+
+/* For two, where every message has one reader. */
+shm_collective_fn shm_pair_barrier, shm_pair_allreduce, shm_pair_reduce, shm_pair_allgather;
+shm_collective_fn shm_pair_reduce_scatter_block;
+
+/* Collective, at set-up: chooses single_min_bytes. */
+void shm_single_agree(struct shm_state *shm);
+
+/* Collective. Runs a call that only moves data with copies straight between the processes. False on
+ * all ranks if that is not possible, which leaves the inputs as they were; true also if a wait
+ * failed. */
+bool shm_single_run(struct shm_state *shm, const struct core_call *call);
+
+/* `block_bytes` is what two ranks swap, and must be equal on all ranks. */
+CORE_INLINE bool shm_ran_single(struct shm_state *shm, const struct core_call *call,
+                                size_t block_bytes)
+{
+    return CORE_UNLIKELY(block_bytes >= shm->single_min_bytes) && shm_single_run(shm, call);
+}
+
+/* At set-up: chooses how this rank writes streams. */
+void shm_stream_init(struct shm_state *shm);
+
+/* Every rank calls this after a step in which `bytes` flowed one way between two ranks, as in a
+ * Bcast. */
+void shm_stream_note(struct shm_state *shm, int writer, int reader, size_t bytes);
+
+/* Below this, a stream is about latency, and stays in the caches. */
+#define SHM_STREAM_MIN_BYTES (4 * CORE_KIB)
+
+/* Writes a stream's payload into a slot. */
+CORE_INLINE void shm_stream_copy(const struct shm_state *shm, void *out, const void *in,
+                                 size_t bytes)
+{
+    if (bytes >= shm->uncached_min_bytes)
+        shm_copy_uncached(out, in, bytes);
+    else if (bytes >= shm->claiming_min_bytes)
+        shm_copy_claiming(out, in, bytes);
+    else if (bytes >= shm->string_min_bytes)
+        shm_copy_string(out, in, bytes);
+    else
+        shm_copy(out, in, bytes);
+}
+
+/* A stream's reader calls this before a step. If it is behind the writer, the next messages are
+ * there already, and fetching them now hides their misses. */
+CORE_INLINE void shm_stream_read_ahead(const struct shm_ring *ring, int writer)
+{
+    if (shm_flag_is(&shm_cell(ring, writer, ring->step + 1)->flag, ring->step + 1)) {
+        const char *coming = (const char *)shm_cell(ring, writer, ring->step + 5);
+
+        __builtin_prefetch(coming);
+        __builtin_prefetch(coming + SHM_LINE_BYTES);
+    }
+}
+
+/* Bytes [at, at + bytes) of a block of the input, which starts at `offset_bytes` in `send`. They
+ * last until the next are asked for. */
+CORE_INLINE const char *shm_input(const struct shm_state *shm, const struct core_call *call,
+                                  int block, size_t offset_bytes, size_t at, size_t bytes)
+{
+    if (CORE_LIKELY(!shm->mover) || !shm->mover->take)
+        return (const char *)call->send + offset_bytes + at;
+    shm->mover->take(shm->mover, block, at, shm->partial, bytes);
+    return shm->partial;
+}
+
+/* The same of the result, in `recv`. */
+CORE_INLINE void shm_output(const struct shm_state *shm, const struct core_call *call, int block,
+                            ptrdiff_t offset_bytes, size_t at, const char *data, size_t bytes)
+{
+    if (CORE_LIKELY(!shm->mover) || !shm->mover->put)
+        shm_copy_result((char *)call->recv + offset_bytes + at, data, bytes, call->bytes);
+    else
+        shm->mover->put(shm->mover, block, at, data, bytes);
+}
+
+/* Whether the input is where it belongs in the result, at `offset_bytes`. */
+CORE_INLINE bool shm_is_in_place(const struct shm_state *shm, const struct core_call *call,
+                                 ptrdiff_t offset_bytes)
+{
+    if (CORE_UNLIKELY(shm->mover))
+        return shm->mover->is_in_place;
+    return call->send == (char *)call->recv + offset_bytes;
+}
+
+size_t shm_move_long(struct shm_state *shm, const struct core_call *call, size_t block_bytes,
+                     size_t send_stride);
+
+/* Begins an Alltoall, or an Allgather of two ranks, that is too large for the caches. Every block
+ * has at least `block_bytes`, and a peer's input starts at `send_stride` times its rank. Returns
+ * how much of each block is done; SIZE_MAX on failure. Its exchanges are those of the caller's
+ * own loop, so each rank decides alone. */
+CORE_INLINE size_t shm_move_if_long(struct shm_state *shm, const struct core_call *call,
+                                    size_t block_bytes, size_t send_stride)
+{
+    if (CORE_LIKELY(call->bytes < SHM_UNCACHED_MIN_BYTES) || shm->mover)
+        return 0;
+    return shm_move_long(shm, call, block_bytes, send_stride);
+}
+
+static inline size_t shm_largest_block(const struct shm_ring *ring, const struct core_call *call)
+{
+    size_t largest = call->blocks ? 0 : call->block_bytes;
+
+    for (int rank = 0; call->blocks && rank < ring->size; rank++)
+        largest = core_max(largest, call->blocks[rank].bytes);
+    return largest;
+}
+
+/* Begins an exchange, and posts bytes [at, at + piece_bytes) of every peer's block of the input. */
+CORE_INLINE void shm_scatter(struct shm_ring *ring, const struct core_call *call, size_t at,
+                             size_t piece_bytes)
+{
+    shm_exchange_begin(ring);
+    for (int distance = 1; distance < ring->size; distance++) {
+        int peer = shm_peer(ring, distance);
+        struct core_block block = core_call_block(call, peer);
+
+        shm_post(ring, peer, (const char *)call->send + block.offset_bytes + at,
+                 shm_piece(block.bytes, at, piece_bytes));
+    }
+}
