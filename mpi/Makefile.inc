@@ -1,0 +1,22 @@
+libengines_la_SOURCES += mpi/library.c mpi/library.h
+
+# Compiled once for each ABI.
+MPI_ABI_FILES = \
+	mpi/coord.c mpi/coord.h \
+	mpi/link.c mpi/link.h \
+	mpi/pmpi.c mpi/pmpi.h \
+	mpi/world.c mpi/world.h
+
+if HAVE_OMPI
+noinst_LTLIBRARIES += libabi_ompi.la
+libengines_la_LIBADD += libabi_ompi.la
+libabi_ompi_la_SOURCES = $(MPI_ABI_FILES)
+libabi_ompi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+endif
+
+if HAVE_MPICH
+noinst_LTLIBRARIES += libabi_mpich.la
+libengines_la_LIBADD += libabi_mpich.la
+libabi_mpich_la_SOURCES = $(MPI_ABI_FILES)
+libabi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
+endif

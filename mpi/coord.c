@@ -1,0 +1,33 @@
+#include "mpi/coord.h"
+
+#include <limits.h>
+
+static int allgather(struct core_coord *coord, const void *mine, void *all, size_t bytes)
+{
+    MPI_Comm comm = ((struct mpi_coord *)coord)->comm;
+    int count = (int)bytes;
+
+    if (bytes > INT_MAX)
+        return core_fail(CORE_ERR_ARGUMENT, "cannot exchange %zu bytes a rank at set-up", bytes);
+#ifdef OPEN_MPI
+    /* A pending MPI_Comm_idup starts non-blocking collectives on its parent whenever it progresses,
+     * and one of ours could match them. Open MPI's own wait yields when ranks outnumber cores. */
+    return mpi_status(pmpi.Allgather(mine, count, pmpi.byte, all, count, pmpi.byte, comm),
+                      "gather set-up data");
+#else
+    MPI_Request request;
+
+    return mpi_complete(
+        pmpi.Iallgather(mine, count, pmpi.byte, all, count, pmpi.byte, comm, &request), &request,
+        "gather set-up data");
+#endif
+}
+
+static const struct core_coord_ops ops = {.allgather = allgather};
+
+void mpi_coord_init(struct mpi_coord *coord, MPI_Comm comm)
+{
+    *coord = (struct mpi_coord){.coord.ops = &ops, .comm = comm};
+    pmpi.Comm_rank(comm, &coord->coord.rank);
+    pmpi.Comm_size(comm, &coord->coord.size);
+}

@@ -1,0 +1,46 @@
+/* libibverbs, opened at run time, and the devices that this process's links share. */
+#pragma once
+
+#include "rdma/port.h"
+
+/* The data path needs none of these: it goes through the device's context. */
+#define RDMA_VERBS(X)   \
+    X(get_device_list)  \
+    X(free_device_list) \
+    X(open_device)      \
+    X(close_device)     \
+    X(query_device)     \
+    X(query_port)       \
+    X(alloc_pd)         \
+    X(dealloc_pd)       \
+    X(reg_mr)           \
+    X(dereg_mr)         \
+    X(create_cq)        \
+    X(destroy_cq)       \
+    X(create_qp)        \
+    X(modify_qp)        \
+    X(destroy_qp)       \
+    X(wc_status_str)
+
+struct rdma_verbs {
+#define RDMA_VERB_FIELD(name) __typeof__(ibv_##name) *name;
+    RDMA_VERBS(RDMA_VERB_FIELD)
+    /* Whether registered memory stays in place when another thread forks. */
+    bool is_fork_safe;
+};
+
+/* Filled by the first rdma_device_open. */
+extern struct rdma_verbs rdma_verbs CORE_HIDDEN;
+
+struct rdma_device {
+    struct ibv_context *context;
+    struct ibv_pd *pd;
+    struct ibv_device_attr limits;
+    int users;
+    struct rdma_device *next;
+};
+
+/* Chooses a port and opens its device. Both are thread-safe. */
+int rdma_device_open(bool takes_software, struct rdma_port *out_port, size_t *out_max_message_bytes,
+                     struct rdma_device **out_device);
+void rdma_device_close(struct rdma_device *device);

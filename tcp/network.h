@@ -1,0 +1,15 @@
+/* Which addresses a rank offers its peers, and in which order a peer tries them. */
+#pragma once
+
+#include "core/socket.h"
+
+/* Equal for processes that reach each other on loopback. */
+uint64_t tcp_network_id(void);
+
+/* The addresses of the interfaces that PGSHIM_TCP_INTERFACE names; without it, of loopback if that
+ * is enough, and otherwise of all the others. Their ports are 0. */
+int tcp_network_offer(bool loopback_is_enough, struct core_addresses *out_addresses);
+
+/* Puts first those on a subnet of this host. For a peer on another network stack, drops those that
+ * this host has too, as with the bridge that Docker gives every machine. */
+void tcp_network_rank(struct core_addresses *addresses, bool same_network);
