@@ -1,0 +1,302 @@
+/* GPU buffers in pg.h: the nccl backend, calls on a stream, and one process on several GPUs. */
+#include "coord/local.h"
+#include "group/api.h"
+#include "group/device.h"
+#include "group/device_plan.h"
+#include "group/device_window.h"
+#include "nccl/gpu.h"
+
+#include <stdlib.h>
+
+/* Under the local coordinator each GPU is a rank of its own. */
+struct api_gpus {
+    int *ranks;
+    struct core_block *blocks;
+    struct api_call *calls;
+    struct group_plan plans[];
+};
+
+int api_device_check(void)
+{
+    int number, status = nccl_gpu_count(&number);
+
+    if (status == CORE_OK)
+        status = nccl_library_open(&number);
+    if (status != CORE_OK)
+        return core_fail(CORE_ERR_UNAVAILABLE, "the nccl backend is not available: %s",
+                         core_error_text());
+    return CORE_OK;
+}
+
+static bool is_local(const pg_group *group)
+{
+    return group->coord->core == &coord_local;
+}
+
+int api_device_open(pg_group *group)
+{
+    struct core_team everyone = {group->coord->core, group->rank, group->size, NULL};
+    int status = CORE_OK;
+
+    group->engines.gpu.has_looked = group->engines.gpu.is_present = true;
+    group->gpu_count = 1;
+    if (!nccl_gpu_current(&group->first_gpu))
+        status = nccl_gpu_select(group->coord->local_rank, &group->first_gpu);
+    if (status == CORE_OK && is_local(group)) {
+        group->first_gpu = 0;
+        status = nccl_gpu_count(&group->gpu_count);
+    }
+    return core_team_vote(&everyone, status);
+}
+
+static void close_gpus(pg_group *group)
+{
+    struct api_gpus *gpus = group->gpus;
+
+    for (struct group_plan *plan = gpus->plans; plan < gpus->plans + group->gpu_count; plan++) {
+        if (plan->comm && nccl_lane_is_alive(plan->lane))
+            nccl_comm_close(plan->comm);
+        if (plan->lane)
+            nccl_lane_give_back(plan->lane);
+    }
+    free(gpus->ranks);
+    free(gpus->blocks);
+    free(gpus->calls);
+    free(gpus);
+    group->gpus = NULL;
+}
+
+/* A rank that closed its communicator early could take data from a peer that still needs it. */
+void api_device_finish(pg_group *group)
+{
+    api_queue_drain(group);
+    if (group->engines.gpu.has_enqueued && group->status == CORE_OK)
+        pg_group_barrier(group);
+    if (group->gpus)
+        close_gpus(group);
+}
+
+/* Averages the result, and moves it to where the program expects it: never onto itself. */
+static void enqueue_conclusion(struct nccl_lane *lane, const struct api_call *call, int size)
+{
+    struct nccl_math division = nccl_math_of_division(call->type);
+    char *result = call->core.recv;
+    struct nccl_combination job = {.bytes = call->result_bytes,
+                                   .input_count = 1,
+                                   .output_count = 1,
+                                   .divisor = (uint32_t)size,
+                                   .inputs = {result},
+                                   .outputs = {result + call->shift_bytes}};
+
+    if (!call->averages || call->result_bytes == 0) {
+        nccl_lane_copy(lane, result + call->shift_bytes, result, call->result_bytes);
+    } else if ((uintptr_t)result % division.element_bytes != 0) {
+        nccl_lane_note(lane, core_fail(CORE_ERR_STATE, "OP_AVG needs an aligned buffer on a GPU"));
+    } else {
+        nccl_lane_note(lane, nccl_kernel_load(lane, &division));
+        nccl_kernel_run(lane, &division, &job);
+    }
+}
+
+/* Runs `call`'s conclusion on its stream, or else on the lane's and to the end. */
+static int conclude_on(struct nccl_lane *lane, const struct api_call *call, int size)
+{
+    void *own_stream = lane->stream;
+
+    nccl_lane_enter(lane);
+    if (call->has_stream)
+        lane->stream = call->stream;
+    enqueue_conclusion(lane, call, size);
+    lane->stream = own_stream;
+
+    int status = call->has_stream ? lane->status : nccl_lane_wait(lane);
+    nccl_lane_leave(lane);
+    return status;
+}
+
+int api_device_conclude(const pg_group *group, const struct api_call *call, bool *out_done)
+{
+    struct nccl_memory memory;
+    struct nccl_lane *lane;
+
+    *out_done = nccl_memory_find(call->core.recv, &memory);
+    if (!*out_done)
+        return CORE_OK;
+
+    int status = nccl_lane_take(&memory, &lane);
+    if (status != CORE_OK)
+        return status;
+    status = conclude_on(lane, call, group->size);
+    nccl_lane_give_back(lane);
+    return status;
+}
+
+/* NCCL may launch from a thread of its own, where this handle would name another stream. */
+static int refuse_per_thread(const void *stream)
+{
+    enum { PER_THREAD = 2 }; /* CU_STREAM_PER_THREAD of cuda.h */
+
+    if ((uintptr_t)stream != PER_THREAD)
+        return CORE_OK;
+    return core_fail(CORE_ERR_ARGUMENT, "cudaStreamPerThread cannot be used; create a stream");
+}
+
+int api_device_check_stream(const pg_group *group, const struct api_call *call)
+{
+    if (group->gpu_count == 0)
+        return core_fail(CORE_ERR_ARGUMENT, "a call on a stream needs the nccl backend, not %s",
+                         group->backend_name);
+    if (call->core.bytes > 0 && !nccl_memory_is_device(call->core.send))
+        return core_fail(CORE_ERR_ARGUMENT, "a call on a stream needs buffers on a GPU");
+    return refuse_per_thread(call->stream);
+}
+
+static int allocate_gpus(pg_group *group)
+{
+    size_t count = (size_t)group->gpu_count;
+    struct api_gpus *gpus = group->gpus = calloc(1, sizeof *gpus + count * sizeof *gpus->plans);
+
+    if (gpus && (gpus->ranks = calloc(count, sizeof *gpus->ranks)) &&
+        (gpus->blocks = calloc(count, sizeof *gpus->blocks)) &&
+        (gpus->calls = calloc(count, sizeof *gpus->calls)))
+        return CORE_OK;
+    if (gpus)
+        close_gpus(group);
+    return core_fail(CORE_ERR_MEMORY, "out of memory for %zu GPUs", count);
+}
+
+/* Checks GPU `gpu`'s part as the call of a rank, and puts it in its plan. */
+static int plan_call(pg_group *group, int gpu, const struct api_arguments *arguments)
+{
+    struct api_gpus *gpus = group->gpus;
+    struct group_plan *plan = &gpus->plans[gpu];
+    struct api_call *call = &gpus->calls[gpu];
+    pg_group as_rank = {.magic = group->magic,
+                        .rank = gpu,
+                        .size = group->gpu_count,
+                        .backend = group->backend,
+                        .backend_name = group->backend_name,
+                        .blocks = gpus->blocks};
+    struct group_buffers buffers;
+    int status = api_call_check(&as_rank, arguments, call);
+
+    if (status != CORE_OK || call->core.bytes == 0)
+        return status;
+    api_call_begin(&as_rank, call);
+    if (call->core.reduction && !nccl_math_find(call->core.reduction, &plan->math))
+        return core_fail(CORE_ERR_ARGUMENT, "NCCL has no such reduction; it lacks 16-bit integers, "
+                                            "bitwise ops and those of pg_op_create");
+    group_buffers_find(&call->core, gpu, &buffers);
+    if (!plan->lane && buffers.send_is_device && buffers.send_memory.gpu == gpu &&
+        (status = nccl_lane_take(&buffers.send_memory, &plan->lane)) != CORE_OK)
+        return status;
+    if (!plan->lane || !plan->lane->is_primary ||
+        !group_buffers_fit(&buffers, &call->core, plan->lane))
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "the buffers at index %d must be aligned, and on GPU %d", gpu, gpu);
+    gpus->ranks[gpu] = gpu;
+    group->engine_name = core_routes[CORE_ROUTE_NCCL].engine;
+    plan->gpus = gpus->ranks;
+    plan->rank_count = plan->gpu_count = group->gpu_count;
+    plan->member_count = 1;
+    plan->members[0].rank = gpu;
+    group_plan_set_call(plan, &call->core);
+    return CORE_OK;
+}
+
+static int connect_gpus(struct group_plan *plans, int count)
+{
+    struct nccl_id id;
+    int status = nccl_id_make(&id);
+
+    nccl_batch_begin();
+    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++) {
+        nccl_lane_enter(plans[gpu].lane);
+        status = nccl_comm_open(&id, gpu, count, &plans[gpu].comm);
+        nccl_lane_leave(plans[gpu].lane);
+    }
+
+    int ended = nccl_batch_end();
+    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++)
+        status = ended == CORE_OK ? nccl_comm_wait(plans[gpu].comm) : ended;
+    return status;
+}
+
+/* One GPU's failure would leave the others waiting, so all are watched at once. */
+static int wait_for_gpus(struct group_plan *plans, int count)
+{
+    struct core_wait wait = core_wait_for(-1);
+
+    for (;;) {
+        int status = CORE_OK, idle_count = 0;
+
+        for (struct group_plan *plan = plans; plan < plans + count && status == CORE_OK; plan++) {
+            bool is_idle = false;
+
+            if ((status = nccl_comm_poll(plan->comm, &is_idle)) == CORE_OK)
+                status = nccl_lane_poll(plan->lane, &is_idle);
+            idle_count += is_idle;
+        }
+        if (status != CORE_OK || idle_count == count || (status = core_wait_step(&wait)) != CORE_OK)
+            return status;
+    }
+}
+
+static int run_gpus(struct api_gpus *gpus, int count, void *const *streams)
+{
+    struct group_plan *plans = gpus->plans;
+    int status = plans->comm ? CORE_OK : connect_gpus(plans, count);
+
+    for (int gpu = 0; gpu < count && !streams && status == CORE_OK; gpu++) {
+        nccl_lane_enter(plans[gpu].lane);
+        status = nccl_stream_wait(NULL);
+        nccl_lane_leave(plans[gpu].lane);
+    }
+    if (status == CORE_OK)
+        status = group_plan_enqueue(plans, count, streams);
+    if (status == CORE_OK && !streams)
+        status = wait_for_gpus(plans, count);
+    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++) {
+        struct api_call *call = &gpus->calls[gpu];
+
+        call->has_stream = streams != NULL;
+        call->stream = streams ? streams[gpu] : NULL;
+        if (call->averages || call->shift_bytes > 0)
+            status = conclude_on(plans[gpu].lane, call, count);
+    }
+    return status;
+}
+
+int api_device_run_all(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
+                       void *const *recvbufs, void *const *streams)
+{
+    int status = api_group_check(group);
+
+    if (status != CORE_OK)
+        return status;
+    if (group->gpu_count == 0 || !is_local(group))
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "a call on several GPUs needs the local coordinator and the nccl backend");
+    if (!sendbufs || !recvbufs)
+        return api_require(NULL, "a list of buffers");
+    api_queue_drain(group);
+    if (group->status != CORE_OK)
+        return core_fail(group->status, "an earlier %s", group->message);
+    if (!group->gpus && (status = allocate_gpus(group)) != CORE_OK)
+        return status;
+    for (int gpu = 0; gpu < group->gpu_count && status == CORE_OK; gpu++) {
+        arguments.send = sendbufs[gpu];
+        arguments.recv = recvbufs[gpu];
+        status = refuse_per_thread(streams ? streams[gpu] : NULL);
+        if (status == CORE_OK)
+            status = plan_call(group, gpu, &arguments);
+    }
+    if (status != CORE_OK || arguments.count == 0)
+        return status;
+    status = run_gpus(group->gpus, group->gpu_count, streams);
+    if (status == CORE_OK)
+        return CORE_OK;
+    status = api_group_fail(group, arguments.coll, status);
+    close_gpus(group);
+    return status;
+}

@@ -1,0 +1,42 @@
+/* In a build that had no CUDA headers the nccl backend never opens, and no buffer is a GPU's. */
+#include "group/api.h"
+#include "nccl/gpu.h"
+
+int api_device_check(void)
+{
+    nccl_gpu_count(&(int){0});
+    return core_fail(CORE_ERR_UNAVAILABLE, "the nccl backend is not available: %s",
+                     core_error_text());
+}
+
+int api_device_open(pg_group *group)
+{
+    (void)group;
+    return api_device_check();
+}
+
+void api_device_finish(pg_group *group)
+{
+    (void)group;
+}
+
+int api_device_conclude(const pg_group *group, const struct api_call *call, bool *out_done)
+{
+    (void)group, (void)call;
+    *out_done = false;
+    return CORE_OK;
+}
+
+int api_device_check_stream(const pg_group *group, const struct api_call *call)
+{
+    (void)group, (void)call;
+    api_device_check();
+    return CORE_ERR_ARGUMENT;
+}
+
+int api_device_run_all(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
+                       void *const *recvbufs, void *const *streams)
+{
+    (void)arguments, (void)sendbufs, (void)recvbufs, (void)streams;
+    return api_device_check_stream(group, NULL);
+}

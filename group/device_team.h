@@ -1,0 +1,60 @@
+/* Which ranks share a GPU, and how they all stay in step while GPUs work. */
+#pragma once
+
+#include "group/device_plan.h"
+#include "group/group.h"
+#include "nccl/ipc.h"
+
+/* What ranks tell each other. A vote gives each the union. */
+enum group_flag {
+    GROUP_HAS_DEVICE = 1 << 0, /* a buffer is on a GPU */
+    GROUP_HAS_CUDA = 1 << 1,   /* the program works on a GPU */
+    GROUP_UNFIT = 1 << 2,      /* the buffers rule out a GPU route */
+    GROUP_NEW_OFFER = 1 << 3,  /* a leader has yet to hear of these buffers */
+    GROUP_UNPREPARED = 1 << 4,
+    GROUP_THREADED = 1 << 5, /* several threads of the process use NCCL */
+    GROUP_PENDING = 1 << 6,
+    GROUP_FAILED = 1 << 7,
+    GROUP_WHOLE = 1 << 8, /* the host engine must get the call in one piece */
+};
+
+/* What the root of a Bcast says ahead of it. */
+struct group_announcement {
+    size_t bytes;
+    bool has_cuda, votes;
+};
+
+struct group_device {
+    struct group_plan plan; /* has members on a GPU's leader alone */
+    bool is_shared;         /* some GPU has several ranks */
+    bool has_nccl;          /* the leaders have a communicator */
+    bool plan_is_enqueued;
+    unsigned failures_in_a_row;
+    /* Only where GPUs are shared: */
+    struct nccl_buffer bounce; /* stands in for buffers that the leader cannot use */
+    struct core_block *bounce_blocks;
+    struct nccl_ipc_lender lender;
+    struct nccl_ipc_offer offer;
+    struct nccl_ipc_offer *offers; /* of each rank, as last swapped */
+    struct nccl_ipc_borrower borrowers[NCCL_KERNEL_BUFFERS];
+};
+
+/* All of these are collective. They use the host engine, or else the coordinator. */
+int group_vote(struct group *group, uint32_t *flags);
+int group_swap_offers(struct group *group);
+
+/* Needs the host engine. The root does not wait. */
+int group_announce(struct group *group, int root, struct group_announcement *announcement);
+
+/*
+ * Polls until every rank is done, or any has failed, which then fails all. Ranks vote now and then
+ * meanwhile, because a GPU that waits for a rank that has given up would wait for ever.
+ */
+int group_settle(struct group *group, int status,
+                 int (*poll)(struct group_device *device, bool *out_done), double timeout_s);
+
+/* Makes group->device, for the GPU that holds this rank's memory. Fails on all ranks or none. */
+int group_device_open(struct group *group, const struct nccl_memory *memory);
+
+/* Gives the leaders their communicator. Fails on all ranks or none. */
+int group_device_connect(struct group *group);

@@ -1,0 +1,31 @@
+/* Which ranks of a group share a host. A host's lowest rank is its leader. */
+#pragma once
+
+#include "core/coord.h"
+#include "core/place.h"
+
+/* Hosts are numbered in the order of their leaders. */
+struct group_layout {
+    int host_count, widest; /* `widest` is the most ranks on one host */
+    int *host_of;           /* of each rank */
+    int *local_of;          /* each rank's number on its host */
+    int *leaders;           /* of each host */
+    int *by_host;           /* all ranks, sorted by host and then by rank */
+    int *first;             /* where each host starts in `by_host`, and then its end */
+};
+
+/* Local. The layout is one allocation: release it with free. */
+int group_layout_make(const struct core_place *places, int size, struct group_layout **out_layout);
+
+static inline int group_layout_width(const struct group_layout *layout, int host)
+{
+    return layout->first[host + 1] - layout->first[host];
+}
+
+/* The ranks of this rank's host. Valid as long as the layout. */
+struct core_team group_layout_host_team(const struct group_layout *layout,
+                                        struct core_coord *coord);
+
+/* The leaders, or no team on the other ranks. Valid as long as the layout. */
+struct core_team group_layout_leader_team(const struct group_layout *layout,
+                                          struct core_coord *coord);

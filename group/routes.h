@@ -1,0 +1,53 @@
+/*
+ * The route table of PGSHIM_ROUTES: which calls stay with stock MPI. The first rule that matches
+ * decides, and a call that matches none is ours.
+ *
+ *     pgshim-routes 1
+ *     # collective  hosts  ranks/host  from  below  route
+ *     allreduce     2-8    *           64K   2M     stock
+ */
+#pragma once
+
+#include "core/call.h"
+#include "core/status.h"
+
+#define GROUP_ROUTES_MAGIC "pgshim-routes"
+#define GROUP_ROUTES_MAX_BYTES CORE_MIB
+enum { GROUP_ROUTES_FORMAT = 1, GROUP_ROUTES_MAX_RULES = 4096 };
+
+/* Both ends count. */
+struct group_range {
+    size_t min, max;
+};
+
+struct group_rule {
+    unsigned collectives; /* CORE_COLL_BIT of each */
+    bool stock;
+    struct group_range hosts, ranks_per_host, bytes;
+    size_t line; /* in the file, from 1 */
+};
+
+struct group_routes {
+    size_t count;
+    struct group_rule rules[];
+};
+
+/* Cuts `text` up. Errors name `path` and the line. Release the table with free. */
+int group_routes_parse(const char *path, char *text, struct group_routes **out_table);
+
+/* Reads the file of PGSHIM_ROUTES, if any, as this process's table. Before any group is set up. */
+int group_routes_load(void);
+
+/* This process's table, or NULL. */
+const struct group_routes *group_routes_table(void);
+
+/* Equal for tables with equal rules, however they are spelled. 0 for NULL. */
+uint64_t group_routes_digest(const struct group_routes *table);
+
+/* The rules for a group of this shape, or NULL if none of them says stock. Release with free.
+ * `ranks_per_host` is that of the fullest host. */
+int group_routes_select(const struct group_routes *table, size_t hosts, size_t ranks_per_host,
+                        struct group_routes **out_rules);
+
+/* `bytes` is as in struct core_call. */
+bool group_routes_say_stock(const struct group_routes *rules, enum core_coll coll, size_t bytes);

@@ -1,0 +1,274 @@
+/* The two-level engine: its pipeline, its failures, and the collectives on one whole buffer. */
+#include "group/two_level_stages.h"
+
+#include "core/settings.h"
+#include "core/wait.h"
+#include "shm/shm.h"
+
+#include <stdlib.h>
+
+enum { MAX_ROUND_BYTES = 16 * CORE_MIB, SLOT_ALIGNMENT = 128 };
+
+static int reserve_scratch(struct two_level *self, size_t slot_bytes)
+{
+    if (slot_bytes <= self->slot_bytes)
+        return CORE_OK;
+    slot_bytes = core_round_up(slot_bytes, SLOT_ALIGNMENT);
+    free(self->scratch);
+    self->scratch = aligned_alloc(SLOT_ALIGNMENT, 2 * slot_bytes);
+    self->slot_bytes = self->scratch ? slot_bytes : 0;
+    if (!self->scratch)
+        return core_fail(CORE_ERR_MEMORY,
+                         "out of memory for %zu bytes of scratch space; lower PG_CHUNK_BYTES",
+                         2 * slot_bytes);
+    return CORE_OK;
+}
+
+/*
+ * A round goes up before the one ahead of it comes down. So while a leader is across with round N,
+ * the rest of its host finishes N - 1 and starts N + 1.
+ */
+int group_two_level_pipeline(struct two_level *self, const struct two_level_stages *stages,
+                             size_t rounds, size_t slot_bytes)
+{
+    int status = reserve_scratch(self, slot_bytes);
+
+    if (status == CORE_OK)
+        status = stages->up(self, 0);
+    for (size_t round = 0; round < rounds && status == CORE_OK; round++) {
+        if (self->between)
+            status = stages->across(self, round);
+        if (status == CORE_OK && round + 1 < rounds)
+            status = stages->up(self, round + 1);
+        if (status == CORE_OK)
+            status = stages->down(self, round);
+    }
+    return status;
+}
+
+/* The call, narrowed to one round's piece of the buffer. */
+static struct core_call piece_of(const struct two_level *self, size_t round)
+{
+    struct core_call piece = *self->call;
+    size_t offset_bytes = round * self->piece_bytes;
+
+    piece.send = (const char *)piece.send + offset_bytes;
+    piece.recv = piece.recv ? (char *)piece.recv + offset_bytes : NULL;
+    piece.bytes = core_min(self->piece_bytes, piece.bytes - offset_bytes);
+    return piece;
+}
+
+static bool has_root(const struct two_level *self)
+{
+    return self->layout->host_of[self->call->root] == self->host;
+}
+
+static int allreduce_up(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    return two_level_reduce(self->inside, 0, piece.send, piece.recv, piece.bytes, piece.reduction);
+}
+
+static int allreduce_across(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    piece.send = piece.recv;
+    return two_level_run(self->between, &piece);
+}
+
+static int allreduce_down(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    return two_level_bcast(self->inside, 0, piece.recv, piece.bytes);
+}
+
+/* The root's own host hears from the root itself, so the root waits for nobody there. */
+static int bcast_up(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    if (!has_root(self))
+        return CORE_OK;
+    return two_level_bcast(self->inside, self->layout->local_of[piece.root], piece.recv,
+                           piece.bytes);
+}
+
+static int bcast_across(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    return two_level_bcast(self->between, self->layout->host_of[piece.root], piece.recv,
+                           piece.bytes);
+}
+
+static int bcast_down(struct two_level *self, size_t round)
+{
+    return has_root(self) ? CORE_OK : allreduce_down(self, round);
+}
+
+/* The root's host reduces last, and its leader brings in the other hosts along with its own. */
+static int reduce_up(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    if (has_root(self))
+        return CORE_OK;
+    return two_level_reduce(self->inside, 0, piece.send,
+                            self->between ? two_level_slot(self, round) : NULL, piece.bytes,
+                            piece.reduction);
+}
+
+static int reduce_across(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+    char *slot = two_level_slot(self, round);
+
+    return two_level_reduce(self->between, self->layout->host_of[piece.root],
+                            has_root(self) ? piece.send : slot, has_root(self) ? slot : NULL,
+                            piece.bytes, piece.reduction);
+}
+
+static int reduce_down(struct two_level *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    if (!has_root(self))
+        return CORE_OK;
+    return two_level_reduce(self->inside, self->layout->local_of[piece.root],
+                            self->between ? two_level_slot(self, round) : piece.send, piece.recv,
+                            piece.bytes, piece.reduction);
+}
+
+static int run_in_pieces(struct two_level *self, const struct two_level_stages *stages)
+{
+    const struct core_call *call = self->call;
+    bool needs_scratch = call->coll == CORE_REDUCE && self->between;
+    size_t rounds = 1;
+
+    self->piece_bytes = call->bytes;
+    if (call->bytes > self->round_bytes) {
+        self->piece_bytes = two_level_whole_elements(call, self->round_bytes);
+        rounds = core_div_up(call->bytes, self->piece_bytes);
+    }
+    return group_two_level_pipeline(self, stages, rounds, needs_scratch ? self->piece_bytes : 0);
+}
+
+/* One byte up and one down: a rank waits once, where two barriers inside would make it twice. */
+static int barrier(struct two_level *self)
+{
+    uint8_t token = 0;
+    int status = two_level_reduce(self->inside, 0, &token, &token, sizeof token,
+                                  core_reduction_find(CORE_UINT8, CORE_BOR));
+
+    if (status == CORE_OK && self->between)
+        status = self->between->ops->run(self->between, self->call);
+    if (status == CORE_OK)
+        status = two_level_bcast(self->inside, 0, &token, sizeof token);
+    return status;
+}
+
+static int run_collective(struct two_level *self)
+{
+    static const struct two_level_stages allreduce = {allreduce_up, allreduce_across,
+                                                      allreduce_down};
+    static const struct two_level_stages bcast = {bcast_up, bcast_across, bcast_down};
+    static const struct two_level_stages reduce = {reduce_up, reduce_across, reduce_down};
+
+    switch (self->call->coll) {
+    case CORE_ALLREDUCE:
+        return run_in_pieces(self, &allreduce);
+    case CORE_BCAST:
+        return run_in_pieces(self, &bcast);
+    case CORE_REDUCE:
+        return run_in_pieces(self, &reduce);
+    case CORE_BARRIER:
+        return barrier(self);
+    case CORE_REDUCE_SCATTER:
+    case CORE_REDUCE_SCATTER_BLOCK:
+        return group_two_level_reduce_scatter(self);
+    case CORE_ALLGATHER:
+    case CORE_ALLGATHERV:
+        return group_two_level_allgather(self);
+    default:
+        return core_fail(CORE_ERR_UNAVAILABLE, "%s does not run on two levels",
+                         core_coll_names[self->call->coll]);
+    }
+}
+
+struct host_watch {
+    struct core_watch watch;
+    struct core_engine *inside;
+};
+
+static int check_host(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
+{
+    (void)wait;
+    (void)waited_ns;
+    return shm_engine_failure(((struct host_watch *)watch)->inside);
+}
+
+/* A failure reaches this host's ranks through their shared memory, and the other hosts' leaders
+ * through the link, which its closing breaks. */
+static int run(struct core_engine *engine, const struct core_call *call)
+{
+    struct two_level *self = (struct two_level *)engine;
+    struct host_watch watch = {{.check = check_host}, self->inside};
+
+    if (CORE_UNLIKELY(self->status != CORE_OK))
+        return core_fail(self->status, "an earlier collective on this group failed");
+    self->call = call;
+    core_watch_push(&watch.watch);
+    int status = run_collective(self);
+    core_watch_pop(&watch.watch);
+
+    if (status != CORE_OK) {
+        self->status = status;
+        shm_engine_fail(self->inside, self->rank, status);
+        if (self->between)
+            self->between->ops->close(self->between);
+        self->between = NULL;
+    }
+    return status;
+}
+
+static void close_engine(struct core_engine *engine)
+{
+    struct two_level *self = (struct two_level *)engine;
+
+    if (self->between)
+        self->between->ops->close(self->between);
+    self->inside->ops->close(self->inside);
+    free(self->scratch);
+    free(self->layout);
+    free(self);
+}
+
+int group_two_level_open(struct group_layout *layout, int rank, struct core_engine *inside,
+                         struct core_engine *between, struct core_engine **out_engine)
+{
+    static const struct core_engine_ops ops = {CORE_COLL_ALL & ~CORE_COLL_BIT(CORE_ALLTOALL), run,
+                                               close_engine};
+    size_t hosts = (size_t)layout->host_count, blocks = hosts + (size_t)layout->widest;
+    struct two_level *self = malloc(sizeof *self + blocks * sizeof(struct core_block));
+
+    if (!self)
+        return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %zu hosts", hosts);
+    *self = (struct two_level){
+        .engine = {&ops},
+        .inside = inside,
+        .between = between,
+        .layout = layout,
+        .rank = rank,
+        .size = layout->first[hosts],
+        .host = layout->host_of[rank],
+        /* Two chunks for each step of the leaders' ring, so that it has something to overlap. */
+        .round_bytes = core_min(2 * core_settings.chunk_bytes * hosts, MAX_ROUND_BYTES),
+        .host_blocks = (struct core_block *)(self + 1),
+        .local_blocks = (struct core_block *)(self + 1) + hosts,
+    };
+    *out_engine = &self->engine;
+    return CORE_OK;
+}

@@ -1,0 +1,79 @@
+/*
+ * What the two-level engine's collectives share. A call is cut into rounds, and each round goes up
+ * to the leaders, across between them, and down again.
+ */
+#pragma once
+
+#include "group/two_level.h"
+
+struct two_level {
+    struct core_engine engine;
+    struct core_engine *inside;
+    struct core_engine *between; /* NULL unless this rank leads */
+    struct group_layout *layout;
+    int rank, size, host;
+    int status;         /* of the call that failed */
+    size_t round_bytes; /* what a round should carry; equal on all ranks */
+
+    char *scratch; /* two slots, which rounds take in turn */
+    size_t slot_bytes;
+
+    /* The current call. */
+    const struct core_call *call;
+    size_t piece_bytes; /* what a round takes from the buffer, or from each rank's block */
+
+    /* Room for the blocks of one inner call: of each host, and of each rank of this host. */
+    struct core_block *host_blocks, *local_blocks;
+};
+
+typedef int two_level_stage_fn(struct two_level *self, size_t round);
+
+struct two_level_stages {
+    two_level_stage_fn *up, *across, *down; /* only leaders go across */
+};
+
+/* Runs the rounds of `self->call`, with scratch slots of at least `slot_bytes`. */
+int group_two_level_pipeline(struct two_level *self, const struct two_level_stages *stages,
+                             size_t rounds, size_t slot_bytes);
+
+/* The collectives in which each rank has a block. */
+int group_two_level_reduce_scatter(struct two_level *self);
+int group_two_level_allgather(struct two_level *self);
+
+static inline char *two_level_slot(const struct two_level *self, size_t round)
+{
+    return self->scratch + round % 2 * self->slot_bytes;
+}
+
+/* The most whole elements that fit in `bytes`, but at least one. */
+static inline size_t two_level_whole_elements(const struct core_call *call, size_t bytes)
+{
+    size_t element_bytes = call->reduction ? call->reduction->element_bytes : 1;
+
+    return core_max(bytes / element_bytes, 1) * element_bytes;
+}
+
+/* Runs an inner call, unless it has nothing to move. */
+static inline int two_level_run(struct core_engine *engine, const struct core_call *call)
+{
+    return call->bytes > 0 ? engine->ops->run(engine, call) : CORE_OK;
+}
+
+static inline int two_level_bcast(struct core_engine *engine, int root, void *buffer, size_t bytes)
+{
+    return two_level_run(
+        engine,
+        &(struct core_call){
+            .coll = CORE_BCAST, .root = root, .send = buffer, .recv = buffer, .bytes = bytes});
+}
+
+static inline int two_level_reduce(struct core_engine *engine, int root, const void *send,
+                                   void *recv, size_t bytes, const struct core_reduction *reduction)
+{
+    return two_level_run(engine, &(struct core_call){.coll = CORE_REDUCE,
+                                                     .root = root,
+                                                     .send = send,
+                                                     .recv = recv,
+                                                     .bytes = bytes,
+                                                     .reduction = reduction});
+}
