@@ -1,0 +1,61 @@
+lib_LTLIBRARIES += libpgshim.la
+libpgshim_la_SOURCES = \
+	shim/catch_up.c shim/catch_up.h \
+	shim/entry.c shim/entry.h \
+	shim/forward.c \
+	shim/launch/job.c shim/launch/job.h \
+	shim/launch/launch.c shim/launch/launch.h \
+	shim/launch/pmi.c \
+	shim/pattern.c shim/pattern.h \
+	shim/unserved.c shim/unserved.h \
+	shim/report_file.c shim/report_file.h
+libpgshim_la_LIBADD = libengines.la
+libpgshim_la_LDFLAGS = -shared -avoid-version -Wl,--version-script=$(srcdir)/shim/exports.map
+EXTRA_DIST += shim/exports.map
+
+libpgshim_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CPPFLAGS)
+if HAVE_PMIX
+libpgshim_la_SOURCES += shim/launch/pmix.c shim/launch/pmix_helper.c shim/launch/pmix_helper.h
+endif
+
+# Compiled once for each ABI.
+SHIM_ABI_FILES = \
+	shim/adapter.c \
+	shim/agree.c shim/agree.h \
+	shim/args.h \
+	shim/comm.c shim/comm.h \
+	shim/decode.c shim/decode.h \
+	shim/describe.h \
+	shim/dispatch.c shim/dispatch.h \
+	shim/fortran.c \
+	shim/guard.c shim/guard.h \
+	shim/handshake.c \
+	shim/large.c shim/large.h shim/narrow.c \
+	shim/layout.c shim/layout.h \
+	shim/pack.c shim/pack.h \
+	shim/piecewise.c shim/piecewise.h \
+	shim/span.h \
+	shim/report.c shim/report.h \
+	shim/roll_call.c shim/roll_call.h \
+	shim/start.c shim/start.h \
+	shim/types.c shim/types.h \
+	shim/world.c shim/world.h
+
+SHIM_ABI_FILES += shim/device.h
+if HAVE_CUDA
+SHIM_ABI_FILES += shim/device.c shim/device_shadow.c
+endif
+
+if HAVE_OMPI
+noinst_LTLIBRARIES += libshim_ompi.la
+libpgshim_la_LIBADD += libshim_ompi.la
+libshim_ompi_la_SOURCES = $(SHIM_ABI_FILES)
+libshim_ompi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CPPFLAGS)
+endif
+
+if HAVE_MPICH
+noinst_LTLIBRARIES += libshim_mpich.la
+libpgshim_la_LIBADD += libshim_mpich.la
+libshim_mpich_la_SOURCES = $(SHIM_ABI_FILES)
+libshim_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
+endif

@@ -1,0 +1,19 @@
+/* Whether all ranks make the same call. It catches the program's own mistakes. */
+#pragma once
+
+#include "shim/pack.h"
+
+/* For printf: "MPI_Allreduce". */
+#define SHIM_MPI_NAME "MPI_%c%s"
+#define SHIM_MPI_NAME_OF(coll) core_coll_names[coll][0] - 'a' + 'A', core_coll_names[coll] + 1
+
+/* -1 for a collective that has none. */
+static inline int shim_root_of(const struct core_call *call)
+{
+    return call->coll == CORE_BCAST || call->coll == CORE_REDUCE ? call->root : -1;
+}
+
+/* Collective. If ranks differ in collective, bytes, op, type or root, stops the job with a message
+ * that starts with `heading` and shows both sides. */
+void shim_agree(const char *heading, struct shim_comm *comm, const struct shim_args *args,
+                const struct core_call *call) PER_ABI(shim_agree);

@@ -1,0 +1,74 @@
+#include "shim/device.h"
+
+#include "shim/dispatch.h"
+
+static bool is_stock_by_choice(enum core_route route)
+{
+    return route == CORE_STOCK_FORCED || route == CORE_STOCK_DESELECTED;
+}
+
+bool shim_device_passes_stock(struct shim_comm *comm, enum core_route route)
+{
+    bool has_no_vote = is_stock_by_choice(route) || route == CORE_STOCK_USER_OP ||
+                       route == CORE_STOCK_TYPE || !group_has_gpu(&comm->group);
+    return has_no_vote && !nccl_is_started();
+}
+
+/* For a call that packs, or goes to stock MPI. */
+static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
+                          struct shim_plan *plan, enum core_route verdict, enum core_route *route)
+{
+    bool is_stock = core_route_is_stock(*route);
+    /* A CUDA-aware MPI may still crash on a derived type, as Open MPI 5 does from MPI_BOTTOM. */
+    bool is_safe = is_stock_by_choice(*route) || (verdict == SHIM_DESCRIBED && !plan->packs);
+    struct shim_shadows shadows;
+
+    if (!nccl_is_started() || (is_stock && is_safe && mpi_library_is_cuda_aware()))
+        return shim_run_routed(comm, args, plan, *route);
+
+    int status = shim_shadows_open(comm, args, &shadows);
+    if (status != CORE_OK)
+        shim_world_stop(true);
+    if (!shadows.lane)
+        return shim_run_routed(comm, args, plan, *route);
+    if (!is_stock) {
+        shim_describe(comm, &shadows.args, plan);
+        plan->packs = true;
+    }
+
+    int code = shim_run_routed(comm, &shadows.args, plan, *route);
+    *route = CORE_ROUTE_CUDA_STAGED;
+    status = shim_shadows_close(&shadows, code == MPI_SUCCESS);
+    return status == CORE_OK ? code : shim_raise(args, status);
+}
+
+int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct shim_plan *plan,
+                    enum core_route verdict, enum core_route *route)
+{
+    bool is_stock = core_route_is_stock(*route), done = false;
+    int status = CORE_OK;
+
+    if (args->coll == CORE_BARRIER || verdict == CORE_STOCK_ARGUMENT || verdict == CORE_STOCK_EMPTY)
+        return shim_run_routed(comm, args, plan, *route);
+    /* A call that packs for one of our engines votes in shim_run_packed. */
+    if (verdict == SHIM_DESCRIBED && !is_stock_by_choice(*route) && group_has_gpu(&comm->group)) {
+        if (!plan->packs)
+            status = group_device_try(&comm->group, &plan->call, route, &done);
+        else if (is_stock)
+            status = group_device_decline(&comm->group, &plan->call, false);
+    }
+    /* Staging has failed on this rank alone, and an error that returned would leave the rest
+     * waiting. */
+    if (status == CORE_ERR_MEMORY ||
+        (status == CORE_ERR_SYSTEM && *route == CORE_ROUTE_CUDA_STAGED))
+        shim_world_stop(true);
+    if (status != CORE_OK)
+        return shim_raise(args, status);
+    if (done) {
+        shim_fall_behind();
+        return MPI_SUCCESS;
+    }
+    if (is_stock || plan->packs)
+        return run_on_shadows(comm, args, plan, verdict, route);
+    return shim_run(comm, args, plan);
+}

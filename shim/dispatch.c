@@ -1,0 +1,100 @@
+#include "shim/dispatch.h"
+
+#include "core/clock.h"
+#include "core/log.h"
+#include "core/wait.h"
+#include "shim/guard.h"
+#include "shim/report.h"
+#include "shim/start.h"
+
+int shim_raise(const struct shim_args *args, int status)
+{
+    int code = status == CORE_ERR_ARGUMENT ? MPI_ERR_TRUNCATE : MPI_ERR_OTHER;
+
+    /* A program that ignores errors must not get past a wrong result. */
+    if (core_settings.verify)
+        shim_guard_stop("PGSHIM_VERIFY", shim_comm_find(args->comm), args->coll, true);
+    core_log(CORE_LOG_ERROR, "%s failed: %s", core_coll_names[args->coll], core_error_text());
+    pmpi.Comm_call_errhandler(args->comm, code);
+    return code;
+}
+
+/* Of a reduction that shim_describe gave up on before it knew. */
+static size_t size_of_foreign_reduction(const struct shim_comm *comm, const struct shim_args *args)
+{
+    struct shim_layout layout;
+
+    if (!shim_layout_of_derived(args->type, 0, &layout))
+        return 0;
+    return (size_t)shim_whole_count(comm, args) * layout.element_bytes;
+}
+
+/* SHIM_DESCRIBED, or why no engine can run the call. */
+static enum core_route judge(struct shim_comm *comm, const struct shim_args *args,
+                             struct shim_plan *plan)
+{
+    if (!comm || comm->is_inter)
+        return comm ? CORE_STOCK_INTERCOMM : CORE_STOCK_ARGUMENT;
+
+    enum core_route verdict = shim_describe(comm, args, plan);
+    if (verdict == CORE_STOCK_USER_OP || verdict == CORE_STOCK_TYPE)
+        plan->call.bytes = size_of_foreign_reduction(comm, args);
+    return verdict;
+}
+
+static enum core_route choose_route(struct shim_comm *comm, const struct core_call *call,
+                                    enum core_route verdict)
+{
+    if (comm && !comm->is_inter && shim_is_left_to_stock(comm, call->coll))
+        return comm->group.routes[call->coll];
+    return verdict == SHIM_DESCRIBED ? shim_route(comm, call) : verdict;
+}
+
+/* A device buffer changes the route. */
+static int run(struct shim_comm *comm, const struct shim_args *args, struct shim_plan *plan,
+               enum core_route verdict, enum core_route *route)
+{
+#ifdef HAVE_CUDA
+    if (shim_world.has_gpu)
+        return shim_device_run(comm, args, plan, verdict, route);
+#endif
+    (void)verdict;
+    return shim_run_routed(comm, args, plan, *route);
+}
+
+int shim_dispatch_device(const struct shim_args *args, enum core_route route)
+{
+    struct shim_comm *comm = shim_comm_find(args->comm);
+    struct shim_plan plan = {0};
+    int code = run(comm, args, &plan, judge(comm, args, &plan), &route);
+
+    comm->last_route = route;
+    return code;
+}
+
+int shim_dispatch_watched(const struct shim_args *args)
+{
+    if (shim_world.mode == SHIM_OFF && !shim_start_late(args))
+        return shim_stock(args);
+
+    uint64_t start_ns = shim_reporting ? core_clock_ns() : 0;
+    uint64_t waited_ns = shim_reporting ? core_wait_total_ns() : 0;
+    struct shim_comm *comm = shim_comm_find(args->comm);
+    struct shim_plan plan = {0};
+    struct shim_guard guard = {0};
+    enum core_route verdict = judge(comm, args, &plan);
+
+    if (shim_guards_are_on())
+        shim_guard_enter(&guard, comm, args, &plan.call, verdict);
+
+    enum core_route route = choose_route(comm, &plan.call, verdict);
+    int code = run(comm, args, &plan, verdict, &route);
+
+    shim_guard_leave(&guard);
+    if (comm)
+        comm->last_route = route;
+    if (shim_reporting)
+        core_counters_add(args->coll, route, plan.call.bytes, core_clock_ns() - start_ns,
+                          core_wait_total_ns() - waited_ns);
+    return code;
+}

@@ -1,0 +1,74 @@
+/* The way of every intercepted collective: find the group, describe the call, route it, run it. */
+#pragma once
+
+#include "shim/catch_up.h"
+#include "shim/describe.h"
+#include "shim/device.h"
+
+/* Prints the failure and raises it on the communicator. Returns the MPI error code. */
+int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
+
+/* The same way, out of line, for when the report or a guard looks at every call. */
+int shim_dispatch_watched(const struct shim_args *args) PER_ABI(shim_dispatch_watched);
+
+/* The rest of the way for a call that shim_device_passes has held back, given its host route. */
+int shim_dispatch_device(const struct shim_args *args, enum core_route route)
+    PER_ABI(shim_dispatch_device);
+
+/* The route of a call that shim_describe accepted. This is where a group is set up. */
+CORE_INLINE enum core_route shim_route(struct shim_comm *comm, const struct core_call *call)
+{
+    enum core_route route = group_route(&comm->group, call->coll, call->bytes);
+
+    if (CORE_LIKELY(route != CORE_STOCK_BEFORE_SETUP) ||
+        !group_setup_is_due(&comm->group, call->coll))
+        return route;
+    shim_comm_setup(comm);
+    return group_route(&comm->group, call->coll, call->bytes);
+}
+
+/* Whether no call of this collective on this communicator can be ours. */
+CORE_INLINE bool shim_is_left_to_stock(const struct shim_comm *comm, enum core_coll coll)
+{
+    enum core_route route = comm->group.routes[coll];
+
+    return core_route_is_stock(route) && route != CORE_STOCK_BEFORE_SETUP;
+}
+
+CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
+                         const struct shim_plan *plan)
+{
+    int status = CORE_UNLIKELY(plan->packs)
+                     ? shim_run_packed(comm, SHIM_COPY(args), SHIM_COPY(plan))
+                     : group_run(&comm->group, SHIM_COPY(&plan->call));
+
+    shim_fall_behind();
+    return CORE_LIKELY(status == CORE_OK) ? MPI_SUCCESS : shim_raise(SHIM_COPY(args), status);
+}
+
+CORE_INLINE int shim_run_routed(struct shim_comm *comm, const struct shim_args *args,
+                                const struct shim_plan *plan, enum core_route route)
+{
+    return core_route_is_stock(route) ? shim_stock(args) : shim_run(comm, args, plan);
+}
+
+CORE_INLINE int shim_dispatch(const struct shim_args *args)
+{
+    if (CORE_UNLIKELY(shim_world.mode != SHIM_PLAIN))
+        return shim_dispatch_watched(SHIM_COPY(args));
+
+    struct shim_comm *comm = shim_comm_find(args->comm);
+    struct shim_plan plan = {0};
+
+    if (CORE_UNLIKELY(!comm))
+        return shim_stock(args);
+
+    enum core_route route = comm->group.routes[args->coll];
+    if (!shim_is_left_to_stock(comm, args->coll) &&
+        (route = shim_describe(comm, args, &plan)) == SHIM_DESCRIBED)
+        route = shim_route(comm, &plan.call);
+    if (!shim_device_passes(comm, &plan, route))
+        return shim_dispatch_device(SHIM_COPY(args), route);
+    comm->last_route = route;
+    return shim_run_routed(comm, args, &plan, route);
+}

@@ -1,0 +1,55 @@
+/* The names that libpgshim.so exports, and the adapters that serve them. Free of mpi.h. */
+#pragma once
+
+#include "core/util.h"
+
+/* X(name, number of arguments but at least 1) */
+#define SHIM_ENTRIES(X)            \
+    X(MPI_Init, 2)                 \
+    X(MPI_Init_thread, 4)          \
+    X(MPI_Finalize, 1)             \
+    X(MPI_Pcontrol, 6)             \
+    X(MPI_Allgather, 7)            \
+    X(MPI_Allgatherv, 8)           \
+    X(MPI_Allreduce, 6)            \
+    X(MPI_Alltoall, 7)             \
+    X(MPI_Barrier, 1)              \
+    X(MPI_Bcast, 5)                \
+    X(MPI_Reduce, 7)               \
+    X(MPI_Reduce_scatter, 6)       \
+    X(MPI_Reduce_scatter_block, 6) \
+    X(MPI_Allgather_c, 7)          \
+    X(MPI_Allgatherv_c, 8)         \
+    X(MPI_Allreduce_c, 6)          \
+    X(MPI_Alltoall_c, 7)           \
+    X(MPI_Bcast_c, 5)              \
+    X(MPI_Reduce_c, 7)             \
+    X(MPI_Reduce_scatter_c, 6)     \
+    X(MPI_Reduce_scatter_block_c, 6)
+
+/* X(C name, Fortran name, the same in capitals, number of arguments) */
+#define SHIM_FORTRAN_ENTRIES(X)                                      \
+    X(MPI_Init, mpi_init, MPI_INIT, 1)                               \
+    X(MPI_Init_thread, mpi_init_thread, MPI_INIT_THREAD, 3)          \
+    X(MPI_Allgather, mpi_allgather, MPI_ALLGATHER, 8)                \
+    X(MPI_Allgatherv, mpi_allgatherv, MPI_ALLGATHERV, 9)             \
+    X(MPI_Allreduce, mpi_allreduce, MPI_ALLREDUCE, 7)                \
+    X(MPI_Alltoall, mpi_alltoall, MPI_ALLTOALL, 8)                   \
+    X(MPI_Barrier, mpi_barrier, MPI_BARRIER, 2)                      \
+    X(MPI_Bcast, mpi_bcast, MPI_BCAST, 6)                            \
+    X(MPI_Reduce, mpi_reduce, MPI_REDUCE, 8)                         \
+    X(MPI_Reduce_scatter, mpi_reduce_scatter, MPI_REDUCE_SCATTER, 7) \
+    X(MPI_Reduce_scatter_block, mpi_reduce_scatter_block, MPI_REDUCE_SCATTER_BLOCK, 7)
+
+#define SHIM_ENUMERATOR(name, argument_count) SHIM_##name,
+enum shim_entry { SHIM_ENTRIES(SHIM_ENUMERATOR) SHIM_ENTRY_COUNT };
+
+typedef void shim_function(void);
+
+/* An ABI's function for the entry; NULL leaves the entry to the next definition. */
+shim_function *shim_adapter_ompi(enum shim_entry entry);
+shim_function *shim_adapter_mpich(enum shim_entry entry);
+
+/* The same for one of the entry's Fortran names, whose next definition is `next`. */
+shim_function *shim_fortran_ompi(enum shim_entry entry, bool is_f08, shim_function *next);
+shim_function *shim_fortran_mpich(enum shim_entry entry, bool is_f08, shim_function *next);

@@ -1,0 +1,171 @@
+#include "shim/guard.h"
+
+#include "core/clock.h"
+#include "shim/agree.h"
+#include "shim/describe.h"
+#include "shim/roll_call.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct shim_guard_state *new_state(const struct shim_comm *comm)
+{
+    int size = comm->group.size;
+    size_t list_bytes = (size_t)size * sizeof(int);
+    struct shim_guard_state *state = shim_allocate(sizeof *state + list_bytes);
+    int *ranks = shim_allocate(list_bytes);
+    MPI_Group members, world;
+
+    for (int rank = 0; rank < size; rank++)
+        ranks[rank] = rank;
+    pmpi.Comm_group(comm->coord.comm, &members);
+    pmpi.Comm_group(pmpi.comm_world, &world);
+    pmpi.Group_translate_ranks(members, size, ranks, world, state->world_ranks);
+    pmpi.Group_free(&world);
+    pmpi.Group_free(&members);
+    free(ranks);
+    state->reaches_outside_world = false;
+    for (int rank = 0; rank < size; rank++)
+        state->reaches_outside_world |= state->world_ranks[rank] == MPI_UNDEFINED;
+    state->id = core_hash(0, state->world_ranks, list_bytes);
+    state->calls = 0;
+    return state;
+}
+
+static void name_communicator(FILE *out, const struct shim_comm *comm)
+{
+    const struct shim_guard_state *state = comm->guard;
+    char name[MPI_MAX_OBJECT_NAME] = "";
+    int length;
+
+    pmpi.Comm_get_name(comm->coord.comm, name, &length);
+    if (comm->coord.comm == pmpi.comm_world) {
+        fprintf(out, "%.40s", name);
+        return;
+    }
+    for (char *c = name; *c; c++)
+        if ((unsigned char)*c < ' ')
+            *c = ' ';
+    fprintf(out, *name ? "\"%.40s\"" : "a communicator", name);
+    if (!state || state->reaches_outside_world)
+        return;
+    bool *marks = shim_allocate((size_t)shim_world.size);
+
+    memset(marks, 0, (size_t)shim_world.size);
+    for (int rank = 0; rank < comm->group.size; rank++)
+        marks[state->world_ranks[rank]] = true;
+    fputs(" of ranks ", out);
+    group_hang_list_ranks(out, marks, shim_world.size);
+    free(marks);
+}
+
+struct shim_call_name shim_guard_name(const struct shim_comm *comm, enum core_coll coll)
+{
+    struct shim_call_name name = {""};
+    FILE *out = fmemopen(name.text, sizeof name.text - 1, "w");
+
+    if (!out)
+        return name;
+    fprintf(out, SHIM_MPI_NAME " (", SHIM_MPI_NAME_OF(coll));
+    if (comm->guard)
+        fprintf(out, "call %" PRIu64 " ", comm->guard->calls);
+    fputs("on ", out);
+    name_communicator(out, comm);
+    fputc(')', out);
+    fclose(out);
+    return name;
+}
+
+void shim_guard_stop(const char *variable, const struct shim_comm *comm, enum core_coll coll,
+                     bool speak_first)
+{
+    core_error_set("%s: %s: %s", variable, shim_guard_name(comm, coll).text, core_error_text());
+    shim_world_stop(speak_first);
+}
+
+/*
+ * A blocking call into MPI cannot be watched, so ranks first meet here, where they can be. Ranks
+ * that come with different collectives or roots would hang right after. The first meeting also
+ * gives the communicator its id.
+ */
+static void pass_gate(struct shim_guard *guard, const struct core_call *call)
+{
+    struct shim_comm *comm = guard->comm;
+    uint64_t purpose = (uint64_t)call->coll << 32 | (unsigned)shim_root_of(call);
+    uint64_t id = comm->guard->calls > 1 ? comm->guard->id : comm->guard->id ^ core_clock_ns();
+    uint64_t words[] = {purpose, ~purpose, comm->group.rank == 0 ? id : UINT64_MAX};
+    MPI_Request request;
+
+    guard->at_gate = true;
+    if (mpi_complete(pmpi.Iallreduce(MPI_IN_PLACE, words, sizeof words, pmpi.byte,
+                                     shim_ops[CORE_BAND], comm->coord.comm, &request),
+                     &request, "meet the other ranks") != CORE_OK)
+        shim_world_stop(true);
+    guard->at_gate = false;
+    comm->guard->id = words[2];
+    if (words[0] != ~words[1])
+        shim_agree(core_settings.verify ? "PGSHIM_VERIFY" : "about to hang", comm, guard->args,
+                   call);
+}
+
+static bool blocks_in_mpi(const struct shim_comm *comm, const struct core_call *call,
+                          enum core_route described)
+{
+    if (core_settings.verify || described != SHIM_DESCRIBED)
+        return core_settings.verify || described != CORE_STOCK_EMPTY;
+    enum core_route route = group_route(&comm->group, call->coll, call->bytes);
+
+    return core_route_is_stock(route) || route == CORE_ROUTE_MPI_ORDERED;
+}
+
+/* For the reductions that only stock MPI can do, in an order of its own. */
+static void require_exact(const struct shim_comm *comm, const struct shim_args *args,
+                          const char *obstacle)
+{
+    if (!core_settings.reproducible || !core_coll_reduces(args->coll) ||
+        shim_type_is_integer(args->type))
+        return;
+    core_error_set("only stock MPI can do this reduction (%s), in an order of its own, and it may "
+                   "hold floating-point numbers; change the call, or unset PGSHIM_REPRODUCIBLE",
+                   obstacle);
+    shim_guard_stop("PGSHIM_REPRODUCIBLE", comm, args->coll, comm->group.rank == 0);
+}
+
+void shim_guard_enter(struct shim_guard *guard, struct shim_comm *comm,
+                      const struct shim_args *args, const struct core_call *call,
+                      enum core_route described)
+{
+    /* This rank may be alone with its mistake, and MPI will tell it so. */
+    if (described == CORE_STOCK_ARGUMENT || (comm->group.size == 1 && !comm->is_inter))
+        return;
+    if (!comm->guard && !comm->is_inter) {
+        comm->guard = new_state(comm);
+        if (comm->guard->reaches_outside_world)
+            group_set_route(&comm->group, CORE_STOCK_OUTSIDE_WORLD);
+    }
+    if (comm->is_inter || comm->guard->reaches_outside_world) {
+        require_exact(
+            comm, args,
+            core_routes[comm->is_inter ? CORE_STOCK_INTERCOMM : CORE_STOCK_OUTSIDE_WORLD].reason);
+        return;
+    }
+    comm->guard->calls++;
+    guard->comm = comm;
+    guard->args = args;
+    if (group_hang_is_watched()) {
+        shim_roll_call_watch(guard);
+        if (comm->guard->calls == 1 || blocks_in_mpi(comm, call, described))
+            pass_gate(guard, call);
+    }
+    if (core_settings.verify)
+        shim_agree("PGSHIM_VERIFY", comm, args, call);
+    if (described == CORE_STOCK_USER_OP || described == CORE_STOCK_TYPE)
+        require_exact(comm, args, core_routes[described].reason);
+}
+
+void shim_guard_leave(struct shim_guard *guard)
+{
+    if (guard->watch.check)
+        shim_roll_call_unwatch(guard);
+}

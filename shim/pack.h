@@ -1,0 +1,24 @@
+/* Calls whose buffers an engine cannot use as they are: derived types, holes, overlaps. */
+#pragma once
+
+#include "shim/args.h"
+#include "shim/comm.h"
+#include "shim/layout.h"
+
+/* A described call. If it `packs`, the buffers of `call` are not yet fit for an engine. */
+struct shim_plan {
+    struct core_call call;
+    bool packs;
+    struct shim_layout recv;
+    struct shim_layout send; /* where the call has a send type, and uses it */
+};
+
+/* Runs a call that `packs`. */
+int shim_run_packed(struct shim_comm *comm, const struct shim_args *args,
+                    const struct shim_plan *plan) PER_ABI(shim_run_packed);
+
+/* Whether a call that only moves data takes its input from the send buffer. */
+CORE_INLINE bool shim_args_send(const struct shim_args *args)
+{
+    return args->send != MPI_IN_PLACE && args->send_count > 0;
+}

@@ -1,0 +1,11 @@
+/* Says so when a job runs on stock MPI alone: an A/B of stock against stock must be noticed. */
+#pragma once
+
+#include "core/util.h"
+
+/* Warns once, on the job's first rank. Needs no working MPI. */
+void shim_unserved_warn(const char *format, ...) CORE_PRINTF(1);
+
+/* If the shim never starts, the warning comes at exit. */
+extern _Atomic bool shim_has_started CORE_HIDDEN;
+extern _Atomic bool shim_missed_calls CORE_HIDDEN; /* a collective came before that */

@@ -1,0 +1,141 @@
+#include "shim/world.h"
+
+#include "core/log.h"
+#include "core/wait.h"
+#include "mpi/coord.h"
+#include "mpi/link.h"
+#include "shim/catch_up.h"
+#include "shim/comm.h"
+#include "shim/layout.h"
+#include "shim/report.h"
+#include "shim/roll_call.h"
+#include "shim/types.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct shim_world shim_world;
+
+void shim_world_stop(bool speak_first)
+{
+    if (!speak_first)
+        sleep(3);
+    core_log(CORE_LOG_ERROR, "%s", core_error_text());
+    /* Launchers drop output that is still on its way when the abort arrives. */
+    usleep(100 * 1000);
+    pmpi.Abort(pmpi.comm_world, EXIT_FAILURE);
+    /* MPICH 5 may return. */
+    _exit(EXIT_FAILURE);
+}
+
+/* A probe that can never match runs the MPI's whole progress engine, and needs no lock. */
+static void drive_mpi(void)
+{
+    int found;
+
+    pmpi.Iprobe(MPI_ANY_SOURCE, SHIM_TAG_NEVER_SENT, shim_world.comm, &found, MPI_STATUS_IGNORE);
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+    uint64_t a = ((const struct core_place *)left)->host;
+    uint64_t b = ((const struct core_place *)right)->host;
+
+    return (a > b) - (a < b);
+}
+
+/* Ranks of other communicators compete for the same CPUs, so crowding is the world's matter. */
+static int survey(void)
+{
+    struct core_place *places = calloc((size_t)shim_world.size, sizeof *places);
+    struct mpi_coord coord;
+
+    if (!places)
+        return core_fail(CORE_ERR_MEMORY, "out of memory in MPI_Init");
+    mpi_coord_init(&coord, shim_world.comm);
+
+    int status =
+        coord.coord.ops->allgather(&coord.coord, core_place_here(), places, sizeof *places);
+    if (status == CORE_OK && core_place_is_crowded(places, shim_world.size, shim_world.rank)) {
+        core_log(CORE_LOG_DEBUG, "ranks outnumber CPUs: waits will not spin");
+        core_wait_set_crowded();
+    }
+    qsort(places, (size_t)shim_world.size, sizeof *places, compare_hosts);
+
+    int neighbours = 0;
+    for (int i = 0; i < shim_world.size; i++) {
+        neighbours += places[i].host == core_place_here()->host;
+        shim_world.host_count += i == 0 || places[i].host != places[i - 1].host;
+        shim_world.has_gpu |= places[i].has_gpu;
+    }
+    shim_catch_up_start(neighbours);
+    free(places);
+    return status;
+}
+
+/* MPI_Finalize first deletes the attributes of MPI_COMM_SELF, newest first. Ours is the oldest, so
+ * it runs after the program's callbacks, and even if the program calls PMPI_Finalize. */
+static int finish(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)value, (void)extra;
+    shim_world.mode = SHIM_OFF;
+    shim_roll_call_finish();
+    shim_report_finish();
+    core_wait_set_progress(NULL);
+    pmpi.Comm_free(&shim_world.comm);
+    return MPI_SUCCESS;
+}
+
+static int attach(void)
+{
+    MPI_Request request;
+    int key, status = mpi_complete(pmpi.Comm_idup(pmpi.comm_world, &shim_world.comm, &request),
+                                   &request, "duplicate MPI_COMM_WORLD");
+
+    if (status != CORE_OK)
+        return status;
+    pmpi.Comm_set_errhandler(shim_world.comm, MPI_ERRORS_RETURN);
+    core_wait_set_progress(drive_mpi);
+    mpi_link_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
+    pmpi.Comm_create_keyval(shim_attribute_not_copied, finish, &key, NULL);
+    pmpi.Comm_set_attr(pmpi.comm_self, key, NULL);
+    return survey();
+}
+
+void shim_world_start(void)
+{
+    pmpi.Comm_rank(pmpi.comm_world, &shim_world.rank);
+    pmpi.Comm_size(pmpi.comm_world, &shim_world.size);
+    core_log_set_rank(shim_world.rank);
+
+    int settings_status = core_settings_load();
+    if (settings_status == CORE_OK)
+        settings_status = group_routes_load();
+    if (shim_world.rank == 0)
+        core_settings_warn_unknown();
+    shim_handshake(settings_status);
+    if (attach() != CORE_OK || shim_report_start() != CORE_OK)
+        shim_world_stop(true);
+    if (core_settings.engine == CORE_ENGINE_NCCL && !shim_world.has_gpu) {
+        core_error_set("PGSHIM_ENGINE=nccl, but %s; unset it", CORE_PLACE_NO_GPU);
+        shim_world_stop(shim_world.rank == 0);
+    }
+    shim_types_load();
+    shim_layouts_start();
+    shim_comms_start();
+    shim_roll_call_start();
+
+    const bool *checks_arguments = mpi_library_symbol("ompi_mpi_param_check");
+    shim_world.checks_arguments = checks_arguments && *checks_arguments;
+    shim_world.options =
+        (struct group_options){.engine = (enum core_engine_choice)core_settings.engine,
+                               .has_stock = true,
+                               .open_link = mpi_link_open,
+                               .link_route = CORE_STOCK_NO_FABRIC,
+                               .two_level_route = CORE_ROUTE_SHM_MPI};
+    shim_world.mode = shim_reporting || shim_guards_are_on() ? SHIM_WATCHED : SHIM_PLAIN;
+    if (shim_world.rank == 0)
+        core_log(CORE_LOG_INFO, PACKAGE_STRING " serves %s: %d ranks on %d host%s",
+                 mpi_library_find().soname, shim_world.size, shim_world.host_count,
+                 shim_world.host_count == 1 ? "" : "s");
+}

@@ -1,0 +1,36 @@
+/* The shim's life in one process: from the end of MPI_Init to the start of MPI_Finalize. */
+#pragma once
+
+#include "group/group.h"
+#include "mpi/pmpi.h"
+
+enum shim_mode {
+    SHIM_OFF, /* before MPI_Init, after MPI_Finalize, or with sessions alone */
+    SHIM_PLAIN,
+    SHIM_WATCHED, /* something wants a look at every call */
+};
+
+enum { SHIM_TAG_NEVER_SENT, SHIM_TAG_PACK, SHIM_TAG_ROLL_CALL, SHIM_TAG_FIRST_FREE };
+
+struct shim_world {
+    enum shim_mode mode;
+    int rank, size;
+    MPI_Comm comm; /* our duplicate of MPI_COMM_WORLD, on which errors return */
+    int host_count;
+    bool has_gpu;          /* some rank sees a GPU device file */
+    bool checks_arguments; /* this is Open MPI, with its argument check on */
+    struct group_options options;
+};
+
+extern struct shim_world shim_world PER_ABI(shim_world);
+
+/* Collective over MPI_COMM_WORLD, once, after MPI has started. Stops the job if it cannot. */
+void shim_world_start(void) PER_ABI(shim_world_start);
+
+/* Prints core_error_text() and aborts the job. Ranks that expect another to give the same message
+ * pass `speak_first` false, and speak only if the job outlives a short wait. */
+_Noreturn void shim_world_stop(bool speak_first) PER_ABI(shim_world_stop);
+
+/* Collective. Stops the job unless every rank has the shim, valid settings (`settings_status`) and
+ * the same shared ones. */
+void shim_handshake(int settings_status) PER_ABI(shim_handshake);
