@@ -1,0 +1,39 @@
+#include "bench/device.h"
+
+#include "nccl/gpu.h"
+
+int bench_device_open(struct bench_device *device, const struct bench_case *test)
+{
+    *device = (struct bench_device){0};
+
+    int status = nccl_gpu_alloc(test->recv_bytes, &device->recv);
+    if (status == CORE_OK && test->send)
+        status = nccl_gpu_alloc(test->send_bytes, &device->send);
+    return status;
+}
+
+void bench_device_close(struct bench_device *device)
+{
+    nccl_gpu_free(device->send);
+    nccl_gpu_free(device->recv);
+}
+
+static int copy(void *gpu, void *host, size_t bytes, bool to_gpu)
+{
+    if (bytes == 0)
+        return CORE_OK;
+    return to_gpu ? nccl_gpu_copy(gpu, host, bytes) : nccl_gpu_copy(host, gpu, bytes);
+}
+
+int bench_device_copy_input(const struct bench_device *device, struct bench_case *test, bool to_gpu)
+{
+    void *input = test->send ? device->send : (char *)device->recv + (test->input - test->recv);
+
+    return copy(input, test->input, test->send_bytes, to_gpu);
+}
+
+int bench_device_copy_output(const struct bench_device *device, struct bench_case *test,
+                             bool to_gpu)
+{
+    return copy(device->recv, test->recv, test->recv_bytes, to_gpu);
+}

@@ -1,0 +1,61 @@
+#include "bench/timing.h"
+
+#include "core/clock.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Seconds for one call. The untimed call takes the caches over from the other side's batch. */
+static double time_batch(const struct bench_timer *timer, bool stock, size_t calls)
+{
+    timer->run(timer->context, stock, 1);
+    timer->largest(timer->context, 0);
+    uint64_t start_ns = core_clock_ns();
+
+    timer->run(timer->context, stock, calls);
+    double took_s = (double)(core_clock_ns() - start_ns) / CORE_NS_PER_S;
+
+    return timer->largest(timer->context, took_s) / (double)calls;
+}
+
+/* Each side has its own count, as one may be a thousand times slower than the other. */
+static size_t calls_per_batch(const struct bench_timer *timer, bool stock)
+{
+    for (size_t calls = 2;; calls *= 4) {
+        double call_s = time_batch(timer, stock, calls);
+
+        if (call_s * (double)calls >= timer->batch_s / 4)
+            return core_max(2, (size_t)(timer->batch_s / call_s));
+    }
+}
+
+static int compare(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, int count)
+{
+    qsort(values, (size_t)count, sizeof *values, compare);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+struct bench_times bench_time(const struct bench_timer *timer)
+{
+    double ours_s[BENCH_MAX_ROUNDS], stock_s[BENCH_MAX_ROUNDS] = {0}, gaps[BENCH_MAX_ROUNDS] = {0};
+    size_t stock_calls = timer->has_stock ? calls_per_batch(timer, true) : 0;
+    size_t our_calls = calls_per_batch(timer, false);
+    double before_s = timer->has_stock ? time_batch(timer, true, stock_calls) : 0;
+
+    for (int round = 0; round < timer->rounds; round++) {
+        ours_s[round] = time_batch(timer, false, our_calls);
+        if (!timer->has_stock)
+            continue;
+        stock_s[round] = time_batch(timer, true, stock_calls);
+        gaps[round] = fmax(stock_s[round] / before_s, before_s / stock_s[round]) - 1;
+        before_s = stock_s[round];
+    }
+    return (struct bench_times){.ours_s = median(ours_s, timer->rounds),
+                                .stock_s = median(stock_s, timer->rounds),
+                                .spread = median(gaps, timer->rounds)};
+}

@@ -1,0 +1,26 @@
+/* The method: alternating batches, the slowest rank's time for each, and their median. No MPI. */
+#pragma once
+
+#include "core/util.h"
+
+enum { BENCH_MAX_ROUNDS = 1001 };
+
+struct bench_timer {
+    /* Makes that many calls, through stock or through the library under test. */
+    void (*run)(void *context, bool stock, size_t calls);
+    /* Collective: the largest of the ranks' values. It also lines the ranks up. */
+    double (*largest)(void *context, double value);
+    void *context;
+    bool has_stock;
+    int rounds;
+    double batch_s;
+};
+
+/* Of one call. */
+struct bench_times {
+    double ours_s, stock_s;
+    double spread; /* how far one stock batch typically lies from the next, as a fraction */
+};
+
+/* Collective. Every rank gets the same times. */
+struct bench_times bench_time(const struct bench_timer *timer);

@@ -1,0 +1,34 @@
+if HAVE_JANSSON
+bin_PROGRAMS += pgshim
+noinst_LTLIBRARIES += libtools.la
+endif
+
+# What reads, compares and shows results, and starts nothing.
+libtools_la_SOURCES = \
+	tools/chart.c tools/chart.h \
+	tools/compare.c tools/compare.h \
+	tools/job.c tools/job.h \
+	tools/page.c tools/page.h tools/page_table.c \
+	tools/stats.c tools/stats.h \
+	tools/sweep.c tools/sweep.h \
+	tools/tools.c tools/tools.h
+libtools_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CPPFLAGS)
+libtools_la_LIBADD = $(JANSSON_LIBS)
+
+pgshim_SOURCES = \
+	tools/ab.c \
+	tools/binary.c tools/binary.h \
+	tools/child.c tools/child.h \
+	tools/info.c \
+	tools/install.c tools/install.h \
+	tools/main.c \
+	tools/report.c \
+	tools/run.c \
+	tools/tune.c
+pgshim_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CPPFLAGS) -DPGSHIM_BINDIR='"$(bindir)"' \
+	-DPGSHIM_LIBDIR='"$(libdir)"' -DPGSHIM_MPI_LIST='"$(MPI_LIST)"'
+# Those paths change when configure runs again.
+PGSHIM_PATHS_OBJECT = tools/pgshim-install.$(OBJEXT)
+$(PGSHIM_PATHS_OBJECT): config.status
+pgshim_LDADD = libtools.la libengines.la -lm
+dist_man_MANS += man/pgshim.1 man/pgshim-routes.5
