@@ -1,0 +1,34 @@
+# Every test speaks TAP. Units are CMocka programs; scripts source tests/lib.sh.
+TEST_EXTENSIONS = .sh
+TAP_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+LOG_DRIVER = $(TAP_DRIVER)
+SH_LOG_DRIVER = $(TAP_DRIVER)
+LOG_COMPILER = $(top_srcdir)/tests/unit/run
+AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP PGTEST_BUILD='$(abs_top_builddir)';
+
+UNIT_CFLAGS = $(BASE_CFLAGS) $(CMOCKA_CPPFLAGS)
+UNIT_LIBS = libengines.la $(CMOCKA_LIBS) -lm
+UNITS =
+SCRIPT_TESTS =
+
+include tests/schedule/Makefile.inc
+include tests/rdma/Makefile.inc
+include tests/unit/Makefile.inc
+include tests/model/Makefile.inc
+include tests/pg/Makefile.inc
+include tests/mpi/Makefile.inc
+include tests/hosts/Makefile.inc
+include tests/launch/Makefile.inc
+include tests/gpu/Makefile.inc
+include tests/tools/Makefile.inc
+include tests/legacy/Makefile.inc
+
+if HAVE_CMOCKA
+check_PROGRAMS += $(UNITS)
+TESTS += $(UNITS)
+endif
+TESTS += $(SCRIPT_TESTS)
+EXTRA_DIST += tests/lib.sh $(SCRIPT_TESTS)
+
+clean-local:
+	rm -rf tests/out

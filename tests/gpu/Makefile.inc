@@ -1,0 +1,26 @@
+SCRIPT_TESTS += tests/gpu/doubles.sh tests/gpu/pg.sh
+EXTRA_DIST += tests/gpu/cases.c tests/gpu/figures.c tests/gpu/lib.sh tests/gpu/real tests/gpu/trial.h
+
+if HAVE_NCCL
+# The doubles go by the real libraries' sonames.
+GPU_TEST_CFLAGS = $(BASE_CFLAGS) $(CUDA_CPPFLAGS) $(NCCL_CPPFLAGS)
+check_LTLIBRARIES = tests/gpu/libcuda.la tests/gpu/libnccl.la
+tests_gpu_libcuda_la_SOURCES = tests/gpu/fake_cuda.c tests/gpu/fake.h
+tests_gpu_libcuda_la_CFLAGS = $(GPU_TEST_CFLAGS)
+tests_gpu_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1
+tests_gpu_libcuda_la_LIBADD = -L.libs -l:libengines.a
+EXTRA_tests_gpu_libcuda_la_DEPENDENCIES = libengines.la
+tests_gpu_libnccl_la_SOURCES = tests/gpu/fake_nccl.c
+tests_gpu_libnccl_la_CFLAGS = $(GPU_TEST_CFLAGS)
+tests_gpu_libnccl_la_LDFLAGS = -rpath /nowhere -version-info 2
+tests_gpu_libnccl_la_LIBADD = tests/gpu/libcuda.la -L.libs -l:libengines.a
+
+check_PROGRAMS += tests/gpu/kernels
+tests_gpu_kernels_SOURCES = tests/gpu/kernels.c tests/gpu/device.h
+tests_gpu_kernels_CFLAGS = $(GPU_TEST_CFLAGS)
+tests_gpu_kernels_LDADD = libengines.la
+
+check_PROGRAMS += tests/gpu/groups
+tests_gpu_groups_CFLAGS = $(GPU_TEST_CFLAGS)
+tests_gpu_groups_LDADD = libpg.a libengines.la $(LIBPG_LIBS)
+endif

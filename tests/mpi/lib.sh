@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# What the scripts of this folder share, on top of tests/lib.sh.
+# shellcheck source=tests/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+
+# shellcheck disable=SC2034 # for the callers
+COLLECTIVES=(allreduce reduce reduce_scatter reduce_scatter_block bcast allgather allgatherv
+    alltoall barrier)
+
+# passes COMMAND...: COMMAND must succeed. Its output is left in ./output.
+passes() {
+    local status=0
+    "$@" >output 2>&1 || status=$?
+    cat output
+    ((status == 0)) || fail "ended with status $status: $*"
+}
+
+# run RANKS NAME ARG...: tests/mpi/NAME.c must pass under the preload.
+run() {
+    local program
+    program=$(mpi_program "mpi/$2.c")
+    passes shimmed -n "$1" "$program" "${@:3}"
+}
+
+# on_shm RANKS NAME ARG...: the same, and shm must have taken every call. The engine is not forced.
+on_shm() {
+    PGSHIM_SETUP_CALLS=0 run "$@"
+    ran_only '.*' shm
+}
+
+# counted N COLLECTIVE ENGINE [REASON]: exactly N calls took this route, summed over ranks.
+counted() {
+    (($(calls "${@:2}") == $1)) || fail "'${*:2}' should match $1 calls in: $(cat report.json)"
+}
+
+# says_nothing_of REGEX: ./output must hold no matching line.
+says_nothing_of() {
+    ! grep -Eq -- "$1" output || fail "the output should not say: $1"
+}
+
+# with_shm_of SIZE FUNCTION ARG...: runs a function of this script with an empty /dev/shm of its own.
+with_shm_of() {
+    local why user=()
+    # Open MPI names its folder in /tmp after the user's id, so a mapped root would meet the real one's.
+    ((EUID == 0)) || user=(--map-root-user env TMPDIR="$PWD")
+    why=$(unshare --mount "${user[@]}" mount -t tmpfs tmpfs /dev/shm 2>&1) ||
+        skip "a private /dev/shm needs root or user namespaces: $why"
+    unshare --mount "${user[@]}" bash -ec "$(declare -p SRC BUILD WORK SHIM LIMIT MPI MPI_FAMILY MPICC MPIRUN 2>/dev/null)
+        $(declare -f); mount -t tmpfs -o size=$1 tmpfs /dev/shm; \"\$@\"" bash "${@:2}"
+}
+
+# Keeps the MPI's own files, which it may leave when killed, out of /dev/shm.
+keep_mpi_files_here() {
+    export OMPI_MCA_btl_vader_backing_directory=$PWD OMPI_MCA_btl_sm_backing_directory=$PWD TMPDIR=$PWD
+}
+
+# Under with_shm_of: no name and no page stays in /dev/shm, once dying processes have gone.
+dev_shm_empties() {
+    local tries
+    for ((tries = 0; tries < 400; tries++)); do
+        [[ -n $(ls -A /dev/shm) ]] || (($(stat -f -c '%b - %f' /dev/shm) > 0)) || return 0
+        sleep 0.05
+    done
+    fail "left in /dev/shm: $(ls -A /dev/shm && df /dev/shm)"
+}

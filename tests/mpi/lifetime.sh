@@ -1,0 +1,89 @@
+#!/bin/bash
+# Communicators, datatypes and processes that come and go.
+# shellcheck source=tests/mpi/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+export PGSHIM_SETUP_CALLS=0
+
+thousands_of_communicators() {
+    not_on_intel "aborts here without pgshim too"
+    run 2 lifetime thousands_of_communicators
+    (($(calls allreduce shm) >= 4 * 50)) || fail "too few were set up: $(cat report.json)"
+    ran allreduce mpi 'shared.memory.*'
+    ran_only barrier shm
+}
+
+short_lived_communicators() {
+    PGSHIM_SETUP_CALLS='' run 2 lifetime hundred_thousand_cycles
+    counted 200000 allreduce mpi 'before set-up'
+}
+
+thousand_cycles() {
+    not_on_intel "itself grows by more than the limit in its first non-blocking collectives"
+    on_shm 2 lifetime thousand_cycles
+}
+
+inside_finalize() {
+    on_shm 2 lifetime collectives_inside_finalize
+    (($(grep -c 'the callback ran' output) == 2)) || fail "both callbacks should have run"
+    counted 12 allreduce shm
+    counted 4 bcast shm
+}
+
+inside_comm_free() {
+    run 2 lifetime collectives_inside_comm_free
+    counted $((2 * (200 + 4 * 9))) '.*' shm
+    counted 18 '.*' mpi 'communicator being freed'
+}
+
+# Parents and children each write a report.
+spawned() {
+    local report
+    not_on_intel "crashes here without pgshim too, on its shm fabric"
+    PGSHIM_REPORT=$PWD/%p.json run 2 lifetime spawn_and_merge
+    ! grep -q 'cannot spawn' output || skip "this MPI cannot spawn"
+    for report in [0-9]*.json; do
+        [ "$(jq .ranks "$report")" != 2 ] || mv "$report" report.json
+    done
+    counted 18 '.*' mpi 'reaches outside MPI_COMM_WORLD'
+    counted 18 '.*' shm
+}
+
+# A sanitizer has a thread and handlers of its own, so the stock run gets it too.
+no_footprint() {
+    passes stock -n 2 env LD_PRELOAD="${PGTEST_PRELOAD:-}" "$(mpi_program mpi/lifetime.c)" print_footprint
+    grep threads output >expected
+    on_shm 2 lifetime print_footprint
+    grep threads output | diff expected -
+}
+
+# The cap holds one segment, and the case needs two in turn.
+spares_give_way() {
+    PGSHIM_SHM_MAX=400K on_shm 2 lifetime communicator_handles_are_reused
+}
+
+more_shapes_than_spares() {
+    [ "$MPI_FAMILY" = openmpi ] || skip "stock MPICH takes seconds to split 4 ranks on few cores"
+    on_shm 4 lifetime more_shapes_than_spares
+}
+
+all_cases() {
+    check "spare segments give way at the cap" spares_give_way
+    check "more shapes of communicator than spare segments" more_shapes_than_spares
+    check "freed handles are reused" on_shm 2 lifetime communicator_handles_are_reused \
+        datatype_handles_are_reused
+    check "a duplicate outlives its parent" on_shm 2 lifetime duplicate_outlives_parent
+    check "freeing waits for nobody" on_shm 2 lifetime freeing_waits_for_nobody
+    check "2,000 live communicators under ulimit -n 1024" thousands_of_communicators
+    check "100,000 communicators of one call each" short_lived_communicators
+    check "1,000 set-ups leak nothing" thousand_cycles
+    check "callbacks run collectives inside MPI_Finalize" inside_finalize
+    check "callbacks run collectives inside MPI_Comm_free" inside_comm_free
+    check "fork and system between collectives" on_shm 2 lifetime fork_and_system
+    check "spawned and merged communicators" spawned
+    check "a timer interrupts system calls" on_shm 2 lifetime interrupted_by_a_timer
+    check "no thread, descriptor or signal handler is added" no_footprint
+}
+
+each_mpi all_cases
+finish

@@ -1,0 +1,113 @@
+#!/bin/bash
+# Shared memory that is scarce, denied or abandoned.
+# shellcheck source=tests/mpi/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+export PGSHIM_SETUP_CALLS=0
+
+# unavailable MESSAGE-REGEX CASE...: all ranks fall back together, or stop if shm is forced.
+unavailable() {
+    run 2 memory "${@:2}"
+    ran_only '.*' mpi 'shared memory unavailable'
+    says_nothing_of pgshim
+    PGSHIM_ENGINE=shm fails shimmed -n 2 "$(mpi_program mpi/memory.c)" "${@:2}"
+    says "pgshim.*$1"
+}
+
+full_dev_shm() {
+    not_on_intel "dies of SIGBUS at its first large message, such as the report's"
+    unavailable /dev/shm fill_dev_shm small_work
+}
+
+room_is_left_for_mpi() {
+    run 2 memory many_communicators_then_messages
+    ran allreduce shm
+    ran allreduce mpi 'shared memory unavailable'
+}
+
+# For ranks so far apart that the MPI's own shared memory would fail.
+mpi_on_loopback() {
+    export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo PMIX_MCA_gds=hash
+    export MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo FI_PROVIDER=tcp FI_TCP_IFACE=lo
+    PGTEST_PRELOAD+=" $(hosts_preload)"
+}
+
+# As for two containers that share a host name and a network.
+separate_dev_shm() {
+    local program
+    not_on_intel "cannot start like this"
+    program=$(mpi_program mpi/memory.c)
+    mpi_on_loopback
+    # shellcheck disable=SC2016 # the inner shell expands it
+    passes shimmed -n 1 "$program" work : -n 1 unshare --mount \
+        sh -c 'mount -t tmpfs tmpfs /dev/shm && exec "$0" work' "$program"
+    counted 36 '.*' '.*'
+    counted 0 '.*' shm
+}
+
+single_copy_denied() {
+    export PGSHIM_SINGLE_COPY_MIN=4K OMPI_MCA_btl_vader_single_copy_mechanism=none UCX_TLS=^cma
+    PGSHIM_LOG=info on_shm 2 memory "$@"
+    says 'cannot copy between processes'
+}
+
+# Each rank is process 1 of its own namespace, with the same addresses: a copy "from the peer" would
+# succeed, and read the rank itself.
+separate_process_ids() {
+    setarch -R true || skip "address randomisation cannot be switched off"
+    mpi_on_loopback
+    PGSHIM_SINGLE_COPY_MIN=4K PGSHIM_LOG=info passes shimmed -n 2 unshare --pid --fork --kill-child \
+        setarch -R "$(mpi_program mpi/memory.c)" work
+    ran_only '.*' shm
+    says 'cannot copy between processes'
+}
+
+# killed RANK...: the job ends, and /dev/shm is empty again.
+killed() {
+    local job rank pids=()
+    keep_mpi_files_here
+    fails shimmed -n 2 "$(mpi_program mpi/memory.c)" run_until_killed &
+    job=$!
+    until [ -L pid.0 ] && [ -L pid.1 ]; do
+        kill -0 $job
+        sleep 0.05
+    done
+    for rank; do pids+=("$(readlink "pid.$rank")"); done
+    kill -9 "${pids[@]}"
+    wait $job
+    says_nothing_of WRONG
+    rm -f /dev/shm/mpich_shm_* # MPICH 5 leaves its own, and cannot be told another place
+    dev_shm_empties
+}
+
+# No name is used, so there is none to collide on, and two jobs cannot meet.
+two_jobs_at_once() {
+    local job
+    mkdir other
+    mpi_program mpi/memory.c
+    # Two of Open MPI's launchers race to make and remove a folder that they share.
+    (cd other && TMPDIR=$PWD on_shm 2 memory work work work) &
+    job=$!
+    on_shm 2 memory work work work
+    wait $job
+}
+
+all_cases() {
+    check "a communicator takes at most 2 MiB a rank" on_shm 3 memory at_most_2_mib_a_rank
+    check "a full /dev/shm" with_shm_of 64m full_dev_shm
+    check "a small /dev/shm keeps room for MPI" with_shm_of 64m room_is_left_for_mpi
+    check "ranks with one host name and separate /dev/shm" with_shm_of 64m separate_dev_shm
+    check "rank 0 has no descriptor left" unavailable 'open files' no_descriptors_on_rank_0
+    check "rank 1 has no descriptor left" unavailable 'open files' no_descriptors_on_rank_1
+    check "rank 1 may make only small files" unavailable 'ulimit -f' small_files_on_rank_1
+    check "rank 1 may lock no memory" on_shm 2 memory no_locked_memory_on_rank_1
+    check "rank 1 is denied single copy" single_copy_denied deny_single_copy_on_rank_1 work
+    check "single copy is denied later" single_copy_denied work deny_single_copy_on_rank_1 work
+    check "ranks have separate process ids" with_shm_of 64m separate_process_ids
+    check "kill -9 of one rank leaves nothing" with_shm_of 64m killed 0
+    check "kill -9 of all ranks leaves nothing" with_shm_of 64m killed 0 1
+    check "two jobs at once" two_jobs_at_once
+}
+
+each_mpi all_cases
+finish

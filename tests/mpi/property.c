@@ -1,0 +1,226 @@
+/*
+ * A seeded random sequence of collectives, each checked against a serial reference.
+ *
+ *   property SEED CALLS MAX_BYTES [WORD...]
+ *
+ * MAX_BYTES bounds a call's whole buffer. The words:
+ *
+ *   world       use MPI_COMM_WORLD only, not also duplicates, splits and MPI_COMM_SELF
+ *   tame        make only calls that stock MPIs get right, for runs in which some fall back
+ *   warm        start each communicator with 17 Barriers, which sets it up under `auto`
+ *   soak        mostly small calls, amid stops and continues; memory and descriptors must stay flat
+ *   kill        one rank gets SIGKILL at a random moment
+ *   allreduce   and so on: only the named collectives
+ *
+ * Rank 0 ends with "checked N calls, digest D". N is summed over ranks, as in the report. D covers
+ * the bits of every sum that rounds, so it is equal in runs that reduce in the same order.
+ */
+#include "tests/mpi/calls.h"
+#include "tests/mpi/disturb.h"
+#include "tests/mpi/process.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+
+#define WARM_CALLS 17
+#define CALLS_PER_NEW_COMM 500
+
+enum { WORLD, SELF, DUPLICATE, SHUFFLED, PART, COMM_COUNT };
+
+static struct {
+    size_t max_bytes;
+    bool world, tame, warm, soak, kill;
+    unsigned collectives;
+} options;
+
+static struct {
+    MPI_Comm comm;
+    uint64_t digest; /* of what all its ranks must have got alike */
+} comms[COMM_COUNT];
+
+/* Every rank draws the same numbers from `shared`, whatever communicator it is in. */
+static uint64_t shared, calls_made, digest;
+
+static void open_comm(int which)
+{
+    uint64_t seed = (uint64_t)draw(&shared, INT32_MAX), mine = mix(seed, (uint64_t)world_rank);
+    MPI_Comm *comm = &comms[which].comm;
+
+    if (which == WORLD || which == SELF)
+        *comm = which == WORLD ? MPI_COMM_WORLD : MPI_COMM_SELF;
+    else if (which == DUPLICATE)
+        MPI_Comm_dup(MPI_COMM_WORLD, comm);
+    else
+        MPI_Comm_split(MPI_COMM_WORLD, which == PART && one_in(&mine, 3), draw(&mine, 1000), comm);
+    for (int i = 0; options.warm && i < WARM_CALLS; i++, calls_made++)
+        MPI_Barrier(*comm);
+}
+
+static void close_comm(int which)
+{
+    uint64_t of_first = comms[which].digest;
+
+    PMPI_Bcast(&of_first, 1, MPI_UINT64_T, 0, comms[which].comm);
+    REQUIRE_THAT(comms[which].digest == of_first, "an Allreduce gave ranks different bits");
+    comms[which].digest = 0;
+    if (which >= DUPLICATE)
+        MPI_Comm_free(&comms[which].comm);
+}
+
+/* Aims at the sizes where a protocol may change: small ones, and the neighbours of powers of two,
+ * also less a header, and multiplied or divided by the number of ranks. */
+static int draw_count(uint64_t *random, const struct plan *plan)
+{
+    size_t size = (size_t)size_of(plan->comm), element = plan->type->extent, bytes;
+    size_t most =
+        options.soak && !one_in(random, 64) ? core_min(options.max_bytes, 512) : options.max_bytes;
+    size_t limit = most / (has_blocks(plan->coll) ? size : 1);
+    size_t packed = plan->type->first.bytes + plan->type->second.bytes;
+    size_t powers = (size_t)(64 - __builtin_clzl(most));
+    size_t scales[][2] = {{1, 1},    {1, 1},        {1, 1}, {size, 1}, {1, size},
+                          {1, size}, {1, 2 * size}, {3, 2}, {5, 4}};
+    long count;
+
+    do {
+        const size_t *scale = scales[draw(random, CORE_LENGTH(scales))];
+
+        bytes = (size_t)1 << draw(random, powers);
+        if (one_in(random, 5))
+            bytes = 1 + (size_t)draw(random, 260);
+        else if (one_in(random, 6))
+            bytes += (size_t)draw(random, bytes);
+        else if (bytes > 64 && one_in(random, 5))
+            bytes -= (size_t)8 << draw(random, 4);
+        bytes = bytes * scale[0] / scale[1];
+    } while (bytes > limit);
+    count = (long)(bytes / (one_in(random, 2) ? packed : element)) + draw(random, 3) - 1;
+    return count < 1 ? 1 : (int)count;
+}
+
+static void draw_type(uint64_t *random, struct plan *plan)
+{
+    bool reduces = plan->coll < BCAST;
+
+    do {
+        plan->type = &types[draw(random, one_in(random, 2) ? COMMON_TYPES : CORE_LENGTH(types))];
+        plan->op = one_in(random, 4) ? SUM : (enum op)draw(random, OP_COUNT);
+    } while (!is_legal(plan->type, plan->op) ||
+             /* Random bytes are moved, so the type must have no hole and no padding. */
+             (!reduces && (plan->type->second.kind != NONE || plan->type->extent > 8)));
+    plan->rough = reduces && plan->op == SUM && plan->type->first.kind == REAL &&
+                  plan->type->first.bytes <= sizeof(double) && one_in(random, 2);
+}
+
+static void make_call(int which, enum coll coll, int root)
+{
+    uint64_t random = mix((uint64_t)draw(&shared, INT32_MAX), 0), hash;
+    struct plan plan = {comms[which].comm, coll, .seed = random, .tame = options.tame};
+
+    plan.root = root % size_of(plan.comm);
+    draw_type(&random, &plan);
+    plan.count = draw_count(&random, &plan);
+    /* A late rank lets the others run as far ahead as the protocol allows. */
+    if (mix(random, (uint64_t)world_rank) % (100 * (uint64_t)world_size) == 0)
+        usleep((unsigned)draw(&random, 400));
+    hash = check_call(&plan);
+    digest = mix(digest, hash);
+    if (coll == ALLREDUCE)
+        comms[which].digest = mix(comms[which].digest, hash);
+    calls_made++;
+}
+
+/* Calls come in runs with one communicator, collective and root, as they do in programs. */
+static void make_calls(const char *seed, long calls)
+{
+    int which = WORLD, root = 0;
+    enum coll coll = COLL_COUNT;
+
+    for (long call = 0; call < calls; call++) {
+        DOING("seed %s, call %ld", seed, call);
+        if (!options.world && call % CALLS_PER_NEW_COMM == CALLS_PER_NEW_COMM - 1) {
+            which = DUPLICATE + draw(&shared, COMM_COUNT - DUPLICATE);
+            close_comm(which);
+            open_comm(which);
+        }
+        if (!options.world && one_in(&shared, which == SELF ? 2 : 10))
+            which = draw(&shared, COMM_COUNT);
+        if (one_in(&shared, one_in(&shared, 2) ? 1 : 4))
+            root = draw(&shared, MAX_RANKS);
+        if (call % 200 >= 20 && one_in(&shared, 2))
+            coll = COLL_COUNT;
+        while (coll == COLL_COUNT || !(options.collectives >> coll & 1))
+            coll = (enum coll)draw(&shared, COLL_COUNT);
+        make_call(which, coll, root);
+    }
+}
+
+/* The first tenth fills caches and pools. Descriptors come and go with the communicators. */
+static void soak(const char *seed, long calls)
+{
+    long kib, descriptors;
+
+    stop_now_and_then(mix(shared, (uint64_t)world_rank));
+    make_calls(seed, calls / 10);
+    malloc_trim(0);
+    kib = private_kib();
+    descriptors = open_descriptors();
+    make_calls(seed, calls - calls / 10);
+    malloc_trim(0);
+    printf("rank %d: memory %ld to %ld KiB, descriptors %ld to %ld\n", world_rank, kib,
+           private_kib(), descriptors, open_descriptors());
+    REQUIRE(private_kib() <= kib + 4096);
+    REQUIRE(open_descriptors() <= descriptors + 2L * world_size);
+}
+
+static void read_word(const char *word)
+{
+    enum coll coll = 0;
+
+    while (coll < COLL_COUNT && strcmp(word, coll_names[coll]) != 0)
+        coll++;
+    if (coll < COLL_COUNT)
+        options.collectives |= 1U << coll;
+    else if (strcmp(word, "world") == 0)
+        options.world = true;
+    else if (strcmp(word, "tame") == 0)
+        options.tame = true;
+    else if (strcmp(word, "warm") == 0)
+        options.warm = true;
+    else if (strcmp(word, "soak") == 0)
+        options.soak = true;
+    else if (strcmp(word, "kill") == 0)
+        options.kill = true;
+    else
+        REQUIRE_THAT(false, "unknown word %s", word);
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t totals[2];
+    int used;
+
+    start_mpi(MPI_THREAD_SINGLE);
+    REQUIRE_THAT(argc >= 4, "usage: property SEED CALLS MAX_BYTES [WORD...]");
+    shared = mix(strtoull(argv[1], NULL, 0), 0);
+    options.max_bytes = strtoull(argv[3], NULL, 0);
+    REQUIRE(options.max_bytes >= (size_t)world_size);
+    for (int i = 4; i < argc; i++)
+        read_word(argv[i]);
+    if (!options.collectives)
+        options.collectives = (1U << COLL_COUNT) - 1;
+
+    if (options.kill && draw(&shared, (size_t)world_size) == world_rank)
+        be_killed_soon(shared);
+    used = options.world ? 1 : COMM_COUNT;
+    for (int which = 0; which < used; which++)
+        open_comm(which);
+    (options.soak ? soak : make_calls)(argv[1], strtol(argv[2], NULL, 0));
+    for (int which = 0; which < used; which++)
+        close_comm(which);
+
+    PMPI_Reduce((uint64_t[]){calls_made, digest}, totals, 2, MPI_UINT64_T, MPI_SUM, 0,
+                MPI_COMM_WORLD);
+    if (world_rank == 0)
+        printf("checked %" PRIu64 " calls, digest %016" PRIx64 "\n", totals[0], totals[1]);
+    return MPI_Finalize();
+}

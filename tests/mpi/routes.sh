@@ -1,0 +1,145 @@
+#!/bin/bash
+# Which calls pgshim takes, which it leaves to MPI, and what the report says of each.
+# shellcheck source=tests/mpi/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+export PGSHIM_SETUP_CALLS=0
+
+every_collective() {
+    local collective
+    run 2 routes each_twice through_pmpi
+    for collective in "${COLLECTIVES[@]}"; do
+        counted 4 "$collective" shm
+    done
+    counted 0 '.*' mpi
+    jq -e '.format == 1 and .ranks == 2' report.json
+    jq -e '[.calls[] | select(.collective == "allreduce") | .bytes] | sort == [24, 160000]' report.json
+}
+
+set_up_comes_after_16_calls() {
+    PGSHIM_SETUP_CALLS='' run 2 routes hundred_sums
+    counted 32 allreduce mpi 'before set-up'
+    counted 168 allreduce shm
+}
+
+set_up_comes_late_in_bcasts() {
+    PGSHIM_SETUP_CALLS='' run 2 routes two_hundred_bcasts
+    counted 256 bcast mpi 'before set-up'
+    counted 144 bcast shm
+}
+
+forced_engines() {
+    PGSHIM_SETUP_CALLS='' PGSHIM_ENGINE=' Shm ' run 2 routes each_twice
+    ran_only '.*' shm
+    PGSHIM_ENGINE=MPI run 2 routes each_twice
+    counted 36 '.*' mpi PGSHIM_ENGINE=mpi
+}
+
+chosen_collectives() {
+    PGSHIM_COLLECTIVES='Allreduce, bcast' run 2 routes each_twice
+    counted 8 'allreduce|bcast' shm
+    counted 28 '.*' mpi 'not in PGSHIM_COLLECTIVES'
+    PGSHIM_COLLECTIVES=^alltoall run 2 routes each_twice
+    counted 4 alltoall mpi 'not in PGSHIM_COLLECTIVES'
+    counted 32 '.*' shm
+}
+
+left_to_mpi() {
+    PGSHIM_ENGINE=shm run 2 routes empty_calls user_op intercommunicator hundred_sums user_op empty_calls
+    counted 32 '.*' mpi 'empty call'
+    counted 16 '.*' mpi 'user-defined op'
+    counted 6 '.*' mpi intercommunicator
+    counted 218 '.*' shm
+}
+
+invalid_arguments() {
+    run 2 errors returned
+    counted 36 '.*' shm
+    ran '.*' mpi 'invalid argument'
+}
+
+fatal_errors() {
+    local program
+    program=$(mpi_program mpi/errors.c)
+    fails shimmed -n 2 "$program" fatal
+    says_nothing_of 'pgshim(\[[0-9]+\])?:|Segmentation'
+    fails shimmed -n 1 "$program"
+    says 'before (MPI_INIT|initializing)|not initialized'
+}
+
+abort_ends_the_job() {
+    local status=0
+    shimmed -n 2 "$(mpi_program mpi/errors.c)" aborted || status=$?
+    ((status == 42)) || fail "ended with status $status, not 42"
+}
+
+# malformed VARIABLE VALUE ACCEPTED-REGEX
+malformed() {
+    export "$1=$2"
+    fails shimmed -n 2 "$(mpi_program mpi/routes.c)" each_twice
+    says "pgshim.*$1=$2.*$3"
+    says_nothing_of 'done:'
+}
+
+malformed_on_one_rank() {
+    local program
+    program=$(mpi_program mpi/routes.c)
+    fails shimmed -n 1 "$program" each_twice : -n 1 env PGSHIM_SHM_MAX=lots "$program" each_twice
+    says 'pgshim.*PGSHIM_SHM_MAX=lots.*8K'
+    says_nothing_of 'done:'
+}
+
+misspelt_setting() {
+    PGSHIM_ENGIN=mpi on_shm 2 routes each_twice
+    (($(grep -c 'PGSHIM_ENGIN .*PGSHIM_ENGINE' output) == 1)) || fail "there should be one warning"
+}
+
+silent_unless_asked() {
+    PGSHIM_REPORT='' run 2 routes each_twice user_op
+    [ "$(cat output)" = $'done: each_twice\ndone: user_op' ] || fail "pgshim printed something"
+    [ "$(ls -A)" = output ] || fail "pgshim left files: $(ls -A)"
+}
+
+report_as_table() {
+    PGSHIM_REPORT=1 shimmed -n 2 "$(mpi_program mpi/routes.c)" hundred_sums user_op >stdout 2>output
+    cat output
+    says 'allreduce .*shm .*200'
+    says 'user-defined op'
+    ! grep allreduce stdout || fail "the table belongs on stderr"
+}
+
+report_name_has_job_and_process() {
+    PGSHIM_REPORT=$PWD/run-%j-%p.json run 2 routes hundred_sums
+    mv run-[!%]*-[0-9]*.json report.json
+    counted 200 allreduce shm
+    [ "$(echo *)" = 'output report.json' ] || fail "pgshim left files: $(echo *)"
+}
+
+report_cannot_be_written() {
+    PGSHIM_REPORT=$PWD/missing/report.json fails shimmed -n 2 "$(mpi_program mpi/routes.c)" each_twice
+    says 'pgshim.*missing/report.json.*No such file'
+    says_nothing_of 'done:'
+}
+
+all_cases() {
+    check "shm takes every collective, and PMPI calls are left alone" every_collective
+    check "set-up comes after 16 calls" set_up_comes_after_16_calls
+    check "set-up comes later in a run of Bcasts" set_up_comes_late_in_bcasts
+    check "PGSHIM_ENGINE forces shm or stock" forced_engines
+    check "PGSHIM_COLLECTIVES chooses" chosen_collectives
+    check "user ops, intercommunicators and empty calls go to MPI" left_to_mpi
+    check "invalid arguments get the MPI's own errors" invalid_arguments
+    check "fatal errors are the MPI's own" fatal_errors
+    check "MPI_Abort ends ranks that wait" abort_ends_the_job
+    check "a malformed engine stops the job" malformed PGSHIM_ENGINE fast 'auto, shm'
+    check "a malformed list stops the job" malformed PGSHIM_COLLECTIVES allreduce,scan 'bcast, barrier'
+    check "a malformed setting on one rank stops the job" malformed_on_one_rank
+    check "a misspelt setting gets one warning" misspelt_setting
+    check "there is no output unless asked for" silent_unless_asked
+    check "PGSHIM_REPORT=1 prints a table" report_as_table
+    check "the report's name may hold %j and %p" report_name_has_job_and_process
+    check "a report that cannot be written stops the job at its start" report_cannot_be_written
+}
+
+each_mpi all_cases
+finish

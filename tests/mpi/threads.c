@@ -1,0 +1,67 @@
+/* Collectives from threads other than the one that started MPI. */
+#include "tests/mpi/calls.h"
+
+#include <pthread.h>
+
+#define THREADS 4
+
+static MPI_Comm comms[THREADS];
+static int rounds;
+
+/* Each rank delays its threads differently, so first calls come in another order on each. */
+static void *work(void *comm)
+{
+    int index = (int)((MPI_Comm *)comm - comms);
+
+    usleep((unsigned)(world_rank % 2 ? index : THREADS - 1 - index) * 3000);
+    for (int round = 0; round < rounds; round++) {
+        uint64_t seed = mix((uint64_t)round, (uint64_t)index);
+
+        DOING("thread %d, round %d", index, round);
+        for (enum coll coll = 0; coll < COLL_COUNT; coll++)
+            check_call(&(struct plan){comms[index], coll, type_of(MPI_INT), SUM,
+                                      round % 8 == 7 ? 40000 : 1 + round, .seed = mix(seed, coll)});
+    }
+    MPI_Comm_free(&comms[index]);
+    return NULL;
+}
+
+static void at_once(void)
+{
+    rounds = 16;
+    for (int generation = 0; generation < 3; generation++) {
+        pthread_t threads[THREADS];
+
+        for (int i = 0; i < THREADS; i++)
+            MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        for (int i = 0; i < THREADS; i++)
+            REQUIRE(pthread_create(&threads[i], NULL, work, &comms[i]) == 0);
+        for (int i = 0; i < THREADS; i++)
+            pthread_join(threads[i], NULL);
+    }
+}
+
+static void *use_world(void *unused)
+{
+    check_every_collective(MPI_COMM_WORLD, 100, (uint64_t)rounds);
+    return unused;
+}
+
+/* One communicator passes from thread to thread, and each thread ends before the next starts. */
+static void in_turn(void)
+{
+    for (rounds = 0; rounds < 10; rounds++) {
+        pthread_t thread;
+
+        REQUIRE(pthread_create(&thread, NULL, use_world, NULL) == 0);
+        pthread_join(thread, NULL);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test_case cases[] = {CASE(at_once), CASE(in_turn), {0}};
+    bool serialized = argc == 2 && strcmp(argv[1], "in_turn") == 0;
+
+    return run_cases(cases, argv + 1, serialized ? MPI_THREAD_SERIALIZED : MPI_THREAD_MULTIPLE);
+}

@@ -1,0 +1,33 @@
+check_PROGRAMS += tests/pg/collectives tests/pg/coordinator tests/pg/lifetime
+PG_TEST_LIBS = libpg.la -lm
+
+tests_pg_collectives_CFLAGS = $(BASE_CFLAGS)
+tests_pg_collectives_LDFLAGS = -no-install
+tests_pg_collectives_LDADD = $(PG_TEST_LIBS)
+tests_pg_coordinator_CFLAGS = $(BASE_CFLAGS)
+tests_pg_coordinator_LDFLAGS = -no-install
+tests_pg_coordinator_LDADD = $(PG_TEST_LIBS)
+tests_pg_lifetime_CFLAGS = $(BASE_CFLAGS)
+tests_pg_lifetime_LDFLAGS = -no-install
+tests_pg_lifetime_LDADD = $(PG_TEST_LIBS)
+
+SCRIPT_TESTS += \
+	tests/pg/coordinators.sh \
+	tests/pg/groups.sh \
+	tests/pg/hosts.sh \
+	tests/pg/mpi.sh \
+	tests/pg/product.sh
+EXTRA_DIST += tests/pg/check.h tests/pg/lib.sh tests/pg/torchrun.sh
+
+UNITS += tests/pg/parsers tests/pg/wire
+tests_pg_parsers_CFLAGS = $(UNIT_CFLAGS)
+tests_pg_parsers_LDFLAGS = -Wl,--wrap=getaddrinfo,--wrap=gethostname
+tests_pg_parsers_LDADD = $(UNIT_LIBS)
+tests_pg_wire_CFLAGS = $(UNIT_CFLAGS)
+tests_pg_wire_LDFLAGS = -Wl,--wrap=socket
+tests_pg_wire_LDADD = $(UNIT_LIBS)
+
+UNITS += tests/pg/patience
+tests_pg_patience_CFLAGS = $(UNIT_CFLAGS)
+tests_pg_patience_LDFLAGS = -Wl,--wrap=sched_yield
+tests_pg_patience_LDADD = $(UNIT_LIBS)

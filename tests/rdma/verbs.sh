@@ -1,0 +1,242 @@
+#!/bin/bash
+# The rdma engine over real verbs. Every case shares one boot of the guest.
+# shellcheck source=tests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+. "$SRC/tests/rdma/lib.sh"
+enter_verbs "$SRC/tests/rdma/verbs.sh"
+
+# job [VARIABLE=VALUE...] RANKS CASE [ARGUMENT...]: leaves the output in ./output, and no RNR.
+# RNR_MAY_RISE is for jobs in which Soft-RoCE cannot transmit a READ reply: it counts that as RNR.
+job() {
+    local settings=() status=0 rnr_before
+    count_rnr && rnr_before=$RNR
+    while [[ $1 == *=* ]]; do settings+=("$1") && shift; done
+    timeout -k 5 "${PGTEST_TIMEOUT:-240}" env "${settings[@]}" "${LAUNCHER[@]}" "$DRIVER" "$@" \
+        >output 2>&1 || status=$?
+    echo "$(<output)"
+    count_rnr
+    ((RNR == rnr_before)) || [ -n "${RNR_MAY_RISE:-}" ] || fail "$((RNR - rnr_before)) RNR events"
+    return $status
+}
+LAUNCHER=()
+
+impair() {
+    need_guest
+    until_the_end 'tc qdisc del dev rail0 root; tc qdisc del dev rail1 root'
+    tc qdisc add dev rail0 root netem "$@"
+    tc qdisc add dev rail1 root netem "$@"
+}
+
+# Root may lock any amount.
+limit_locked_memory() {
+    ulimit -l "$1"
+    ((EUID != 0)) || LAUNCHER=(setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock)
+}
+
+eager_limit() {
+    job 2 repeat bcast 8k 2
+    all_say 2 ' 0 reads'
+    job 2 repeat bcast 8193 2
+    says ' [12] reads, largest 8193'
+}
+
+ring_only() {
+    job 4 repeat allreduce 1M 1
+    all_say 4 ' 0 queue pairs'
+    job 4 repeat allreduce 8 3
+    all_say 4 ' 1 queue pairs'
+}
+
+inline_sizes() {
+    job 2 repeat allreduce 64 2
+    all_say 2 ' 2 sends, 2 inline'
+    job PGTEST_RDMA_INLINE=60 2 repeat allreduce 64 2
+    all_say 2 ' 2 sends, 0 inline'
+    job PGTEST_RDMA_INLINE=0 3 mixed 1 30 100k
+    all_say 3 ' 0 inline'
+}
+
+message_limit() {
+    need_guest
+    # A reply of 2,048 packets can overflow the veth pair's queue.
+    RNR_MAY_RISE=1 job PG_CHUNK_BYTES=1G 2 repeat bcast 9M 1
+    all_say 2 ': 1 sends'
+    says ' 2 reads, largest 8388608'
+}
+
+registers_each_time() {
+    job PGSHIM_RDMA_REGISTER_MIN=128k 3 repeat allgather 300k 6
+    all_say 3 ' 6 registrations'
+}
+
+stages_without_locked_memory() {
+    limit_locked_memory 1536
+    job PGSHIM_LOG=debug 3 repeat allreduce 3M 2
+    says 'copying through staging memory: .*limit is 1536 KiB'
+}
+
+refuses_without_locked_memory() {
+    limit_locked_memory 64
+    job 3 open any
+    all_say 3 'cannot register .* KiB more for RDMA: locked-memory limit is 64 KiB; raise ulimit -l'
+}
+
+fits_64k_when_tuned() {
+    need_guest # a card's queues are locked memory too
+    limit_locked_memory 64
+    job PG_EAGER_MAX=512 PG_CHUNK_BYTES=4k PG_INFLIGHT=2 3 mixed 1 20 50k
+}
+
+one_rank_lacks_a_device() {
+    local ours=${PGTEST_RDMA_DEVICES:-$(cd /sys/class/infiniband && printf '%s,' *)}
+    job PGTEST_RDMA_DEVICES="${ours%% *} absent0" 3 open any
+    all_say 3 'no usable RDMA port.* is not in PGSHIM_RDMA_DEVICE'
+}
+
+software_devices() {
+    need_guest
+    job PGTEST_RDMA_DEVICES= 2 open hardware any
+    all_say 2 'rxe0:1 is a software device'
+    all_say 2 'any: open$'
+    job 2 open hardware
+    all_say 2 ': open$'
+    job PGTEST_RDMA_DEVICES= 1 describe
+    says 'rxe0:1, RoCE v2, 10 Gb/s, GID 1 \(::ffff:10.77.0.1\): chosen \(the first .*software'
+    says 'rxe1:1, .*: usable'
+}
+
+unequal_mtus() {
+    need_guest
+    until_the_end 'ip link set rail1 mtu 4200'
+    ip link set rail1 mtu 1500
+    job 2 mixed 2 30 200k
+}
+
+gid_hole() {
+    need_guest
+    until_the_end 'ip address del 10.77.1.1/24 dev rail0; ip address add 10.77.0.1/24 dev rail0'
+    ip address add 10.77.1.1/24 dev rail0
+    ip address del 10.77.0.1/24 dev rail0
+    timeout 60 sh -c 'while cat /sys/class/infiniband/rxe0/ports/1/gid_attrs/types/1; do :; done'
+    job PGSHIM_LOG=info PGTEST_RDMA_DEVICES=rxe0 2 mixed 3 5 20k
+    says 'GID 2 \(::ffff:10.77.1.1\)'
+    job PGSHIM_RDMA_GID=1 2 open any
+    all_say 2 'rxe0:1 is without a GID at index PGSHIM_RDMA_GID'
+}
+
+fabric_settings() {
+    need_guest
+    job PGSHIM_RDMA_PORT=1 PGSHIM_RDMA_GID=1 PGSHIM_RDMA_PKEY=0xffff PGSHIM_RDMA_SL=3 \
+        PGSHIM_RDMA_TRAFFIC_CLASS=104 2 mixed 4 10 50k
+}
+
+# lost_rank_1 COUNT [CAUSE]: so many ranks failed. The first names rank 1, and another may instead
+# name one that had failed and gone before its word arrived.
+lost_rank_1() {
+    all_say "$1" 'failed: RDMA to rank . on .* failed, seen from rank'
+    says "failed: RDMA to rank 1 on .*${2:-}"
+}
+
+killed_peer() {
+    local seed
+    for seed in 1 2 3; do
+        job PGSHIM_RDMA_TIMEOUT=0.2 PGSHIM_RDMA_REGISTER_MIN=64k $((seed + 1)) fault $seed 400k
+        lost_rank_1 $seed
+    done
+}
+
+silent_root() {
+    job PGSHIM_RDMA_TIMEOUT=0.2 4 silence
+    lost_rank_1 3 ': no answer'
+}
+
+downed_link() {
+    need_guest
+    until_the_end 'ip link set rail1 up'
+    RNR_MAY_RISE=1 job PGSHIM_RDMA_TIMEOUT=0.2 4 fault 1 100k 'ip link set rail1 down'
+    all_say 4 'failed: RDMA to rank [0-3] on .* failed, seen from rank'
+}
+
+firewall() {
+    impair loss 100%
+    job PGSHIM_RDMA_TIMEOUT=0.2 3 open hardware hardware
+    all_say 3 '^rank.*cannot reach rank . on .* by RDMA from rxe.*firewalls'
+    all_say 1 'going on without RDMA: .*cannot reach'
+    all_say 3 'an earlier group found RDMA blocked'
+}
+
+loss_and_delay() {
+    impair delay 1ms 0.5ms loss 1%
+    job PGSHIM_RDMA_TIMEOUT=0.4 3 mixed 5 60 100k
+}
+
+leaves_early() {
+    [ -z "${PGTEST_IN_GUEST:-}" ] || impair delay 2ms loss 5%
+    job PGSHIM_RDMA_TIMEOUT=0.4 2 leave 12
+}
+
+gives_up() {
+    job 3 give-up
+    says '^rank 0 failed: out of patience'
+    all_say 2 'failed: rank 0 on .* gave up: out of patience'
+}
+
+sizes_differ() {
+    job 2 mismatch 16 24
+    all_say 2 'failed: .*sent another size than expected'
+}
+
+figures_hold() {
+    not_sanitized "makes system calls of its own"
+    figures 2 >output
+    cat output
+    [ -z "${PGTEST_IN_GUEST:-}" ] || says 'on the wire / optimum: 1\.0[01]'
+    says 'by READ / optimum: 1\.0000'
+    all_say 0 '^RNR.*: [^0]'
+    all_say 4 '(copied by the CPU|registrations|allocations|system calls): 0$'
+}
+
+small=(PG_EAGER_MAX=1k PG_CHUNK_BYTES=8k PGSHIM_RDMA_REGISTER_MIN=48k)
+
+leaks_nothing() {
+    not_sanitized "holds freed memory back"
+    job 4 cycles 12
+}
+
+check "one rank" job 1 mixed 1 20 10k
+check "every threshold, 2 ranks" job 2 thresholds 1M
+check "every threshold, 3 ranks" job "${small[@]}" 3 thresholds 1M
+check "every threshold, 4 ranks" job "${small[@]}" 4 thresholds 100k
+check "mixed calls, 7 ranks" job 7 mixed 7 40 300k
+check "nothing eager, chunks of 1 byte" job PG_EAGER_MAX=0 PG_CHUNK_BYTES=1 PG_INFLIGHT=1 3 mixed 8 30 200
+check "everything eager" job PG_EAGER_MAX=1M PG_CHUNK_BYTES=1G 3 mixed 9 40 1M
+check "64 odd chunks in flight, all registered" \
+    job PG_EAGER_MAX=100 PG_CHUNK_BYTES=1001 PG_INFLIGHT=64 PGSHIM_RDMA_REGISTER_MIN=0 4 mixed 10 40 400k
+check "SEND up to PG_EAGER_MAX, READ above" eager_limit
+check "extra queue pairs are made on first use" ring_only
+check "inline up to what the device allows" inline_sizes
+check "READs split at the device's message limit" message_limit
+check "a root far ahead of its receivers" job 3 flood
+check "no registration outlives its call" registers_each_time
+check "staging where ulimit -l leaves no choice" stages_without_locked_memory
+check "too little locked memory fails all ranks" refuses_without_locked_memory
+check "64 KiB of locked memory is enough when tuned" fits_64k_when_tuned
+check "one rank without a device fails all ranks" one_rank_lacks_a_device
+check "software devices only when forced or named" software_devices
+check "a team of some ranks" job 6 team
+check "port, GID, partition, service level and class" fabric_settings
+check "fork between calls" job 2 forks
+check "opening and closing leaks nothing" leaks_nothing
+check "the wire, copies and a warm call cost what the docs say" figures_hold
+check "a stopped peer is no error" job PGSHIM_RDMA_TIMEOUT=0.4 3 slow
+check "a rank that gives up tells the others" gives_up
+check "sizes that differ are an error" sizes_differ
+check "a killed peer" killed_peer
+check "a killed peer that others only wait for" silent_root
+check "ends with different MTUs" unequal_mtus
+check "loss and delay" loss_and_delay
+check "closing neither waits for a peer nor loses data" leaves_early
+check "a blocked path shows at set-up" firewall
+check "a hole in the GID table" gid_hole
+check "a downed link" downed_link
+finish

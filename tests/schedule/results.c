@@ -1,0 +1,187 @@
+/*
+ * Every schedule gives the right result on 1 to 300 ranks, whatever order transfers finish in.
+ * Large sizes take turns at the collectives, unless PGTEST_THOROUGH is set, which takes minutes.
+ */
+#include "core/schedule.h"
+#include "tests/schedule/memory_link.h"
+#include "tests/schedule/trial.h"
+#include "tests/unit/unit.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+enum { MAX_RANKS = 300, MAX_SPECS = 128 };
+
+struct run {
+    struct trial_spec specs[MAX_SPECS];
+    size_t count;
+    size_t wrong;
+    uint64_t digests[MAX_RANKS]; /* of each rank's results */
+};
+
+static void run_rank(struct core_link *link, void *context)
+{
+    struct run *run = context;
+    struct core_engine *engine;
+    int status = core_schedule_open(link, &engine);
+
+    assert(status == CORE_OK);
+    for (const struct trial_spec *spec = run->specs; spec < run->specs + run->count; spec++) {
+        struct trial trial;
+
+        trial_begin(&trial, spec, link->rank, link->size);
+        status = engine->ops->run(engine, &trial.call);
+        if (spec->order_sensitive)
+            run->digests[link->rank] =
+                core_hash(run->digests[link->rank], trial.call.recv, trial.call.bytes);
+        if (!trial_end(&trial) || status != CORE_OK || memory_counts(link)->pinned_bytes > 0) {
+            print_error("%s of %zu bytes, seed %zu: wrong on rank %d of %d\n",
+                        core_coll_names[spec->coll], spec->bytes, (size_t)spec->seed, link->rank,
+                        link->size);
+            run->wrong++;
+        }
+    }
+    engine->ops->close(engine);
+}
+
+static void add_spec(struct run *run, enum core_coll coll, size_t bytes, uint64_t *random)
+{
+    static const size_t element_bytes[] = {4, 8, 12, 20};
+
+    assert_true(run->count < MAX_SPECS);
+    run->specs[run->count++] =
+        (struct trial_spec){.coll = coll,
+                            .bytes = bytes,
+                            .element_bytes = element_bytes[trial_random(random) % 4],
+                            .seed = trial_random(random)};
+}
+
+static struct memory_options random_options(int size, uint64_t *random)
+{
+    static const size_t chunk_bytes[] = {1, 13, 64, 250, 4096};
+    static const int inflight[] = {1, 2, 3, 4, CORE_MAX_INFLIGHT};
+
+    return (struct memory_options){
+        .tunings = {.size = size,
+                    .small_bytes = 16U << trial_random(random) % 4,
+                    .chunk_bytes = chunk_bytes[trial_random(random) % 5],
+                    .inflight = inflight[trial_random(random) % 5]},
+        .pace = trial_random(random) % MEMORY_PACE_COUNT,
+        .seed = trial_random(random),
+    };
+}
+
+static void expect_right(const struct memory_options *options, struct run *run)
+{
+    memory_run(options, run_rank, run);
+    assert_int_equal(run->wrong, 0);
+}
+
+static void both_sides_of_each_threshold_under_random_tunings(void **state)
+{
+    uint64_t random = 1;
+
+    (void)state;
+    for (int round = 0; round < 100; round++) {
+        struct memory_options options = random_options(1 + round % (round < 90 ? 10 : 20), &random);
+        struct run run = {0};
+
+        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+            struct core_plan plan = core_schedule_plan(&options.tunings, coll);
+            size_t last_bytes = core_max(plan.tree_bytes, plan.halving_bytes);
+
+            add_spec(&run, coll, 1, &random);
+            add_spec(&run, coll, plan.tree_bytes, &random);
+            add_spec(&run, coll, plan.tree_bytes + 20, &random);
+            add_spec(&run, coll, plan.halving_bytes, &random);
+            add_spec(&run, coll, last_bytes + 20 * (size_t)options.tunings.size, &random);
+            add_spec(&run, coll, last_bytes + trial_random(&random) % 1500, &random);
+        }
+        expect_right(&options, &run);
+    }
+}
+
+static bool is_turn_of(enum core_coll coll, int size, int first, int period)
+{
+    return size <= 33 || (size - first) % period == (int)coll || getenv("PGTEST_THOROUGH");
+}
+
+static void trees_and_halving_on_1_to_300_ranks(void **state)
+{
+    uint64_t random = 2;
+
+    (void)state;
+    for (int size = 1; size <= MAX_RANKS; size++) {
+        struct memory_options options = random_options(size, &random);
+        struct run run = {0};
+
+        options.tunings.small_bytes = 256;
+        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+            size_t tree_bytes = core_schedule_plan(&options.tunings, coll).tree_bytes;
+
+            if (size < MAX_RANKS && !is_turn_of(coll, size, 0, CORE_COLL_COUNT))
+                continue;
+            if (tree_bytes > 0 && coll != CORE_BARRIER)
+                add_spec(&run, coll, 1 + trial_random(&random) % tree_bytes, &random);
+            add_spec(&run, coll, tree_bytes + 20 + trial_random(&random) % 500, &random);
+        }
+        expect_right(&options, &run);
+    }
+}
+
+static void rings_on_1_to_300_ranks(void **state)
+{
+    uint64_t random = 3;
+
+    (void)state;
+    for (int size = 1; size <= MAX_RANKS; size++) {
+        struct memory_options options = random_options(size, &random);
+        struct run run = {0};
+
+        options.tunings.small_bytes = 0;
+        options.tunings.chunk_bytes = size > 32 ? 100 : 24;
+        /* A ring of N ranks sends N * N messages, so only those from 97 and from 291 take turns. */
+        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+            if (is_turn_of(coll, size, 97, 194))
+                add_spec(&run, coll, (size_t)size * (size > 32 ? 8 : 60), &random);
+        if (run.count > 0)
+            expect_right(&options, &run);
+    }
+}
+
+static void all_ranks_get_the_same_bits_in_every_order(void **state)
+{
+    static const int sizes[] = {2, 3, 4, 5, 6, 7, 8, 12, 31, 65};
+    uint64_t random = 4;
+
+    (void)state;
+    for (size_t i = 0; i < CORE_LENGTH(sizes); i++) {
+        struct memory_options options = {
+            .tunings = {.size = sizes[i], .small_bytes = 64, .chunk_bytes = 200, .inflight = 3}};
+        struct run runs[MEMORY_PACE_COUNT] = {0};
+
+        for (size_t bytes = 4; bytes < 20000; bytes *= 3) {
+            add_spec(runs, CORE_ALLREDUCE, bytes, &random);
+            runs->specs[runs->count - 1].order_sensitive = true;
+        }
+        runs[2] = runs[1] = runs[0];
+        for (options.pace = 0; options.pace < MEMORY_PACE_COUNT; options.pace++) {
+            options.seed = trial_random(&random);
+            expect_right(&options, &runs[options.pace]);
+            for (int rank = 0; rank < sizes[i]; rank++)
+                assert_int_equal(runs[options.pace].digests[rank], runs[0].digests[0]);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(both_sides_of_each_threshold_under_random_tunings),
+        cmocka_unit_test(trees_and_halving_on_1_to_300_ranks),
+        cmocka_unit_test(rings_on_1_to_300_ranks),
+        cmocka_unit_test(all_ranks_get_the_same_bits_in_every_order),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

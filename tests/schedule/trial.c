@@ -1,0 +1,200 @@
+#include "tests/schedule/trial.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MARGIN_BYTES = 32, UNTOUCHED = 0xa5 };
+
+static void add(void *out, const void *left, const void *right, size_t bytes,
+                const struct core_reduction *self)
+{
+    uint32_t left_weight = self->op == CORE_SUM ? 1 : 0x10003;
+
+    assert(bytes % self->element_bytes == 0);
+    for (size_t at = 0; at < bytes; at += 4) {
+        uint32_t a, b;
+
+        memcpy(&a, (const char *)left + at, 4);
+        memcpy(&b, (const char *)right + at, 4);
+        a = a * left_weight + b;
+        memcpy((char *)out + at, &a, 4);
+    }
+}
+
+static uint32_t weight(uint64_t seed, int rank)
+{
+    seed = seed * 1000003 + (uint64_t)rank;
+    return (uint32_t)trial_random(&seed);
+}
+
+/* Bytes from `start` of a stream that is linear in its weight, so sums of streams are streams. */
+static void fill(char *out, size_t start, size_t bytes, uint32_t weight)
+{
+    for (size_t at = start, end = start + bytes; at < end;) {
+        uint32_t word = (uint32_t)(at / 4 + 1) * 0x9e3779b1U;
+        size_t step = core_min(4 - at % 4, end - at);
+
+        word = ((word ^ word >> 15) | 1) * weight;
+        if (step == 4)
+            memcpy(out + (at - start), &word, 4);
+        else
+            memcpy(out + (at - start), (char *)&word + at % 4, step);
+        at += step;
+    }
+}
+
+/* Uneven, with some empty. Allgatherv's have gaps, and an order that differs between ranks. */
+static size_t make_blocks(struct trial *trial, uint64_t *random, size_t unit, int rank, int size)
+{
+    bool scattered = trial->call.coll == CORE_ALLGATHERV;
+    size_t left = trial->call.bytes / unit, span_bytes = 0;
+
+    trial->call.blocks = trial->blocks = calloc((size_t)size, sizeof *trial->blocks);
+    assert(trial->blocks);
+    for (int i = 0; i < size; i++) {
+        uint64_t draw = trial_random(random);
+        size_t count = draw % 4 == 0 ? 0 : (draw >> 8) % (2 * left / (size_t)(size - i) + 1);
+
+        count = core_min(count, left);
+        trial->blocks[i].bytes = count * unit;
+        left -= count;
+    }
+    trial->blocks[trial_random(random) % (size_t)size].bytes += left * unit;
+    for (int i = 0; i < size; i++) {
+        struct core_block *block = &trial->blocks[scattered && rank % 2 ? size - 1 - i : i];
+
+        block->offset_bytes = (ptrdiff_t)span_bytes - (scattered ? MARGIN_BYTES / 2 : 0);
+        span_bytes += block->bytes + (scattered ? (size_t)rank % 3 : 0);
+    }
+    return span_bytes;
+}
+
+/* Returns the room that `recv` needs. */
+static size_t describe(struct trial *trial, const struct trial_spec *spec, int rank, int size)
+{
+    struct core_call *call = &trial->call;
+    uint64_t random = spec->seed;
+    size_t unit = core_coll_reduces(spec->coll) ? spec->element_bytes : 1;
+
+    *trial = (struct trial){
+        .call = {.coll = spec->coll,
+                 .root = (int)(trial_random(&random) % (size_t)size),
+                 .bytes = core_max(spec->bytes / unit, 1) * unit,
+                 .reduction = core_coll_reduces(spec->coll) ? &trial->reduction : NULL},
+        .reduction = {add, unit, CORE_TYPE_COUNT, spec->order_sensitive ? CORE_OP_COUNT : CORE_SUM},
+    };
+    switch (spec->coll) {
+    case CORE_BARRIER:
+        return call->bytes = 0;
+    case CORE_REDUCE_SCATTER:
+    case CORE_ALLGATHERV:
+        return make_blocks(trial, &random, unit, rank, size);
+    case CORE_REDUCE_SCATTER_BLOCK:
+    case CORE_ALLGATHER:
+    case CORE_ALLTOALL:
+        call->block_bytes = core_max(call->bytes / unit / (size_t)size, 1) * unit;
+        return call->bytes = call->block_bytes * (size_t)size;
+    default:
+        return call->bytes;
+    }
+}
+
+static void make_input(struct trial *trial, size_t bytes, uint32_t weight)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE), room = core_round_up(bytes, page_bytes);
+    char *start;
+
+    if (bytes < page_bytes) {
+        start = trial->input = malloc(bytes + 1);
+        assert(start);
+        fill(++start, 0, bytes, weight);
+    } else {
+        trial->input_bytes = room + page_bytes;
+        trial->input = mmap(NULL, trial->input_bytes, PROT_WRITE | PROT_READ,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        assert(trial->input != MAP_FAILED);
+        start = trial->input + room - bytes;
+        fill(start, 0, bytes, weight);
+        mprotect(trial->input, room, PROT_READ);
+        mprotect(trial->input + room, page_bytes, PROT_NONE);
+    }
+    trial->call.send = start;
+}
+
+static void expect(const struct trial *trial, char *out, uint64_t seed, int rank, int size)
+{
+    const struct core_call *call = &trial->call;
+    struct core_block own = core_call_block(call, rank);
+    uint32_t total = 0;
+
+    for (int peer = 0; peer < size; peer++) {
+        struct core_block block = core_call_block(call, peer);
+
+        total += weight(seed, peer);
+        if (!call->reduction)
+            fill(out + block.offset_bytes,
+                 call->coll == CORE_ALLTOALL ? (size_t)own.offset_bytes : 0, block.bytes,
+                 weight(seed, peer));
+    }
+    if (call->coll == CORE_BCAST)
+        fill(out, 0, call->bytes, weight(seed, call->root));
+    else if (call->coll == CORE_ALLREDUCE || (call->coll == CORE_REDUCE && rank == call->root))
+        fill(out, 0, call->bytes, total);
+    else if (call->reduction)
+        fill(out, (size_t)own.offset_bytes, own.bytes, total);
+}
+
+void trial_begin(struct trial *trial, const struct trial_spec *spec, int rank, int size)
+{
+    struct core_call *call = &trial->call;
+    size_t room = describe(trial, spec, rank, size);
+    uint32_t mine = weight(spec->seed, rank);
+    size_t start = MARGIN_BYTES + (mine >> 8) % 8;
+    bool has_result = call->coll != CORE_REDUCE || rank == call->root;
+    bool gathers = call->coll == CORE_ALLGATHER || call->coll == CORE_ALLGATHERV;
+    struct core_block own = core_call_block(call, rank);
+    struct core_block input = gathers ? own : (struct core_block){0, call->bytes};
+
+    trial->output_bytes = start + room + MARGIN_BYTES;
+    trial->output = malloc(trial->output_bytes);
+    trial->expected = malloc(trial->output_bytes);
+    assert(trial->output && trial->expected);
+    memset(trial->output, UNTOUCHED, trial->output_bytes);
+    memset(trial->expected, UNTOUCHED, trial->output_bytes);
+    expect(trial, trial->expected + start, spec->seed, rank, size);
+
+    call->recv = has_result ? trial->output + start : NULL;
+    if (call->coll == CORE_BCAST || (has_result && (mine >> 16) % 2)) {
+        call->send = trial->output + start + input.offset_bytes;
+        fill(trial->output + start + input.offset_bytes, 0, input.bytes, mine);
+        if (call->coll == CORE_REDUCE_SCATTER || call->coll == CORE_REDUCE_SCATTER_BLOCK) {
+            trial->loose_start = start + own.bytes;
+            trial->loose_end = start + room;
+        }
+    } else {
+        make_input(trial, input.bytes, mine);
+    }
+    if (spec->order_sensitive) {
+        trial->loose_start = start;
+        trial->loose_end = start + room;
+    }
+}
+
+bool trial_end(struct trial *trial)
+{
+    bool right = memcmp(trial->output, trial->expected, trial->loose_start) == 0 &&
+                 memcmp(trial->output + trial->loose_end, trial->expected + trial->loose_end,
+                        trial->output_bytes - trial->loose_end) == 0;
+
+    if (trial->input_bytes > 0)
+        munmap(trial->input, trial->input_bytes);
+    else
+        free(trial->input);
+    free(trial->output);
+    free(trial->expected);
+    free(trial->blocks);
+    return right;
+}

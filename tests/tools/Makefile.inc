@@ -1,0 +1,27 @@
+UNITS += tests/tools/routes_test tests/tools/serial_test tests/tools/stats_test
+if HAVE_JANSSON
+UNITS += tests/tools/compare_test
+endif
+
+tests_tools_compare_test_CFLAGS = $(UNIT_CFLAGS) $(JANSSON_CPPFLAGS)
+tests_tools_compare_test_LDADD = libtools.la $(UNIT_LIBS)
+tests_tools_routes_test_CFLAGS = $(UNIT_CFLAGS)
+tests_tools_routes_test_LDADD = $(UNIT_LIBS)
+tests_tools_serial_test_CFLAGS = $(UNIT_CFLAGS)
+tests_tools_serial_test_LDADD = $(UNIT_LIBS)
+tests_tools_stats_test_SOURCES = tests/tools/stats_test.c tools/stats.c
+tests_tools_stats_test_CFLAGS = $(UNIT_CFLAGS)
+tests_tools_stats_test_LDADD = $(UNIT_LIBS)
+
+SCRIPT_TESTS += \
+	tests/tools/command.sh \
+	tests/tools/guards.sh \
+	tests/tools/install.sh \
+	tests/tools/report.sh \
+	tests/tools/routes.sh
+EXTRA_DIST += \
+	tests/tools/faults.c \
+	tests/tools/lib.sh \
+	tests/tools/rank_order.c \
+	tests/tools/samples \
+	tests/tools/steady_clock.h

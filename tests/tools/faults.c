@@ -1,0 +1,203 @@
+/* Planted faults for the guards. Arguments name the cases; `warm` sets MPI_COMM_WORLD up. */
+#include "tests/mpi/harness.h"
+#include "tests/tools/steady_clock.h"
+
+#include <sys/mman.h>
+
+#define WORLD MPI_COMM_WORLD
+
+static bool is_last(void)
+{
+    return world_rank == world_size - 1;
+}
+
+static void warm(void)
+{
+    for (int call = 0; call < 20; call++)
+        check_sum(WORLD, call);
+}
+
+static bool log_says(const char *words)
+{
+    static char text[65536];
+    FILE *log = fopen("output", "r");
+
+    REQUIRE(log);
+    text[fread(text, 1, sizeof text - 1, log)] = '\0';
+    fclose(log);
+    return strstr(text, words);
+}
+
+static _Noreturn void stay_away(void)
+{
+    be_absent();
+    for (;;)
+        pause();
+}
+
+/* The last rank comes only once the others have complained. */
+static void late(void)
+{
+    (is_last() ? be_absent : take_position)();
+    while (is_last() && !log_says("has waited"))
+        usleep(50000);
+    check_sum(WORLD, 1);
+}
+
+static void absent(void)
+{
+    (is_last() ? stay_away : take_position)();
+    check_sum(WORLD, 1);
+}
+
+/* The ranks in between do their part and leave; they are not to blame. */
+static void absent_from_reduce(void)
+{
+    int sum;
+
+    (is_last() ? stay_away : take_position)();
+    MPI_Reduce(&world_rank, &sum, 1, MPI_INT, MPI_SUM, 0, WORLD);
+    stay_away();
+}
+
+static void leaves_early(void)
+{
+    take_position();
+    if (!is_last())
+        MPI_Barrier(WORLD);
+}
+
+static void crossed(void)
+{
+    MPI_Comm solver;
+
+    MPI_Comm_dup(WORLD, &solver);
+    MPI_Comm_set_name(solver, "solver");
+    check_sum(solver, 1);
+    take_position();
+    if (is_last())
+        MPI_Barrier(WORLD);
+    else
+        check_sum(solver, 2);
+}
+
+static void other_collective(void)
+{
+    if (is_last())
+        MPI_Barrier(WORLD);
+    else
+        check_sum(WORLD, 1);
+}
+
+static void other_count(void)
+{
+    double values[3] = {0};
+
+    MPI_Allreduce(MPI_IN_PLACE, values, is_last() ? 0 : 3, MPI_DOUBLE, MPI_SUM, WORLD);
+}
+
+static void other_op(void)
+{
+    MPI_Allreduce(MPI_IN_PLACE, &(int){1}, 1, MPI_INT, is_last() ? MPI_MAX : MPI_SUM, WORLD);
+}
+
+static void other_root(void)
+{
+    MPI_Bcast(&(int){1}, 1, MPI_INT, world_rank, WORLD);
+}
+
+static void other_shares(void)
+{
+    int counts[] = {1 + world_rank, 2 - world_rank}, values[3] = {0};
+
+    MPI_Reduce_scatter(MPI_IN_PLACE, values, counts, MPI_INT, MPI_SUM, WORLD);
+}
+
+enum { HALF_BYTES = 65536, COUNT = 2 * HALF_BYTES / sizeof(double) };
+
+/* Memory that cannot hold a right result: on the last rank, its two halves are the same pages. */
+static double *faulty_memory(void)
+{
+    int fd = memfd_create("halves", 0);
+    char *memory = aligned_alloc(HALF_BYTES, 2 * HALF_BYTES);
+
+    REQUIRE(memory && fd >= 0 && ftruncate(fd, HALF_BYTES) == 0);
+    for (int half = 0; half < 2 && is_last(); half++)
+        REQUIRE(mmap(memory + half * HALF_BYTES, HALF_BYTES, PROT_READ | PROT_WRITE,
+                     MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED);
+    return (double *)memory;
+}
+
+/* The halves differ in element 5 alone. */
+static double *nearly_even_input(void)
+{
+    static double input[COUNT] = {[5] = 1.5};
+
+    return input;
+}
+
+static void wrong_sum(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Allreduce(nearly_even_input(), faulty_memory(), COUNT, MPI_DOUBLE, MPI_SUM, WORLD);
+}
+
+static void wrong_copy(void)
+{
+    MPI_Bcast(is_last() ? faulty_memory() : nearly_even_input(), COUNT, MPI_DOUBLE, 0, WORLD);
+}
+
+static void keep_left(void *in, void *in_out, int *count, MPI_Datatype *type)
+{
+    int bytes;
+
+    MPI_Type_size(*type, &bytes);
+    memcpy(in_out, in, (size_t)*count * (size_t)bytes);
+}
+
+static void user_op_on_pairs_of(MPI_Datatype part)
+{
+    long values[2] = {world_rank + 7, 0};
+    MPI_Datatype pair;
+    MPI_Op op;
+
+    MPI_Op_create(keep_left, 0, &op);
+    MPI_Type_contiguous(2, part, &pair);
+    MPI_Type_commit(&pair);
+    MPI_Allreduce(MPI_IN_PLACE, values, 1, pair, op, WORLD);
+    REQUIRE_EQUAL(values[0], 7);
+}
+
+static void user_op_on_integers(void)
+{
+    user_op_on_pairs_of(MPI_LONG);
+}
+
+static void user_op_on_doubles(void)
+{
+    user_op_on_pairs_of(MPI_DOUBLE);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test_case cases[] = {CASE(steady_clock),
+                                             CASE(warm),
+                                             CASE(late),
+                                             CASE(absent),
+                                             CASE(absent_from_reduce),
+                                             CASE(leaves_early),
+                                             CASE(crossed),
+                                             CASE(other_collective),
+                                             CASE(other_count),
+                                             CASE(other_op),
+                                             CASE(other_root),
+                                             CASE(other_shares),
+                                             CASE(wrong_sum),
+                                             CASE(wrong_copy),
+                                             CASE(user_op_on_integers),
+                                             CASE(user_op_on_doubles),
+                                             {0}};
+
+    (void)argc;
+    return run_cases(cases, argv + 1, MPI_THREAD_SINGLE);
+}

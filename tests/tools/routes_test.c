@@ -1,0 +1,120 @@
+#include "group/routes.h"
+#include "tests/unit/unit.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HEAD "pgshim-routes 1\n"
+
+static struct group_routes *parse(const char *text)
+{
+    struct group_routes *table = NULL;
+    char *copy = strdup(text);
+
+    group_routes_parse("file", copy, &table);
+    free(copy);
+    return table;
+}
+
+static bool is_stock(const struct group_routes *table, size_t hosts, size_t width,
+                     enum core_coll coll, size_t bytes)
+{
+    struct group_routes *rules;
+
+    assert_int_equal(group_routes_select(table, hosts, width, &rules), CORE_OK);
+    bool stock = rules && group_routes_say_stock(rules, coll, bytes);
+
+    free(rules);
+    return stock;
+}
+
+static void first_match_decides(void **state)
+{
+    struct group_routes *table = parse(HEAD "bcast 4 * 0 * pgshim\n* 2-8 16- 1K 2K stock\n");
+
+    (void)state;
+    assert_true(is_stock(table, 2, 16, CORE_BCAST, 1024));
+    assert_true(is_stock(table, 8, 500, CORE_BCAST, 2047));
+    assert_true(is_stock(table, 4, 16, CORE_REDUCE, 1024));
+    assert_false(is_stock(table, 4, 16, CORE_BCAST, 1024));
+    assert_false(is_stock(table, 2, 16, CORE_BCAST, 1023));
+    assert_false(is_stock(table, 2, 16, CORE_BCAST, 2048));
+    assert_false(is_stock(table, 9, 16, CORE_BCAST, 1024));
+    assert_false(is_stock(table, 2, 15, CORE_BCAST, 1024));
+    free(table);
+}
+
+static uint64_t digest_of(const char *text)
+{
+    struct group_routes *table = parse(text);
+
+    assert_non_null(table);
+    uint64_t digest = group_routes_digest(table);
+
+    free(table);
+    return digest;
+}
+
+static void digest_follows_meaning(void **state)
+{
+    static const char *const others[] = {HEAD,
+                                         HEAD "reduce 1 2 0 8K stock",
+                                         HEAD "bcast 1-2 2 0 8K stock",
+                                         HEAD "bcast 1 3 0 8K stock",
+                                         HEAD "bcast 1 2 1 8K stock",
+                                         HEAD "bcast 1 2 0 9K stock",
+                                         HEAD "bcast 1 2 0 8K pgshim"};
+    uint64_t clean = digest_of(HEAD "bcast 1 2 0 8K stock\n");
+
+    (void)state;
+    assert_int_equal(clean, digest_of("#\r\rPGSHIM-routes,1,,\r\"BCAST\";1-1;2;*;8192;MPI#x"));
+    for (size_t i = 0; i < CORE_LENGTH(others); i++)
+        assert_int_not_equal(clean, digest_of(others[i]));
+}
+
+static void assert_refused(const char *text, const char *cause)
+{
+    assert_null(parse(text));
+    if (!strstr(core_error_text(), cause))
+        fail_msg("\"%s\" does not say \"%s\"", core_error_text(), cause);
+}
+
+static void errors_name_line_and_cause(void **state)
+{
+    (void)state;
+    assert_refused("# nothing\n", "file is empty");
+    assert_refused("{\"format\": 1}", "line 1: not a route table");
+    assert_refused("\r\npgshim-routes 2\r\n", "line 2: format 2 is from a newer pgshim");
+    assert_refused(HEAD "bcast 1 2 0", "truncated");
+    assert_refused(HEAD "bcast 1 2 0 8 KiB stock", "this has more");
+    assert_refused(HEAD "\ngather 1 2 0 * stock", "line 3: \"gather\" is not a collective");
+    assert_refused(HEAD "bcast 8-2 2 0 * stock", "\"8-2\" is not a number of hosts");
+    assert_refused(HEAD "bcast 1 0 0 * stock", "\"0\" is not a number of ranks");
+    assert_refused(HEAD "bcast 1 2 8.192 * stock", "\"8.192\" is not a size");
+    assert_refused(HEAD "bcast 1 2 8K 4K stock", "\"4K\" is not a size above");
+    assert_refused(HEAD "bcast 1 2 0 * sto", "\"sto\" is not a route");
+}
+
+static void rules_have_a_limit(void **state)
+{
+    static const char rule[] = "* * * 0 * stock\n";
+    static char text[sizeof HEAD + (GROUP_ROUTES_MAX_RULES + 1) * sizeof rule];
+    char *end = stpcpy(text, HEAD);
+
+    (void)state;
+    for (int i = 0; i < GROUP_ROUTES_MAX_RULES; i++)
+        end = stpcpy(end, rule);
+    digest_of(text);
+    stpcpy(end, rule);
+    assert_refused(text, "the limit is 4096 rules");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(first_match_decides), cmocka_unit_test(digest_follows_meaning),
+        cmocka_unit_test(errors_name_line_and_cause), cmocka_unit_test(rules_have_a_limit)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
