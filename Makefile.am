@@ -1,0 +1,40 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -iquote $(top_srcdir) -I$(top_srcdir)/include
+BASE_CFLAGS = -std=c11 -pthread -fvisibility=hidden -ffp-contract=off -Wall -Wextra
+AM_CFLAGS = $(BASE_CFLAGS) -Wconversion $(WERROR)
+# Libtool compiles each file once: the objects are position-independent, also in archives.
+AM_LIBTOOLFLAGS = --tag=disable-static
+ARFLAGS = cr
+
+bin_PROGRAMS =
+check_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+dist_man_MANS =
+include_HEADERS = include/pg.h
+CLEANFILES =
+EXTRA_DIST = autogen.sh LICENSE README.md docs scripts
+TESTS =
+
+# Floors 0 to 3 without the public API. libpgshim.so and libpg each hold a copy.
+noinst_LTLIBRARIES += libengines.la
+libengines_la_SOURCES =
+libengines_la_LIBADD = -lm
+libengines_la_CPPFLAGS = $(AM_CPPFLAGS)
+
+include core/Makefile.inc
+include shm/Makefile.inc
+include mpi/Makefile.inc
+include rdma/Makefile.inc
+include tcp/Makefile.inc
+include nccl/Makefile.inc
+include coord/Makefile.inc
+include group/Makefile.inc
+include group/api.inc
+
+include shim/Makefile.inc
+include bench/Makefile.inc
+include tools/Makefile.inc
+include packaging/Makefile.inc
+
+include tests/Makefile.inc
