@@ -116,16 +116,6 @@ static void make_tables(struct bench_case *test)
     }
 }
 
-static bool gathers(enum core_coll coll)
-{
-    return coll == CORE_ALLGATHER || coll == CORE_ALLGATHERV;
-}
-
-static bool scatters(enum core_coll coll)
-{
-    return coll == CORE_REDUCE_SCATTER || coll == CORE_REDUCE_SCATTER_BLOCK;
-}
-
 static unsigned char *new_buffer(size_t bytes)
 {
     void *buffer = aligned_alloc(PAGE_BYTES, core_round_up(bytes + 1, PAGE_BYTES));
@@ -145,8 +135,9 @@ bool bench_case_open(struct bench_case *test, const struct bench_point *point, i
         .rank = rank,
         .size = size,
         .count = point->bytes / core_type_bytes[point->type],
-        .send_bytes = scatters(coll) || coll == CORE_ALLTOALL ? whole_bytes : point->bytes,
-        .recv_bytes = gathers(coll) || coll == CORE_ALLTOALL ? whole_bytes : point->bytes,
+        .send_bytes =
+            core_coll_scatters(coll) || coll == CORE_ALLTOALL ? whole_bytes : point->bytes,
+        .recv_bytes = core_coll_gathers(coll) || coll == CORE_ALLTOALL ? whole_bytes : point->bytes,
         .element_bytes = core_type_bytes[point->type],
         .period_bytes = BENCH_PERIOD * core_type_bytes[point->type],
     };
@@ -157,7 +148,7 @@ bool bench_case_open(struct bench_case *test, const struct bench_point *point, i
     if (!test->recv)
         return false;
     if (in_place)
-        test->input = test->recv + (gathers(coll) ? point->bytes * (size_t)rank : 0);
+        test->input = test->recv + (core_coll_gathers(coll) ? point->bytes * (size_t)rank : 0);
     else
         test->input = test->send = new_buffer(test->send_bytes);
     return test->input != NULL;
@@ -220,8 +211,8 @@ static bool block_is_right(const struct bench_case *test, const unsigned char *b
 bool bench_case_check(const struct bench_case *test)
 {
     enum core_coll coll = test->point.coll;
-    size_t own_block = scatters(coll) || coll == CORE_ALLTOALL ? (size_t)test->rank : 0;
-    int blocks = gathers(coll) || coll == CORE_ALLTOALL ? test->size : 1;
+    size_t own_block = core_coll_scatters(coll) || coll == CORE_ALLTOALL ? (size_t)test->rank : 0;
+    int blocks = core_coll_gathers(coll) || coll == CORE_ALLTOALL ? test->size : 1;
 
     if (coll == CORE_REDUCE && test->rank != BENCH_ROOT)
         return true;

@@ -67,6 +67,16 @@ static inline struct core_block core_call_block(const struct core_call *call, in
 /* Runs the call for a group of one rank. */
 void core_call_run_alone(const struct core_call *call);
 
+static inline bool core_coll_scatters(enum core_coll coll)
+{
+    return coll == CORE_REDUCE_SCATTER || coll == CORE_REDUCE_SCATTER_BLOCK;
+}
+
+static inline bool core_coll_gathers(enum core_coll coll)
+{
+    return coll == CORE_ALLGATHER || coll == CORE_ALLGATHERV;
+}
+
 static inline bool core_coll_reduces(enum core_coll coll)
 {
     return coll == CORE_ALLREDUCE || coll == CORE_REDUCE || coll == CORE_REDUCE_SCATTER ||

@@ -39,6 +39,12 @@ static inline size_t core_round_up(size_t value, size_t unit)
     return core_div_up(value, unit) * unit;
 }
 
+/* How much of `bytes` falls into a piece that starts at `at`. */
+CORE_INLINE size_t core_piece(size_t bytes, size_t at, size_t piece_bytes)
+{
+    return at < bytes ? core_min(bytes - at, piece_bytes) : 0;
+}
+
 /* FNV-1a. Pass 0, or an earlier result to go on from it. Not for secrets. */
 static inline uint64_t core_hash(uint64_t hash, const void *data, size_t bytes)
 {

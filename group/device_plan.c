@@ -42,7 +42,7 @@ static const char *partial(const struct group_plan *plan)
 /* NCCL's in-place Reduce_scatter leaves a block where it was, and MPI's moves it to the start. */
 static bool must_move_share(const struct group_plan *plan)
 {
-    return group_coll_scatters(plan->call.coll) && plan->comm && !is_shared(plan) &&
+    return core_coll_scatters(plan->call.coll) && plan->comm && !is_shared(plan) &&
            plan->members[0].send == plan->members[0].recv;
 }
 
@@ -82,7 +82,7 @@ static size_t scratch_bytes(const struct group_plan *plan)
                 return (size_t)count * call->bytes;
     if (must_move_share(plan) && share_overlaps_start(plan))
         return core_call_block(call, plan->members[0].rank).bytes;
-    if (group_coll_scatters(call->coll) || (call->coll == CORE_REDUCE && plan->comm))
+    if (core_coll_scatters(call->coll) || (call->coll == CORE_REDUCE && plan->comm))
         return is_shared(plan) ? call->bytes : 0;
     return 0;
 }
@@ -163,7 +163,7 @@ void group_plan_before(struct group_plan *plan)
 
     if (coll == CORE_ALLTOALL)
         swap_between_members(plan);
-    else if (group_coll_gathers(coll) && (is_shared(plan) || !plan->comm))
+    else if (core_coll_gathers(coll) && (is_shared(plan) || !plan->comm))
         gather_members(plan);
     else if (coll == CORE_ALLREDUCE && !plan->comm)
         combine(plan, NULL);
@@ -247,7 +247,7 @@ int group_plan_exchange(struct group_plan *plan)
         post(plan, NCCL_BCAST, hub(plan), hub(plan), call->bytes, call->root);
     else if (call->coll == CORE_ALLTOALL)
         post_alltoall(plan);
-    else if (group_coll_scatters(call->coll))
+    else if (core_coll_scatters(call->coll))
         post_scatter(plan);
     else
         post_gather(plan);
@@ -258,7 +258,7 @@ int group_plan_exchange(struct group_plan *plan)
 void group_plan_after(struct group_plan *plan)
 {
     const struct core_call *call = &plan->call;
-    bool spreads = call->coll == CORE_BCAST || group_coll_gathers(call->coll) ||
+    bool spreads = call->coll == CORE_BCAST || core_coll_gathers(call->coll) ||
                    (call->coll == CORE_ALLREDUCE && plan->comm);
 
     for (int i = 0; i < plan->member_count; i++) {
@@ -266,7 +266,7 @@ void group_plan_after(struct group_plan *plan)
 
         if (spreads) {
             nccl_lane_copy(plan->lane, member->recv, hub(plan), call->bytes);
-        } else if (group_coll_scatters(call->coll)) {
+        } else if (core_coll_scatters(call->coll)) {
             struct core_block block = core_call_block(call, member->rank);
 
             nccl_lane_copy(plan->lane, member->recv,

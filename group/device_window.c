@@ -11,7 +11,7 @@ enum { SLOTS = 3 };
 
 static bool has_blocks(enum core_coll coll)
 {
-    return group_coll_scatters(coll) || group_coll_gathers(coll) || coll == CORE_ALLTOALL;
+    return core_coll_scatters(coll) || core_coll_gathers(coll) || coll == CORE_ALLTOALL;
 }
 
 void group_buffers_find(const struct core_call *call, int rank, struct group_buffers *out_buffers)
@@ -19,9 +19,9 @@ void group_buffers_find(const struct core_call *call, int rank, struct group_buf
     bool has_share = !call->blocks || call->blocks[rank].bytes > 0;
     const char *send = call->send, *recv = call->recv;
 
-    if (group_coll_gathers(call->coll) && !has_share)
+    if (core_coll_gathers(call->coll) && !has_share)
         send = NULL;
-    if ((group_coll_scatters(call->coll) && !has_share) ||
+    if ((core_coll_scatters(call->coll) && !has_share) ||
         (call->coll == CORE_REDUCE && rank != call->root))
         recv = NULL;
     if (call->coll == CORE_ALLGATHERV && call->blocks) {
@@ -73,10 +73,9 @@ static struct core_block slice(const struct group_window *window, int index)
     const struct core_call *call = window->call;
     struct core_block block =
         has_blocks(call->coll) ? core_call_block(call, index) : (struct core_block){0, call->bytes};
-    size_t rest_bytes = block.bytes - core_min(block.bytes, window->start_bytes);
 
     return (struct core_block){block.offset_bytes + (ptrdiff_t)window->start_bytes,
-                               core_min(rest_bytes, window->span_bytes)};
+                               core_piece(block.bytes, window->start_bytes, window->span_bytes)};
 }
 
 static size_t window_bytes(const struct group_window *window)
@@ -101,7 +100,7 @@ struct core_call group_window_call(const struct group_window *window, struct cor
             blocks[index] = (struct core_block){(ptrdiff_t)call.bytes, bytes};
         else if (has_blocks(call.coll))
             call.block_bytes = bytes;
-        if (group_coll_gathers(call.coll) && index == window->group->rank)
+        if (core_coll_gathers(call.coll) && index == window->group->rank)
             call.send = window->area + call.bytes;
         call.bytes += bytes;
     }
@@ -157,7 +156,7 @@ void group_window_fill(const struct group_window *window)
 {
     const struct core_call *call = window->call;
 
-    if (group_coll_gathers(call->coll)) {
+    if (core_coll_gathers(call->coll)) {
         char *ours = window->area;
 
         for (int index = 0; index < window->group->rank; index++)
@@ -174,7 +173,7 @@ void group_window_drain(const struct group_window *window)
     const struct core_call *call = window->call;
     bool is_root = window->group->rank == call->root;
 
-    if (group_coll_scatters(call->coll))
+    if (core_coll_scatters(call->coll))
         copy(window, false, window->area, own_slice(window));
     else if (call->coll == CORE_BCAST ? !is_root : call->coll != CORE_REDUCE || is_root)
         copy_all(window, false);

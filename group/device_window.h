@@ -48,13 +48,3 @@ void group_window_drain(const struct group_window *window);
  * just the call that a rank with host buffers makes. */
 int group_stage(struct group *group, const struct core_call *call,
                 const struct group_buffers *buffers, bool pipelined);
-
-static inline bool group_coll_scatters(enum core_coll coll)
-{
-    return coll == CORE_REDUCE_SCATTER || coll == CORE_REDUCE_SCATTER_BLOCK;
-}
-
-static inline bool group_coll_gathers(enum core_coll coll)
-{
-    return coll == CORE_ALLGATHER || coll == CORE_ALLGATHERV;
-}

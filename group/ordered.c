@@ -106,11 +106,6 @@ static int by_slicing(const struct ordered *self)
     }
 }
 
-static size_t left_of(struct core_block block, size_t offset, size_t limit)
-{
-    return core_min(block.bytes - core_min(block.bytes, offset), limit);
-}
-
 /* Reduce_scatter: each rank gets the same slice of its block from everyone. */
 static int by_scattering(const struct ordered *self)
 {
@@ -128,7 +123,7 @@ static int by_scattering(const struct ordered *self)
             if (offset < block.bytes)
                 memcpy(self->slices + (size_t)rank * bytes,
                        (const char *)call->send + block.offset_bytes + offset,
-                       left_of(block, offset, bytes));
+                       core_piece(block.bytes, offset, bytes));
         }
         int status = move(self, CORE_ALLTOALL, self->slices, self->slices, bytes);
 
@@ -136,7 +131,7 @@ static int by_scattering(const struct ordered *self)
             return status;
         if (offset < self->mine.bytes)
             fold(self, (char *)call->recv + offset, self->slices, bytes,
-                 left_of(self->mine, offset, bytes));
+                 core_piece(self->mine.bytes, offset, bytes));
     }
     return CORE_OK;
 }

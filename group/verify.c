@@ -18,7 +18,7 @@ struct round {
 
 static size_t input_bytes(const struct core_call *call, int rank)
 {
-    if (call->coll == CORE_ALLGATHER || call->coll == CORE_ALLGATHERV)
+    if (core_coll_gathers(call->coll))
         return core_call_block(call, rank).bytes;
     return call->coll == CORE_BCAST && rank != call->root ? 0 : call->bytes;
 }
@@ -30,8 +30,7 @@ static struct core_block part_for_us(const struct round *round, int from)
 
     if (call->coll == CORE_REDUCE && round->group->rank != call->root)
         return (struct core_block){0, 0};
-    if (call->coll == CORE_ALLTOALL || call->coll == CORE_REDUCE_SCATTER ||
-        call->coll == CORE_REDUCE_SCATTER_BLOCK)
+    if (call->coll == CORE_ALLTOALL || core_coll_scatters(call->coll))
         return core_call_block(call, round->group->rank);
     return (struct core_block){0, input_bytes(call, from)};
 }

@@ -188,11 +188,10 @@ static int start(struct core_coord *world, const struct core_call *call, enum co
 {
     struct world *self = (struct world *)world;
     MPI_Op op = call->reduction && !uses_function ? self->ops[call->reduction->op] : self->own_op;
-    bool scatters = call->coll == CORE_REDUCE_SCATTER || call->coll == CORE_REDUCE_SCATTER_BLOCK;
 
     if (has_ended())
         return check();
-    if (scatters && call->send == call->recv) {
+    if (core_coll_scatters(call->coll) && call->send == call->recv) {
         self->share_target = call->recv;
         self->share_bytes = core_call_block(call, world->rank).bytes;
         self->share = malloc(self->share_bytes + 1);

@@ -88,8 +88,7 @@ static void set_message(const struct shim_comm *comm, const struct core_call *ca
 static void check_send_size(const char *heading, const struct shim_comm *comm,
                             const struct shim_args *args, const struct core_call *call)
 {
-    bool has_send_type = call->coll == CORE_ALLGATHER || call->coll == CORE_ALLGATHERV ||
-                         call->coll == CORE_ALLTOALL;
+    bool has_send_type = core_coll_gathers(call->coll) || call->coll == CORE_ALLTOALL;
     MPI_Count element_bytes = 0;
 
     if (!has_send_type || args->send == MPI_IN_PLACE || call->bytes == 0)

@@ -31,7 +31,7 @@ static bool read_chunk(struct shm_state *shm, const struct core_call *call, size
 
     if (!payload)
         return false;
-    shm_output(shm, call, 0, 0, at, payload, shm_piece(call->bytes, at, bytes));
+    shm_output(shm, call, 0, 0, at, payload, core_piece(call->bytes, at, bytes));
     shm_finish(&shm->ring, &step);
     return true;
 }

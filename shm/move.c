@@ -11,7 +11,7 @@ int shm_allgather(struct shm_state *shm, const struct core_call *call)
         return ring->status;
     for (size_t at = 0; at < largest; at += SHM_SLOT_BYTES) {
         struct shm_step step = shm_begin(ring, core_min(largest - at, SHM_SLOT_BYTES));
-        size_t own_bytes = shm_piece(own.bytes, at, step.bytes);
+        size_t own_bytes = core_piece(own.bytes, at, step.bytes);
         bool heard_all = true;
 
         if (own_bytes > 0) {
@@ -27,7 +27,7 @@ int shm_allgather(struct shm_state *shm, const struct core_call *call)
         for (int distance = 1; distance < ring->size; distance++) {
             int peer = shm_peer(ring, distance);
             struct core_block block = core_call_block(call, peer);
-            size_t bytes = shm_piece(block.bytes, at, step.bytes);
+            size_t bytes = core_piece(block.bytes, at, step.bytes);
             const char *payload = bytes > 0 ? shm_await(ring, &step, peer) : NULL;
 
             if (payload)

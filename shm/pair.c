@@ -90,8 +90,8 @@ int shm_pair_allgather(struct shm_state *shm, const struct core_call *call)
 
     size_t done = shm_move_if_long(shm, call, core_min(own.bytes, other.bytes), 0);
     for (size_t at = done; at < largest; at += SHM_SLOT_BYTES) {
-        size_t own_bytes = shm_piece(own.bytes, at, SHM_SLOT_BYTES);
-        size_t other_bytes = shm_piece(other.bytes, at, SHM_SLOT_BYTES);
+        size_t own_bytes = core_piece(own.bytes, at, SHM_SLOT_BYTES);
+        size_t other_bytes = core_piece(other.bytes, at, SHM_SLOT_BYTES);
         const char *send = shm_input(shm, call, ring->rank, 0, at, own_bytes), *theirs;
 
         shm_exchange_begin(ring);

@@ -114,7 +114,7 @@ int shm_reduce_scatter(struct shm_state *shm, const struct core_call *call)
     bool uncached = own.bytes >= SHM_UNCACHED_MIN_BYTES;
 
     for (size_t at = 0; at < largest; at += limit) {
-        size_t bytes = shm_piece(own.bytes, at, limit);
+        size_t bytes = core_piece(own.bytes, at, limit);
         const char *input = (const char *)call->send + own.offset_bytes + at;
         char *out = bytes > 0 ? (char *)call->recv + at : shm->partial;
 
@@ -136,14 +136,14 @@ static bool reduce_slices(struct shm_state *shm, const struct core_call *call, i
     struct shm_ring *ring = &shm->ring;
     const char *send = (const char *)call->send + at;
     size_t own_at = core_min(slice_bytes * (size_t)ring->rank, bytes);
-    size_t own_bytes = shm_piece(bytes, own_at, slice_bytes);
+    size_t own_bytes = core_piece(bytes, own_at, slice_bytes);
 
     shm_exchange_begin(ring);
     for (int distance = 1; distance < ring->size; distance++) {
         int peer = shm_peer(ring, distance);
         size_t peer_at = core_min(slice_bytes * (size_t)peer, bytes);
 
-        shm_post(ring, peer, send + peer_at, shm_piece(bytes, peer_at, slice_bytes));
+        shm_post(ring, peer, send + peer_at, core_piece(bytes, peer_at, slice_bytes));
     }
 
     struct shm_step step = shm_begin(ring, slice_bytes);
@@ -166,7 +166,7 @@ static bool reduce_slices(struct shm_state *shm, const struct core_call *call, i
         if (!slice)
             return false;
         shm_copy_result((char *)call->recv + at + peer_at, slice,
-                        shm_piece(bytes, peer_at, slice_bytes), call->bytes);
+                        core_piece(bytes, peer_at, slice_bytes), call->bytes);
     }
     shm_finish(ring, &step);
     return true;

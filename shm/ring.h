@@ -193,9 +193,3 @@ CORE_INLINE int shm_peer(const struct shm_ring *ring, int distance)
 
     return peer < ring->size ? peer : peer - ring->size;
 }
-
-/* How much of `bytes` falls into a piece that starts at `at`. */
-CORE_INLINE size_t shm_piece(size_t bytes, size_t at, size_t piece_bytes)
-{
-    return at < bytes ? core_min(bytes - at, piece_bytes) : 0;
-}

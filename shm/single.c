@@ -107,7 +107,7 @@ static bool allgather(const struct shm_ring *ring, const struct core_call *call)
     struct core_block own = core_call_block(call, ring->rank);
 
     for (size_t at = 0; at < own.bytes; at += 2 * SHM_SCRATCH_BYTES) {
-        size_t bytes = shm_piece(own.bytes, at, 2 * SHM_SCRATCH_BYTES);
+        size_t bytes = core_piece(own.bytes, at, 2 * SHM_SCRATCH_BYTES);
         const char *send = (const char *)call->send + at;
         char *recv = (char *)call->recv + own.offset_bytes + at;
 

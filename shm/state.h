@@ -158,6 +158,6 @@ CORE_INLINE void shm_scatter(struct shm_ring *ring, const struct core_call *call
         struct core_block block = core_call_block(call, peer);
 
         shm_post(ring, peer, (const char *)call->send + block.offset_bytes + at,
-                 shm_piece(block.bytes, at, piece_bytes));
+                 core_piece(block.bytes, at, piece_bytes));
     }
 }
