@@ -1,5 +1,6 @@
 #include "coord/hub.h"
 
+#include "coord/mailbox.h"
 #include "coord/wire.h"
 #include "core/clock.h"
 #include "core/gate.h"
@@ -23,6 +24,8 @@ struct member {
     char *body;
     size_t part_bytes;
     char *part; /* of the open round, if it has come */
+    struct coord_mailbox held;
+    uint64_t unheard_notes;
 };
 
 struct coord_hub {
@@ -231,6 +234,30 @@ static int take_abort(struct coord_hub *hub, int rank)
     return CORE_OK;
 }
 
+static void pass_notes(struct coord_hub *hub, int rank)
+{
+    struct member *member = &hub->members[rank];
+    struct coord_note note;
+
+    while (member->unheard_notes < COORD_MAX_UNHEARD_NOTES &&
+           coord_mailbox_take(&member->held, &note)) {
+        struct coord_frame frame = {.kind = COORD_NOTE, .value = note.sender, .bytes = note.bytes};
+
+        send_frame(hub->polls[rank].fd, frame, note.body);
+        member->unheard_notes++;
+    }
+}
+
+static void take_note(struct coord_hub *hub, int rank)
+{
+    const struct member *member = &hub->members[rank];
+    struct coord_note note = {.sender = rank, .bytes = member->frame.bytes};
+
+    memcpy(note.body, member->body, note.bytes);
+    coord_mailbox_put(&hub->members[member->frame.value].held, &note);
+    pass_notes(hub, member->frame.value);
+}
+
 static int take_frame(struct coord_hub *hub, int rank)
 {
     struct member *member = &hub->members[rank];
@@ -248,6 +275,13 @@ static int take_frame(struct coord_hub *hub, int rank)
         return CORE_OK;
     case COORD_ABORT:
         return take_abort(hub, rank);
+    case COORD_TELL:
+        take_note(hub, rank);
+        return CORE_OK;
+    case COORD_HEARD:
+        member->unheard_notes -= frame.tag;
+        pass_notes(hub, rank);
+        return CORE_OK;
     default:
         member->presence = LEFT;
         hub->present--;
@@ -270,6 +304,11 @@ static bool is_allowed(const struct coord_hub *hub, const struct member *member)
         return !hub->gate && !member->part && bytes <= COORD_MAX_WHOLE_BYTES - hub->round_bytes;
     case COORD_ABORT:
         return bytes <= COORD_MAX_TEXT_BYTES;
+    case COORD_TELL:
+        return !hub->gate && bytes <= CORE_NOTE_BYTES && member->frame.value >= 0 &&
+               member->frame.value < hub->size;
+    case COORD_HEARD:
+        return bytes == 0 && member->frame.tag <= member->unheard_notes;
     case COORD_STOP:
     case COORD_BYE:
         return !hub->gate && bytes == 0;
@@ -348,6 +387,7 @@ static void *run_hub(void *argument)
         core_socket_close(&hub->polls[rank].fd);
         free(hub->members[rank].body);
         free(hub->members[rank].part);
+        coord_mailbox_clear(&hub->members[rank].held);
     }
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "coord/star.h"
 
 #include "coord/hub.h"
+#include "coord/mailbox.h"
 #include "coord/wire.h"
 #include "core/clock.h"
 #include "core/gate.h"
@@ -30,6 +31,8 @@ struct star {
     /* Under `reading`. */
     int status, exit_code, stopped_rank;
     uint64_t stopped_after_calls;
+    struct coord_mailbox notes;
+    uint64_t heard_notes; /* of which the hub has yet to learn */
     char message[CORE_MESSAGE_BYTES];
 };
 
@@ -72,6 +75,18 @@ static int take_failure(struct star *star, const struct coord_frame *frame, uint
     return remember(star, core_fail(-(int)frame->tag, "%s", text));
 }
 
+static int take_note(struct star *star, const struct coord_frame *frame, uint64_t deadline_ns)
+{
+    struct coord_note note = {.sender = frame->value, .bytes = frame->bytes};
+    int error = core_socket_read(star->fd, note.body, note.bytes, deadline_ns);
+
+    if (error)
+        return lose_hub(star, error);
+    coord_mailbox_put(&star->notes, &note);
+    star->heard_notes++;
+    return CORE_OK;
+}
+
 /* Reads one frame, and acts on it if it is a notice. */
 static int receive(struct star *star, const struct expectation *expected, struct coord_frame *frame)
 {
@@ -82,6 +97,8 @@ static int receive(struct star *star, const struct expectation *expected, struct
     if (frame->kind == COORD_FAIL && frame->bytes <= COORD_MAX_TEXT_BYTES && frame->tag >= 1 &&
         frame->tag <= -CORE_ERR_STATE)
         return take_failure(star, frame, expected->deadline_ns);
+    if (frame->kind == COORD_NOTE && frame->bytes <= CORE_NOTE_BYTES)
+        return take_note(star, frame, expected->deadline_ns);
     if (frame->kind == COORD_GONE && frame->bytes == 0) {
         star->silent = true;
     } else if (frame->kind == COORD_STOPPED && frame->bytes == 0) {
@@ -185,17 +202,50 @@ int coord_star_fd(struct core_coord *coord)
     return star->silent ? -1 : star->fd;
 }
 
+/* An exchange leaves the word on heard notes to this: it must not write while the hub does. */
+static int read_news(struct star *star)
+{
+    struct coord_frame frame;
+    int status = recall(star);
+
+    while (status == CORE_OK && !star->silent && core_socket_wait(star->fd, POLLIN, 0) == 0)
+        status = receive(star, &(struct expectation){.deadline_ns = CORE_NO_DEADLINE}, &frame);
+    if (star->heard_notes > 0)
+        transmit(star, (struct coord_frame){.kind = COORD_HEARD, .tag = star->heard_notes}, NULL);
+    star->heard_notes = 0;
+    return status;
+}
+
+static void tell(struct core_coord *coord, int rank, const void *note, size_t bytes)
+{
+    struct coord_frame frame = {.kind = COORD_TELL, .value = rank, .bytes = bytes};
+
+    transmit((struct star *)coord, frame, note);
+}
+
+static bool hear(struct core_coord *coord, void *out_note, size_t bytes)
+{
+    struct star *star = (struct star *)coord;
+    struct coord_note note;
+
+    if (pthread_mutex_trylock(&star->reading) != 0)
+        return false;
+    (void)read_news(star); /* the next check recalls a failure */
+    bool has_come = coord_mailbox_take(&star->notes, &note);
+    pthread_mutex_unlock(&star->reading);
+    if (has_come)
+        memcpy(memset(out_note, 0, bytes), note.body, core_min(bytes, note.bytes));
+    return has_come;
+}
+
 int coord_star_check(struct core_coord *coord, uint64_t call)
 {
     struct star *star = (struct star *)coord;
-    struct coord_frame frame;
 
     if (pthread_mutex_trylock(&star->reading) != 0)
         return CORE_OK; /* an exchange is reading the news */
 
-    int status = recall(star);
-    while (status == CORE_OK && !star->silent && core_socket_wait(star->fd, POLLIN, 0) == 0)
-        status = receive(star, &(struct expectation){.deadline_ns = CORE_NO_DEADLINE}, &frame);
+    int status = read_news(star);
     if (status == CORE_OK && call > star->stopped_after_calls)
         status = core_fail(CORE_ERR_PEER, "rank %d closed the group without making this call",
                            star->stopped_rank);
@@ -250,6 +300,7 @@ static void release(struct star *star)
     core_socket_close(&star->fd);
     if (star->hub)
         coord_hub_finish(star->hub);
+    coord_mailbox_clear(&star->notes);
     free(star);
 }
 
@@ -263,7 +314,8 @@ static void close_star(struct core_coord *coord)
     release(star);
 }
 
-static const struct core_coord_ops ops = {.allgather = allgather, .close = close_star};
+static const struct core_coord_ops ops = {
+    .allgather = allgather, .tell = tell, .hear = hear, .close = close_star};
 
 bool coord_is_star(const struct core_coord *coord)
 {

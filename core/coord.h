@@ -3,11 +3,21 @@
 
 #include "core/status.h"
 
+#define CORE_NOTE_BYTES 128
+
 struct core_coord;
 
 struct core_coord_ops {
     /* Collective. `all` gets `bytes` from each rank, in rank order. */
     int (*allgather)(struct core_coord *coord, const void *mine, void *all, size_t bytes);
+    /*
+     * Both or neither are missing. `tell` passes a note of at most CORE_NOTE_BYTES to one rank, at
+     * best effort, and never waits for that rank. `hear` takes a note that has come, cut or padded
+     * with zeros to `bytes`, and never waits. Any thread may call them, even beside an exchange.
+     * A sender's later note may replace its earlier one; a note may outlive the sender's group.
+     */
+    void (*tell)(struct core_coord *coord, int rank, const void *note, size_t bytes);
+    bool (*hear)(struct core_coord *coord, void *out_note, size_t bytes);
     /* Missing if there is nothing to release. */
     void (*close)(struct core_coord *coord);
 };

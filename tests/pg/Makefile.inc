@@ -27,6 +27,10 @@ tests_pg_wire_CFLAGS = $(UNIT_CFLAGS)
 tests_pg_wire_LDFLAGS = -Wl,--wrap=socket
 tests_pg_wire_LDADD = $(UNIT_LIBS)
 
+UNITS += tests/pg/notes
+tests_pg_notes_CFLAGS = $(UNIT_CFLAGS)
+tests_pg_notes_LDADD = $(UNIT_LIBS)
+
 UNITS += tests/pg/patience
 tests_pg_patience_CFLAGS = $(UNIT_CFLAGS)
 tests_pg_patience_LDFLAGS = -Wl,--wrap=sched_yield

@@ -262,9 +262,14 @@ static void the_hub_survives_a_fuzzed_rank(void **state)
         babble(dial.fd, &seed);
         /* No part can match this one, so the round cannot end well. */
         put(own, &(struct coord_frame){.kind = COORD_PART, .tag = 99}, sizeof frame);
-        do
+        do {
+            char body[COORD_MAX_TEXT_BYTES];
+
             assert_int_equal(core_socket_read(own, &frame, sizeof frame, CORE_NO_DEADLINE), 0);
-        while (frame.kind == COORD_START || frame.kind == COORD_STOPPED);
+            assert_in_range(frame.bytes, 0, sizeof body);
+            assert_int_equal(core_socket_read(own, body, frame.bytes, CORE_NO_DEADLINE), 0);
+        } while (frame.kind == COORD_START || frame.kind == COORD_STOPPED ||
+                 frame.kind == COORD_NOTE);
         assert_int_equal(frame.kind, COORD_FAIL);
         assert_in_range(frame.bytes, 1, COORD_MAX_TEXT_BYTES);
         coord_hub_finish(hub);
