@@ -1,9 +1,11 @@
 #include "mpi/library.h"
 
+#include "mpi/objects.h"
+
 #include <dlfcn.h>
 #include <fnmatch.h>
-#include <link.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Every real MPI has this name, and no tool has a reason to wrap it. */
@@ -13,101 +15,53 @@
 static struct mpi_library found;
 static pthread_mutex_t found_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static struct link_map *owner_of(const void *address)
+static enum mpi_abi classify(const struct mpi_object *object)
 {
-    struct link_map *owner = NULL;
-    Dl_info info;
-
-    return dladdr1(address, &info, (void **)&owner, RTLD_DL_LINKMAP) ? owner : NULL;
-}
-
-/* A library that was opened with RTLD_LOCAL is visible only through its own handle. Gives that of
- * the first library that defines the name, itself or through those that it needs. */
-static void *find_scope(const char *name, bool only_after_us)
-{
-    const struct link_map *self = owner_of(&found), *start = self;
-
-    while (!only_after_us && start && start->l_prev)
-        start = start->l_prev;
-    for (const struct link_map *map = start ? start->l_next : NULL; map; map = map->l_next) {
-        void *handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
-        void *symbol = handle ? dlsym(handle, name) : NULL;
-
-        if (symbol && owner_of(symbol) != self)
-            return handle;
-        if (handle)
-            dlclose(handle);
-    }
-    return NULL;
-}
-
-static void *symbol_in(void *handle, const char *name)
-{
-    return handle ? dlsym(handle, name) : NULL;
-}
-
-static void *find_local(const char *name, bool only_after_us)
-{
-    return symbol_in(find_scope(name, only_after_us), name);
-}
-
-void *mpi_library_beside_fortran(const char *name)
-{
-    return symbol_in(find_scope(FORTRAN_WITNESS, false), name);
-}
-
-bool mpi_library_is_fortran(const void *function)
-{
-    const struct link_map *owner = owner_of(function);
-
-    return owner && symbol_in(dlopen(owner->l_name, RTLD_LAZY | RTLD_NOLOAD), WITNESS) &&
-           find_scope(FORTRAN_WITNESS, false);
-}
-
-void *mpi_library_next(const char *name)
-{
-    void *symbol = dlsym(RTLD_NEXT, name);
-
-    return symbol ? symbol : find_local(name, true);
-}
-
-static const char *soname_of(const struct link_map *map)
-{
-    const ElfW(Dyn) *strings = NULL, *soname = NULL;
-
-    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_STRTAB)
-            strings = entry;
-        else if (entry->d_tag == DT_SONAME)
-            soname = entry;
-    }
-    return strings && soname ? (const char *)strings->d_un.d_ptr + soname->d_un.d_val : map->l_name;
-}
-
-static enum mpi_abi classify(const char *soname, void *handle)
-{
-    if (symbol_in(handle, "ompi_mpi_comm_world"))
-        return strcmp(soname, "libmpi.so.40") == 0 ? MPI_LIBRARY_OMPI : MPI_LIBRARY_UNKNOWN;
+    if (!mpi_object_symbol(object, WITNESS))
+        return MPI_LIBRARY_NONE;
+    if (mpi_object_symbol(object, "ompi_mpi_comm_world"))
+        return strcmp(object->soname, "libmpi.so.40") == 0 ? MPI_LIBRARY_OMPI : MPI_LIBRARY_UNKNOWN;
     /* MVAPICH 4 has MPICH's ABI, but not its number. */
-    if (strcmp(soname, "libmpi.so.0") == 0 && symbol_in(handle, "MPIR_Dup_fn"))
+    if (strcmp(object->soname, "libmpi.so.0") == 0 && mpi_object_symbol(object, "MPIR_Dup_fn"))
         return MPI_LIBRARY_MPICH;
     /* libmpi, libmpich and Cray's libmpi_COMPILER; the MPICH ABI Initiative fixes the 12. */
-    if (fnmatch("libmpi*.so.12", soname, 0) == 0 && !strstr(soname, "abi"))
+    if (fnmatch("libmpi*.so.12", object->soname, 0) == 0 && !strstr(object->soname, "abi"))
         return MPI_LIBRARY_MPICH;
     return MPI_LIBRARY_UNKNOWN;
 }
 
+/* The first of an ABI that we know, else the first of any; or NULL. */
+static const struct mpi_object *choose(struct mpi_objects objects)
+{
+    const struct mpi_object *unknown = NULL;
+
+    for (const struct mpi_object *object = objects.first; object != objects.end; object++) {
+        enum mpi_abi abi = classify(object);
+
+        if (abi > MPI_LIBRARY_UNKNOWN)
+            return object;
+        if (abi == MPI_LIBRARY_UNKNOWN && !unknown)
+            unknown = object;
+    }
+    return unknown;
+}
+
+/* Keeps the library loaded from now on. */
+static void *hold(const struct mpi_object *object)
+{
+    return dlopen(object->path, RTLD_LAZY | RTLD_NOLOAD);
+}
+
 static struct mpi_library search(void)
 {
-    void *witness = dlsym(RTLD_DEFAULT, WITNESS);
-    const struct link_map *map = owner_of(witness ? witness : find_local(WITNESS, false));
+    struct mpi_objects objects = mpi_objects_list();
+    const struct mpi_object *mpi = choose(objects);
+    struct mpi_library library = {.abi = MPI_LIBRARY_NONE};
 
-    if (!map)
-        return (struct mpi_library){.abi = MPI_LIBRARY_NONE};
-
-    void *handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
-
-    return (struct mpi_library){classify(soname_of(map), handle), soname_of(map), handle};
+    if (mpi)
+        library = (struct mpi_library){classify(mpi), mpi->soname, hold(mpi)};
+    free(objects.first);
+    return library;
 }
 
 struct mpi_library mpi_library_find(void)
@@ -116,7 +70,7 @@ struct mpi_library mpi_library_find(void)
     struct mpi_library library = found;
     pthread_mutex_unlock(&found_lock);
 
-    if (library.abi != MPI_LIBRARY_NONE)
+    if (library.abi > MPI_LIBRARY_UNKNOWN)
         return library;
     /* Outside the lock: a constructor may call MPI while it holds the loader's. */
     library = search();
@@ -126,13 +80,118 @@ struct mpi_library mpi_library_find(void)
     return library;
 }
 
+struct mpi_library mpi_library_finalized(void)
+{
+    struct mpi_objects objects = mpi_objects_list();
+    struct mpi_library library = {.abi = MPI_LIBRARY_NONE};
+
+    for (const struct mpi_object *object = objects.first; object != objects.end; object++) {
+        int (*ask)(int *) = mpi_object_symbol(object, "PMPI_Finalized"), finalized = 0;
+
+        if (ask && classify(object) != MPI_LIBRARY_NONE && ask(&finalized) == 0 && finalized) {
+            library = (struct mpi_library){classify(object), object->soname, NULL};
+            break;
+        }
+    }
+    free(objects.first);
+    return library;
+}
+
 void *mpi_library_symbol(const char *name)
 {
     /* Globally first: a program that names one of Open MPI's objects holds the live copy of it. */
-    void *symbol = dlsym(RTLD_DEFAULT, name);
-    void *handle = symbol ? NULL : mpi_library_find().handle;
+    void *symbol = dlsym(RTLD_DEFAULT, name), *handle = mpi_library_find().handle;
+    struct mpi_object owner;
 
+    if (symbol && mpi_object_at(symbol, &owner) && !mpi_object_symbol(&owner, WITNESS))
+        return symbol;
     return handle ? dlsym(handle, name) : symbol;
+}
+
+void *mpi_library_beside_fortran(const char *name)
+{
+    struct mpi_objects objects = mpi_objects_list();
+    void *symbol = NULL;
+
+    for (const struct mpi_object *object = objects.first; object != objects.end && !symbol;
+         object++)
+        if (mpi_object_symbol(object, FORTRAN_WITNESS))
+            symbol = mpi_objects_local_symbol(objects, object, NULL, name);
+    free(objects.first);
+    return symbol;
+}
+
+/* Whether the object uses a profiling name, or with `name`, has or uses any spelling of that's. */
+static bool mentions_profiling(const struct mpi_object *object, const char *name)
+{
+    const char *f08 = name ? strstr(name, "_f08") : NULL;
+    size_t length = f08 ? (size_t)(f08 - name) : name ? strlen(name) : 0;
+
+    while (length > 0 && name[length - 1] == '_')
+        length--;
+    for (size_t i = 0, count = mpi_object_symbol_count(object); i < count; i++) {
+        const char *other = object->strings + object->symbols[i].st_name;
+
+        if ((!name && object->symbols[i].st_shndx != SHN_UNDEF) ||
+            strncasecmp(other, "pmpi_", 5) != 0)
+            continue;
+        if (!name)
+            return true;
+        if (strncasecmp(other + 1, name, length) != 0)
+            continue;
+        other += 1 + length;
+        if (!other[strspn(other, "_")] || strncmp(other, "_f08", 4) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Only MPI and its tools may use a C name; a Fortran spelling may be anybody's. */
+static bool is_c_name(const char *name)
+{
+    return name[0] == 'M' && strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+}
+
+bool mpi_library_owns(const struct mpi_objects *objects, const void *definition, const char *name)
+{
+    const struct mpi_object *mpi = choose(*objects), *needed;
+    struct mpi_object owner;
+    bool needs_mpi = false;
+
+    if ((mpi && classify(mpi) == MPI_LIBRARY_UNKNOWN) || !mpi_object_at(definition, &owner))
+        return false;
+    if (classify(&owner) != MPI_LIBRARY_NONE)
+        return mpi && owner.base == mpi->base;
+    for (size_t i = 0; !needs_mpi && mpi_objects_needed(*objects, &owner, i, &needed); i++) {
+        if (needed && needed != mpi && classify(needed) != MPI_LIBRARY_NONE)
+            return false;
+        needs_mpi = needed && needed == mpi;
+    }
+    return (needs_mpi || mentions_profiling(&owner, NULL)) &&
+           (is_c_name(name) || mentions_profiling(&owner, name));
+}
+
+struct mpi_definition mpi_library_next(const char *name)
+{
+    struct mpi_objects objects = mpi_objects_list();
+    struct mpi_definition next = {.function = dlsym(RTLD_NEXT, name)};
+    const void *global = next.function;
+    bool is_after_us = false;
+
+    /* Who was bound to the MPI before another definition became global keeps the MPI. */
+    for (const struct mpi_object *object = objects.first; object != objects.end; object++) {
+        void *function = is_after_us ? mpi_object_symbol(object, name) : NULL;
+        bool is_mpis = function && mpi_library_owns(&objects, function, name);
+
+        if (is_mpis || (function && function == global)) {
+            next = (struct mpi_definition){function, is_mpis, hold(object) != NULL};
+            break;
+        }
+        next.function = next.function ? next.function : function;
+        is_after_us = is_after_us || mpi_object_segment(object, PT_LOAD, &found);
+    }
+    free(objects.first);
+    return next;
 }
 
 /* Open MPI 4 answers for its build, and keeps the run's choice in a variable. */

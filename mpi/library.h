@@ -16,18 +16,29 @@ struct mpi_library {
     void *handle;
 };
 
-/* Looks again at each call until there is one, since Python loads its MPI late. Thread-safe. */
+/* Of several, the first that we know. Looks again at each call until there is one, since Python
+ * loads its MPI late. Thread-safe. */
 struct mpi_library mpi_library_find(void);
+
+/* Any MPI that has been through MPI_Finalize, without its handle. Safe in a destructor. */
+struct mpi_library mpi_library_finalized(void);
 
 /* A function or variable of that MPI, as the program itself would get it; or NULL. */
 void *mpi_library_symbol(const char *name);
 
-/* The definition that the program would get without us, also in a locally loaded library. */
-void *mpi_library_next(const char *name);
+/* Whether a definition of an MPI name is that of this MPI, of its bindings or of a tool over them.
+ * A serial stub's is not, nor a second MPI's, nor a function that only shares the name. */
+struct mpi_objects;
+bool mpi_library_owns(const struct mpi_objects *objects, const void *definition, const char *name);
 
-/* Whether a function with a Fortran MPI name is that of the MPI's bindings or of a tool over them.
- * A serial stub's is not, though a real MPI is loaded too. */
-bool mpi_library_is_fortran(const void *function);
+struct mpi_definition {
+    void *function; /* NULL if no library has one */
+    bool is_mpis;   /* as mpi_library_owns says */
+    bool is_final;  /* no library that comes or goes later changes it */
+};
+
+/* The definition that comes after ours, also in a locally loaded library. */
+struct mpi_definition mpi_library_next(const char *name);
 
 /* A symbol as the library that brought in the MPI's Fortran bindings has it; or NULL. */
 void *mpi_library_beside_fortran(const char *name);

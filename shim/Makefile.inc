@@ -6,7 +6,9 @@ libpgshim_la_SOURCES = \
 	shim/launch/job.c shim/launch/job.h \
 	shim/launch/launch.c shim/launch/launch.h \
 	shim/launch/pmi.c \
+	shim/name.h \
 	shim/pattern.c shim/pattern.h \
+	shim/rebind.c \
 	shim/unserved.c shim/unserved.h \
 	shim/report_file.c shim/report_file.h
 libpgshim_la_LIBADD = libengines.la

@@ -9,7 +9,7 @@
 /* These go to the next definition, not to PMPI, so that a tool after us starts too. */
 static int init(int *argc, char ***argv)
 {
-    __typeof__(MPI_Init) *next = mpi_library_next("MPI_Init");
+    __typeof__(MPI_Init) *next = mpi_library_next("MPI_Init").function;
 
     shim_before_init();
     return shim_after_init(next(argc, argv));
@@ -17,7 +17,7 @@ static int init(int *argc, char ***argv)
 
 static int init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    __typeof__(MPI_Init_thread) *next = mpi_library_next("MPI_Init_thread");
+    __typeof__(MPI_Init_thread) *next = mpi_library_next("MPI_Init_thread").function;
 
     shim_before_init();
     return shim_after_init(next(argc, argv, required, provided));
@@ -25,7 +25,7 @@ static int init_thread(int *argc, char ***argv, int required, int *provided)
 
 static int finalize(void)
 {
-    __typeof__(MPI_Finalize) *next = mpi_library_next("MPI_Finalize");
+    __typeof__(MPI_Finalize) *next = mpi_library_next("MPI_Finalize").function;
     int code = next();
 
     if (code == MPI_SUCCESS)
@@ -43,7 +43,7 @@ static int pcontrol(int level, const MPI_Comm *handle, const char **out_engine, 
         __typeof__(MPI_Pcontrol) *next = cached_next;
 
         if (!next)
-            cached_next = next = mpi_library_next("MPI_Pcontrol");
+            cached_next = next = mpi_library_next("MPI_Pcontrol").function;
         return next(level, handle, out_engine, d, e, f);
     }
 

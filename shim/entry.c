@@ -1,20 +1,14 @@
-/*
- * The exported names. Each jumps to the adapter of the MPI that the program loaded, chosen at its
- * first call. On the 64-bit Linux ABIs every argument of these functions takes one register or
- * stack word, whether handles are integers or pointers, so one signature passes them all on.
- */
+/* The names that we serve, and what any exported name does at its first call. */
 #include "shim/entry.h"
 
 #include "core/log.h"
 #include "mpi/library.h"
 #include "shim/catch_up.h"
+#include "shim/name.h"
 #include "shim/unserved.h"
 
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
-
-_Static_assert(sizeof(void *) == 8, "pgshim needs a 64-bit system");
 
 static const struct abi {
     shim_function *(*c)(enum shim_entry entry);
@@ -37,109 +31,66 @@ static const struct abi *served_abi(void)
     if (abi->c && abi->c(SHIM_MPI_Init))
         return abi;
     if (library.abi != MPI_LIBRARY_NONE)
-        shim_unserved_warn("%s %s, so every call goes to stock MPI",
-                           *library.soname ? library.soname : "the MPI inside this program",
-                           library.abi == MPI_LIBRARY_UNKNOWN
-                               ? "is an MPI that pgshim does not know"
-                               : "is not served by this build (see configure --with-mpi)");
+        shim_unserved_library(library);
     return NULL;
 }
 
-static shim_function *next_definition(const char *name)
+static shim_function *adapter_for(const struct abi *abi, const struct shim_name *name,
+                                  shim_function *next)
 {
-    shim_function *next = (shim_function *)mpi_library_next(name);
+    if (name->entry == SHIM_ENTRY_COUNT)
+        return NULL;
+    if (!name->is_fortran)
+        return abi->c(name->entry);
+    return next ? abi->fortran(name->entry, strstr(name->text, "_f08"), next) : NULL;
+}
 
-    if (!next) {
+shim_function *shim_name_bind(struct shim_name *name)
+{
+    if (name->foreign)
+        return name->foreign;
+
+    const struct abi *abi = served_abi();
+    struct mpi_definition next = mpi_library_next(name->text);
+    shim_function *target = (shim_function *)next.function;
+
+    /* The large-count forms are ours also where the MPI has none. */
+    if (abi && (next.is_mpis || !target)) {
+        shim_function *adapter = adapter_for(abi, name, target);
+
+        name->target = target = adapter ? adapter : target;
+    } else if (next.is_final) {
+        name->foreign = target;
+    }
+    if (!target) {
         core_log(CORE_LOG_ERROR, "the program called %s, but has loaded no library that defines it",
-                 name);
+                 name->text);
         _exit(127);
     }
-    return next;
+    return target;
 }
 
-static __attribute__((noinline, cold)) shim_function *bind_c(enum shim_entry entry,
-                                                             const char *name)
-{
-    const struct abi *abi = served_abi();
-    shim_function *target = abi ? abi->c(entry) : NULL;
+#define DEFINE_ENTRY(name, c_name, n, fortran) \
+    SHIM_DEFINE(name, n, SHIM_##c_name, fortran, return SHIM_JUMP(next, n))
 
-    return target ? target : next_definition(name);
-}
-
-static __attribute__((noinline, cold)) shim_function *bind_fortran(enum shim_entry entry,
-                                                                   const char *name)
-{
-    const struct abi *abi = served_abi();
-    shim_function *next = next_definition(name), *target = NULL;
-
-    if (abi && mpi_library_is_fortran((void *)next))
-        target = abi->fortran(entry, strstr(name, "_f08"), next);
-    return target ? target : next;
-}
-
-#define WORDS_1(type) type a
-#define WORDS_2(type) WORDS_1(type), type b
-#define WORDS_3(type) WORDS_2(type), type c
-#define WORDS_4(type) WORDS_3(type), type d
-#define WORDS_5(type) WORDS_4(type), type e
-#define WORDS_6(type) WORDS_5(type), type f
-#define WORDS_7(type) WORDS_6(type), type g
-#define WORDS_8(type) WORDS_7(type), type h
-#define WORDS_9(type) WORDS_8(type), type i
-#define JUMP(target, n) ((int (*)(WORDS_##n(uintptr_t)))(target))(WORDS_##n())
-
-/* The first call has a function of its own, so that later ones save no register. */
-#define DEFINE_ENTRY(name, entry, n, bind)                                                  \
-    static shim_function *_Atomic target_##name;                                            \
-    static __attribute__((noinline, cold)) int first_##name(WORDS_##n(uintptr_t))           \
-    {                                                                                       \
-        shim_function *target = bind(SHIM_##entry, #name);                                  \
-                                                                                            \
-        atomic_store_explicit(&target_##name, target, memory_order_release);                \
-        return JUMP(target, n);                                                             \
-    }                                                                                       \
-    __attribute__((visibility("default"))) int name(WORDS_##n(uintptr_t))                   \
-    {                                                                                       \
-        shim_function *target = atomic_load_explicit(&target_##name, memory_order_acquire); \
-                                                                                            \
-        return target ? JUMP(target, n) : first_##name(WORDS_##n());                        \
-    }
-
-#define DEFINE_C(name, n) DEFINE_ENTRY(name, name, n, bind_c)
+#define DEFINE_C(name, n) DEFINE_ENTRY(name, name, n, false)
 
 /* The four ways in which compilers spell a name of mpif.h and `use mpi`, then mpi_f08's. */
-#define DEFINE_FORTRAN(entry, name, NAME, n)       \
-    DEFINE_ENTRY(name, entry, n, bind_fortran)     \
-    DEFINE_ENTRY(name##_, entry, n, bind_fortran)  \
-    DEFINE_ENTRY(name##__, entry, n, bind_fortran) \
-    DEFINE_ENTRY(NAME, entry, n, bind_fortran)     \
-    DEFINE_ENTRY(name##_f08_, entry, n, bind_fortran)
+#define DEFINE_FORTRAN(entry, name, NAME, n) \
+    DEFINE_ENTRY(name, entry, n, true)       \
+    DEFINE_ENTRY(name##_, entry, n, true)    \
+    DEFINE_ENTRY(name##__, entry, n, true)   \
+    DEFINE_ENTRY(NAME, entry, n, true)       \
+    DEFINE_ENTRY(name##_f08_, entry, n, true)
 
 SHIM_ENTRIES(DEFINE_C)
 SHIM_FORTRAN_ENTRIES(DEFINE_FORTRAN)
 
-/* A query goes on to its next definition, whatever the MPI; see shim/catch_up.h. */
-#define DEFINE_QUERY(name, n, requests, answer)                                             \
-    static shim_function *_Atomic target_##name;                                            \
-    static __attribute__((noinline)) int slow_##name(WORDS_##n(uintptr_t))                  \
-    {                                                                                       \
-        shim_function *target = target_##name;                                              \
-                                                                                            \
-        if (!target)                                                                        \
-            target_##name = target = next_definition(#name);                                \
-        if (!shim_is_behind())                                                              \
-            return JUMP(target, n);                                                         \
-        shim_catch_up_before(requests);                                                     \
-        int code = JUMP(target, n);                                                         \
-        shim_catch_up_after((const int *)(answer));                                         \
-        return code;                                                                        \
-    }                                                                                       \
-    __attribute__((visibility("default"))) int name(WORDS_##n(uintptr_t))                   \
-    {                                                                                       \
-        shim_function *target = atomic_load_explicit(&target_##name, memory_order_acquire); \
-                                                                                            \
-        return target && !shim_is_behind() ? JUMP(target, n) : slow_##name(WORDS_##n());    \
-    }
+/* A query goes on to its next definition; see shim/catch_up.h. */
+#define DEFINE_QUERY(name, n, requests, answer)                                     \
+    SHIM_DEFINE_PASS(name, n, if (!shim_is_behind()) return SHIM_JUMP(next, n);     \
+                     shim_catch_up_before(requests); int code = SHIM_JUMP(next, n); \
+                     shim_catch_up_after((const int *)(answer)); return code)
 
 /* If `has_array`, the first argument counts requests. Fortran has one argument more. Its other
  * spellings are left out: `mpi_test` may well be a function of the program's own. */

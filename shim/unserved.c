@@ -3,7 +3,6 @@
 #include "core/log.h"
 #include "core/settings.h"
 
-#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -43,17 +42,24 @@ void shim_unserved_warn(const char *format, ...)
     core_log(CORE_LOG_WARN, "%s", text);
 }
 
-static bool has_finalized(void)
+void shim_unserved_library(struct mpi_library library)
 {
-    int (*ask)(int *) = (int (*)(int *))dlsym(RTLD_DEFAULT, "PMPI_Finalized");
-    int finalized = 0;
-
-    return ask && ask(&finalized) == 0 && finalized;
+    shim_unserved_warn("%s %s, so every call goes to stock MPI",
+                       *library.soname ? library.soname : "the MPI inside this program",
+                       library.abi == MPI_LIBRARY_UNKNOWN
+                           ? "is an MPI that pgshim does not know"
+                           : "is not served by this build (see configure --with-mpi)");
 }
 
 static __attribute__((destructor)) void warn_at_exit(void)
 {
-    if (!shim_has_started && (shim_missed_calls || has_finalized()))
+    if (shim_has_started)
+        return;
+
+    struct mpi_library library = mpi_library_finalized();
+    if (library.abi == MPI_LIBRARY_UNKNOWN)
+        shim_unserved_library(library);
+    else if (shim_missed_calls || library.abi != MPI_LIBRARY_NONE)
         shim_unserved_warn("every call went to stock MPI, as MPI_Init never reached pgshim: the "
                            "program uses MPI sessions alone, or another tool in LD_PRELOAD took "
                            "it (put libpgshim.so first)");

@@ -1,10 +1,13 @@
 /* Says so when a job runs on stock MPI alone: an A/B of stock against stock must be noticed. */
 #pragma once
 
-#include "core/util.h"
+#include "mpi/library.h"
 
 /* Warns once, on the job's first rank. Needs no working MPI. */
 void shim_unserved_warn(const char *format, ...) CORE_PRINTF(1);
+
+/* The same, for an MPI that this build has no adapter for. */
+void shim_unserved_library(struct mpi_library library);
 
 /* If the shim never starts, the warning comes at exit. */
 extern _Atomic bool shim_has_started CORE_HIDDEN;

@@ -17,7 +17,7 @@ needs_only_libc() {
 exports_only_mpi_names() {
     nm -D --defined-only "$SHIM" >output
     says ' MPI_Allreduce$'
-    ! grep -Evi ' mpi_' output || fail "it exports other names"
+    ! grep -Evi ' (mpi_|__gmon_start__$)' output || fail "it exports other names"
 }
 
 harmless_without_mpi() {

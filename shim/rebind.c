@@ -1,0 +1,145 @@
+/*
+ * A preloaded name wins in every library, also in one that would have found another definition:
+ * a serial stub, a second MPI, a function that only shares the name, or for a weak name, none. A
+ * call cannot tell us its caller, since tail calls and function pointers hide it. So we put such a
+ * library's references right as it is loaded, and its calls never reach us.
+ *
+ * The start-up code that compilers link into every library and program calls __gmon_start__, if
+ * there is one: after relocation, before the library's constructors, and under the loader's lock.
+ */
+#include "core/log.h"
+#include "mpi/library.h"
+#include "mpi/objects.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct scan {
+    struct mpi_object object;
+    struct mpi_objects all;             /* listed at its first MPI name */
+    const struct mpi_object *user, *us; /* in that list */
+};
+
+static const struct mpi_object *listed_at(struct mpi_objects all, const void *address)
+{
+    for (const struct mpi_object *object = all.first; object != all.end; object++)
+        if (mpi_object_segment(object, PT_LOAD, address))
+            return object;
+    return NULL;
+}
+
+/* NULL unless we define the name, and neither the program nor an earlier preload does. */
+static const char *our_winning_definition(struct scan *scan, const char *name)
+{
+    if (!scan->all.first) {
+        scan->all = mpi_objects_list();
+        scan->user = listed_at(scan->all, scan->object.dynamic);
+        scan->us = listed_at(scan->all, (const void *)listed_at);
+    }
+    if (!scan->user || !scan->us)
+        return NULL;
+    for (const struct mpi_object *object = scan->all.first; object != scan->us; object++)
+        if (mpi_object_symbol(object, name))
+            return NULL;
+    return mpi_object_symbol(scan->us, name);
+}
+
+static void store(const struct mpi_object *object, const char **slot, const char *value)
+{
+    const Elf64_Phdr *segment = mpi_object_segment(object, PT_LOAD, slot);
+    const Elf64_Phdr *relro = mpi_object_segment(object, PT_GNU_RELRO, slot);
+    size_t page_bytes = (size_t)getpagesize();
+    uintptr_t page = (uintptr_t)slot & -page_bytes;
+    /* The loader has sealed the pages that end inside that segment. */
+    bool is_sealed = relro && page + page_bytes <= object->base + relro->p_vaddr + relro->p_memsz;
+
+    if (!segment || !(segment->p_flags & PF_W) ||
+        (is_sealed && mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE) != 0)) {
+        core_log(CORE_LOG_ERROR, "cannot give %s its own MPI functions; run it without pgshim",
+                 object->path);
+        _exit(127);
+    }
+    *slot = value;
+    if (is_sealed)
+        mprotect((void *)page, page_bytes, PROT_READ);
+}
+
+static void *local_definition(const struct scan *scan, const char *name)
+{
+    return mpi_objects_local_symbol(scan->all, scan->user, scan->us, name);
+}
+
+static void *definition_without_us(const struct scan *scan, const char *name)
+{
+    void *global = dlsym(RTLD_NEXT, name);
+
+    return global ? global : local_definition(scan, name);
+}
+
+/* We supply the large-count forms of an MPI that lacks them. */
+static bool is_supplied(const struct scan *scan, const char *name)
+{
+    void *init = definition_without_us(scan, "MPI_Init");
+
+    return strcmp(strrchr(name, '_'), "_c") == 0 && init &&
+           mpi_library_owns(&scan->all, init, "MPI_Init");
+}
+
+static void rebind(struct scan *scan, const Elf64_Rela *reference, bool is_call)
+{
+    const Elf64_Sym *symbol = &scan->object.symbols[ELF64_R_SYM(reference->r_info)];
+    const char *name = scan->object.strings + symbol->st_name;
+
+    if ((*name | 0x20) != 'm' || strncasecmp(name, "mpi_", 4) != 0)
+        return;
+
+    const char *ours = our_winning_definition(scan, name);
+    const char **slot = (const char **)(scan->object.base + reference->r_offset);
+    /* Until its first call, a lazy slot leads to the library's own code. */
+    bool is_lazy = ours && is_call && mpi_object_segment(&scan->object, PT_LOAD, *slot);
+
+    if (!ours || (!is_lazy && *slot != ours + reference->r_addend))
+        return;
+
+    const char *theirs = definition_without_us(scan, name);
+    if (!theirs) {
+        if (!is_call && ELF64_ST_BIND(symbol->st_info) == STB_WEAK && !is_supplied(scan, name))
+            store(&scan->object, slot, NULL);
+    } else if (!mpi_library_owns(&scan->all, theirs, name)) {
+        const char *local = is_lazy ? local_definition(scan, name) : NULL;
+
+        /* Else it depends on RTLD_DEEPBIND, which only the loader knows. Without that flag the
+         * call will come to us, and go on to the global definition. */
+        if (!local || local == theirs)
+            store(&scan->object, slot, theirs + reference->r_addend);
+    }
+}
+
+static void rebind_table(struct scan *scan, int64_t table_tag, int64_t bytes_tag, size_t skipped)
+{
+    const Elf64_Rela *table = mpi_object_table(&scan->object, table_tag);
+    size_t count = mpi_object_number(&scan->object, bytes_tag) / sizeof *table;
+
+    for (size_t i = skipped; table && i < count; i++)
+        rebind(scan, &table[i], table_tag == DT_JMPREL);
+}
+
+__attribute__((visibility("default"))) void __gmon_start__(void) /* NOLINT: not our choice */
+{
+    struct scan scan = {0};
+    int saved_errno = errno;
+
+    if (!mpi_object_at(__builtin_return_address(0), &scan.object))
+        return;
+    /* The relative ones come first, and have no name. */
+    rebind_table(&scan, DT_RELA, DT_RELASZ, mpi_object_number(&scan.object, DT_RELACOUNT));
+    rebind_table(&scan, DT_JMPREL, DT_PLTRELSZ, 0);
+    if (scan.all.first)
+        dlerror(); /* forgets our failed look-ups */
+    free(scan.all.first);
+    errno = saved_errno;
+}
