@@ -1,6 +1,10 @@
 #include "shim/device.h"
 
+#include "nccl/lane.h"
 #include "shim/dispatch.h"
+
+/* An error handler or a user's op may throw past a call. The thread's next one tidies up. */
+static _Thread_local struct nccl_lane *lent_lane;
 
 static bool is_stock_by_choice(enum core_route route)
 {
@@ -24,20 +28,29 @@ static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
     struct shim_shadows shadows;
 
     if (!nccl_is_started() || (is_stock && is_safe && mpi_library_is_cuda_aware()))
-        return shim_run_routed(comm, args, plan, *route);
+        return shim_run_watched(comm, args, plan, *route);
+
+    if (lent_lane)
+        nccl_lane_give_back(lent_lane);
+    lent_lane = NULL;
 
     int status = shim_shadows_open(comm, args, &shadows);
     if (status != CORE_OK)
         shim_world_stop(true);
     if (!shadows.lane)
-        return shim_run_routed(comm, args, plan, *route);
+        return shim_run_watched(comm, args, plan, *route);
     if (!is_stock) {
         shim_describe(comm, &shadows.args, plan);
         plan->packs = true;
     }
 
-    int code = shim_run_routed(comm, &shadows.args, plan, *route);
+    lent_lane = shadows.lane;
+
+    int code = shim_run_watched(comm, &shadows.args, plan, *route);
     *route = CORE_ROUTE_CUDA_STAGED;
+    if (!lent_lane) /* the error handler has made a call of its own */
+        return code;
+    lent_lane = NULL;
     status = shim_shadows_close(&shadows, code == MPI_SUCCESS);
     return status == CORE_OK ? code : shim_raise(args, status);
 }
@@ -49,7 +62,7 @@ int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct
     int status = CORE_OK;
 
     if (args->coll == CORE_BARRIER || verdict == CORE_STOCK_ARGUMENT || verdict == CORE_STOCK_EMPTY)
-        return shim_run_routed(comm, args, plan, *route);
+        return shim_run_watched(comm, args, plan, *route);
     /* A call that packs for one of our engines votes in shim_run_packed. */
     if (verdict == SHIM_DESCRIBED && !is_stock_by_choice(*route) && group_has_gpu(&comm->group)) {
         if (!plan->packs)

@@ -15,6 +15,7 @@ int shim_raise(const struct shim_args *args, int status)
     if (core_settings.verify)
         shim_guard_stop("PGSHIM_VERIFY", shim_comm_find(args->comm), args->coll, true);
     core_log(CORE_LOG_ERROR, "%s failed: %s", core_coll_names[args->coll], core_error_text());
+    shim_guard_leave();
     pmpi.Comm_call_errhandler(args->comm, code);
     return code;
 }
@@ -50,6 +51,14 @@ static enum core_route choose_route(struct shim_comm *comm, const struct core_ca
     return verdict == SHIM_DESCRIBED ? shim_route(comm, call) : verdict;
 }
 
+int shim_run_watched(struct shim_comm *comm, const struct shim_args *args,
+                     const struct shim_plan *plan, enum core_route route)
+{
+    if (core_route_is_stock(route))
+        shim_guard_leave();
+    return shim_run_routed(comm, args, plan, route);
+}
+
 /* A device buffer changes the route. */
 static int run(struct shim_comm *comm, const struct shim_args *args, struct shim_plan *plan,
                enum core_route verdict, enum core_route *route)
@@ -59,7 +68,7 @@ static int run(struct shim_comm *comm, const struct shim_args *args, struct shim
         return shim_device_run(comm, args, plan, verdict, route);
 #endif
     (void)verdict;
-    return shim_run_routed(comm, args, plan, *route);
+    return shim_run_watched(comm, args, plan, *route);
 }
 
 int shim_dispatch_device(const struct shim_args *args, enum core_route route)
@@ -81,16 +90,15 @@ int shim_dispatch_watched(const struct shim_args *args)
     uint64_t waited_ns = shim_reporting ? core_wait_total_ns() : 0;
     struct shim_comm *comm = shim_comm_find(args->comm);
     struct shim_plan plan = {0};
-    struct shim_guard guard = {0};
     enum core_route verdict = judge(comm, args, &plan);
 
     if (shim_guards_are_on())
-        shim_guard_enter(&guard, comm, args, &plan.call, verdict);
+        shim_guard_enter(comm, args, &plan.call, verdict);
 
     enum core_route route = choose_route(comm, &plan.call, verdict);
     int code = run(comm, args, &plan, verdict, &route);
 
-    shim_guard_leave(&guard);
+    shim_guard_leave();
     if (comm)
         comm->last_route = route;
     if (shim_reporting)

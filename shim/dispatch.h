@@ -11,6 +11,10 @@ int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
 /* The same way, out of line, for when the report or a guard looks at every call. */
 int shim_dispatch_watched(const struct shim_args *args) PER_ABI(shim_dispatch_watched);
 
+/* shim_run_routed, for a call that a guard may be watching. */
+int shim_run_watched(struct shim_comm *comm, const struct shim_args *args,
+                     const struct shim_plan *plan, enum core_route route) PER_ABI(shim_run_watched);
+
 /* The rest of the way for a call that shim_device_passes has held back, given its host route. */
 int shim_dispatch_device(const struct shim_args *args, enum core_route route)
     PER_ABI(shim_dispatch_device);

@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Not on the stack, where a call that never returns would leave it dangling. */
+static _Thread_local struct shim_guard current;
+
 static struct shim_guard_state *new_state(const struct shim_comm *comm)
 {
     int size = comm->group.size;
@@ -89,24 +92,23 @@ void shim_guard_stop(const char *variable, const struct shim_comm *comm, enum co
  * that come with different collectives or roots would hang right after. The first meeting also
  * gives the communicator its id.
  */
-static void pass_gate(struct shim_guard *guard, const struct core_call *call)
+static void pass_gate(struct shim_comm *comm, const struct shim_args *args,
+                      const struct core_call *call)
 {
-    struct shim_comm *comm = guard->comm;
     uint64_t purpose = (uint64_t)call->coll << 32 | (unsigned)shim_root_of(call);
     uint64_t id = comm->guard->calls > 1 ? comm->guard->id : comm->guard->id ^ core_clock_ns();
     uint64_t words[] = {purpose, ~purpose, comm->group.rank == 0 ? id : UINT64_MAX};
     MPI_Request request;
 
-    guard->at_gate = true;
+    current.at_gate = true;
     if (mpi_complete(pmpi.Iallreduce(MPI_IN_PLACE, words, sizeof words, pmpi.byte,
                                      shim_ops[CORE_BAND], comm->coord.comm, &request),
                      &request, "meet the other ranks") != CORE_OK)
         shim_world_stop(true);
-    guard->at_gate = false;
+    current.at_gate = false;
     comm->guard->id = words[2];
     if (words[0] != ~words[1])
-        shim_agree(core_settings.verify ? "PGSHIM_VERIFY" : "about to hang", comm, guard->args,
-                   call);
+        shim_agree(core_settings.verify ? "PGSHIM_VERIFY" : "about to hang", comm, args, call);
 }
 
 static bool blocks_in_mpi(const struct shim_comm *comm, const struct core_call *call,
@@ -132,10 +134,10 @@ static void require_exact(const struct shim_comm *comm, const struct shim_args *
     shim_guard_stop("PGSHIM_REPRODUCIBLE", comm, args->coll, comm->group.rank == 0);
 }
 
-void shim_guard_enter(struct shim_guard *guard, struct shim_comm *comm,
-                      const struct shim_args *args, const struct core_call *call,
-                      enum core_route described)
+void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
+                      const struct core_call *call, enum core_route described)
 {
+    shim_guard_leave();
     /* This rank may be alone with its mistake, and MPI will tell it so. */
     if (described == CORE_STOCK_ARGUMENT || (comm->group.size == 1 && !comm->is_inter))
         return;
@@ -151,12 +153,11 @@ void shim_guard_enter(struct shim_guard *guard, struct shim_comm *comm,
         return;
     }
     comm->guard->calls++;
-    guard->comm = comm;
-    guard->args = args;
     if (group_hang_is_watched()) {
-        shim_roll_call_watch(guard);
+        current = (struct shim_guard){.comm = comm, .coll = args->coll};
+        shim_roll_call_watch(&current);
         if (comm->guard->calls == 1 || blocks_in_mpi(comm, call, described))
-            pass_gate(guard, call);
+            pass_gate(comm, args, call);
     }
     if (core_settings.verify)
         shim_agree("PGSHIM_VERIFY", comm, args, call);
@@ -164,8 +165,8 @@ void shim_guard_enter(struct shim_guard *guard, struct shim_comm *comm,
         require_exact(comm, args, core_routes[described].reason);
 }
 
-void shim_guard_leave(struct shim_guard *guard)
+void shim_guard_leave(void)
 {
-    if (guard->watch.check)
-        shim_roll_call_unwatch(guard);
+    if (current.watch.check)
+        shim_roll_call_unwatch(&current);
 }

@@ -13,12 +13,12 @@ struct shim_guard_state {
     int world_ranks[];
 };
 
-/* One call. It starts zeroed. */
+/* One thread's call. */
 struct shim_guard {
     struct core_watch watch; /* has a `check` while it is pushed */
-    struct shim_comm *comm;
-    const struct shim_args *args; /* NULL in MPI_Finalize */
-    _Atomic bool at_gate;         /* another thread may answer a roll call for this one */
+    struct shim_comm *comm;  /* NULL in MPI_Finalize */
+    enum core_coll coll;
+    _Atomic bool at_gate; /* another thread may answer a roll call for this one */
     struct group_hang_timer timer;
     /* Of shim/roll_call.c: */
     bool is_listed;
@@ -33,10 +33,13 @@ static inline bool shim_guards_are_on(void)
 
 /* Collective over the call's intracommunicator. `described` is what shim_describe gave. Stops the
  * job on what a guard does not allow. */
-void shim_guard_enter(struct shim_guard *guard, struct shim_comm *comm,
-                      const struct shim_args *args, const struct core_call *call,
-                      enum core_route described) PER_ABI(shim_guard_enter);
-void shim_guard_leave(struct shim_guard *guard) PER_ABI(shim_guard_leave);
+void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
+                      const struct core_call *call, enum core_route described)
+    PER_ABI(shim_guard_enter);
+
+/* Ends the watch on this thread's call, if there is one. It must come before stock MPI or an error
+ * handler gets the call: the program's code may throw or longjmp from there, and never return. */
+void shim_guard_leave(void) PER_ABI(shim_guard_leave);
 
 /* Stops the job with the guard's variable, the call, and core_error_text(). */
 _Noreturn void shim_guard_stop(const char *variable, const struct shim_comm *comm,

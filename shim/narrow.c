@@ -11,6 +11,22 @@
 
 #define PIECE_COUNT ((MPI_Count)1 << 30)
 
+/* What this thread's call has made for the MPI. An error handler or a user's op may throw past the
+ * call, and then the next one frees it. */
+static _Thread_local struct {
+    int *arrays;
+    MPI_Datatype types[2];
+    int type_count;
+} lent;
+
+static void take_back(void)
+{
+    free(lent.arrays);
+    lent.arrays = NULL;
+    while (lent.type_count > 0)
+        pmpi.Type_free(&lent.types[--lent.type_count]);
+}
+
 /* Keeps a negative count negative, for the MPI to reject. */
 static int clamp(MPI_Count value)
 {
@@ -53,10 +69,10 @@ static int reduce_in_pieces(struct shim_args piece)
 }
 
 /* Turns too many elements into one of a new type, with the extent that they had together. */
-static bool fold(MPI_Count *count, MPI_Datatype *type)
+static void fold(MPI_Count *count, MPI_Datatype *type)
 {
     if (*count <= INT_MAX)
-        return false;
+        return;
 
     MPI_Aint extent = extent_of(*type);
     const int counts[] = {clamp(*count / PIECE_COUNT), (int)(*count % PIECE_COUNT)};
@@ -70,20 +86,15 @@ static bool fold(MPI_Count *count, MPI_Datatype *type)
     pmpi.Type_free(&whole);
     pmpi.Type_free(&parts[0]);
     *count = 1;
-    return true;
+    lent.types[lent.type_count++] = *type;
 }
 
 static int move_folded(struct shim_args args)
 {
-    bool folded_send = args.send != MPI_IN_PLACE && fold(&args.send_count, &args.send_type);
-    bool folded = fold(&args.count, &args.type);
-    int code = shim_stock(&args);
-
-    if (folded_send)
-        pmpi.Type_free(&args.send_type);
-    if (folded)
-        pmpi.Type_free(&args.type);
-    return code;
+    if (args.send != MPI_IN_PLACE)
+        fold(&args.send_count, &args.send_type);
+    fold(&args.count, &args.type);
+    return shim_stock(&args);
 }
 
 static int with_int_arrays(const struct shim_args *large, struct shim_args args)
@@ -95,8 +106,8 @@ static int with_int_arrays(const struct shim_args *large, struct shim_args args)
         return code;
     (is_inter && gathers ? pmpi.Comm_remote_size : pmpi.Comm_size)(args.comm, &ranks);
 
-    int *counts = shim_allocate(2 * (size_t)ranks * sizeof *counts),
-        *displacements = counts + ranks;
+    int *counts = lent.arrays = shim_allocate(2 * (size_t)ranks * sizeof *counts);
+    int *displacements = counts + ranks;
     for (int rank = 0; rank < ranks; rank++) {
         MPI_Count count = shim_args_count(large, rank);
         MPI_Aint displacement = gathers ? shim_args_displacement(large, rank) : 0;
@@ -107,12 +118,10 @@ static int with_int_arrays(const struct shim_args *large, struct shim_args args)
     }
     args.counts = counts;
     args.displacements = displacements;
-    code = fits ? move_folded(args) : refuse(&args);
-    free(counts);
-    return code;
+    return fits ? move_folded(args) : refuse(&args);
 }
 
-int shim_stock_narrowed(const struct shim_args *large)
+static int run_narrowed(const struct shim_args *large)
 {
     struct shim_args args = *large;
 
@@ -126,4 +135,13 @@ int shim_stock_narrowed(const struct shim_args *large)
     if (args.count <= INT_MAX || !core_coll_reduces(args.coll))
         return move_folded(args);
     return args.coll == CORE_REDUCE_SCATTER_BLOCK ? refuse(&args) : reduce_in_pieces(args);
+}
+
+int shim_stock_narrowed(const struct shim_args *large)
+{
+    take_back();
+
+    int code = run_narrowed(large);
+    take_back();
+    return code;
 }

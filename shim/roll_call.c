@@ -54,22 +54,22 @@ static struct note whereabouts(const struct shim_guard *guard)
     struct note note;
 
     memset(&note, 0, sizeof note);
-    if (!guard->args) {
+    if (!guard->comm) {
         note.name = (struct shim_call_name){"MPI_Finalize"};
         return note;
     }
     note.comm_id = guard->comm->guard->id;
     note.call = guard->comm->guard->calls;
-    note.coll = (int32_t)guard->args->coll;
+    note.coll = (int32_t)guard->coll;
     note.at_gate = guard->at_gate;
-    note.name = shim_guard_name(guard->comm, guard->args->coll);
+    note.name = shim_guard_name(guard->comm, guard->coll);
     return note;
 }
 
 static bool is_same_call(const struct note *note, const struct shim_guard *guard)
 {
-    return guard->args && note->comm_id == guard->comm->guard->id &&
-           note->call == guard->comm->guard->calls && note->coll == (int32_t)guard->args->coll &&
+    return guard->comm && note->comm_id == guard->comm->guard->id &&
+           note->call == guard->comm->guard->calls && note->coll == (int32_t)guard->coll &&
            note->at_gate == guard->at_gate;
 }
 
@@ -107,7 +107,7 @@ static void answer(const struct note *question, int world_rank)
     struct shim_guard *guard = waiters;
 
     for (struct shim_guard *other = waiters; other; other = other->next)
-        if (other->args && other->comm->guard->id == question->comm_id)
+        if (other->comm && other->comm->guard->id == question->comm_id)
             guard = other;
     struct note note = whereabouts(guard);
 
@@ -186,7 +186,7 @@ static bool mark_missing(const struct shim_guard *guard, bool *marks)
 {
     const struct group *group = &guard->comm->group;
     const int *world_ranks = guard->comm->guard->world_ranks;
-    bool in_shm = !guard->at_gate && group->routes[guard->args->coll] == CORE_ROUTE_SHM;
+    bool in_shm = !guard->at_gate && group->routes[guard->coll] == CORE_ROUTE_SHM;
     bool any = false;
 
     memset(marks, 0, (size_t)shim_world.size);
@@ -225,8 +225,8 @@ static void speak(struct shim_guard *guard)
         name_missing(out, guard);
         fclose(out);
     }
-    if (group_hang_speak(&guard->timer, roll.stage,
-                         shim_guard_name(guard->comm, guard->args->coll).text, whom) != CORE_OK)
+    if (group_hang_speak(&guard->timer, roll.stage, shim_guard_name(guard->comm, guard->coll).text,
+                         whom) != CORE_OK)
         shim_world_stop(true);
 }
 
@@ -271,7 +271,7 @@ static int check(struct core_watch *watch, const struct core_wait *wait, uint64_
     }
     take_notes();
     release_parcels();
-    if (guard->args)
+    if (guard->comm)
         look_at_clock(guard, seconds);
     pthread_mutex_unlock(&lock);
     return CORE_OK;
@@ -286,6 +286,7 @@ void shim_roll_call_watch(struct shim_guard *guard)
 void shim_roll_call_unwatch(struct shim_guard *guard)
 {
     core_watch_pop(&guard->watch);
+    guard->watch.check = NULL;
     if (!guard->is_listed)
         return;
     pthread_mutex_lock(&lock);

@@ -15,11 +15,14 @@ tests_tools_stats_test_LDADD = $(UNIT_LIBS)
 
 SCRIPT_TESTS += \
 	tests/tools/command.sh \
+	tests/tools/escapes.sh \
 	tests/tools/guards.sh \
 	tests/tools/install.sh \
 	tests/tools/report.sh \
 	tests/tools/routes.sh
 EXTRA_DIST += \
+	tests/tools/escapes.c \
+	tests/tools/escapes.cpp \
 	tests/tools/faults.c \
 	tests/tools/lib.sh \
 	tests/tools/rank_order.c \
