@@ -35,11 +35,20 @@ static void remove_mpi_segments(void)
         fclose(maps);
 }
 
+void launch_print_error(const struct launch_job *job)
+{
+    core_log(CORE_LOG_ERROR, "%s%s",
+             job->has_started
+                 ? ""
+                 : "cannot start from RANK and WORLD_SIZE (PGSHIM_ENV_INIT=0 ignores them): ",
+             core_error_text());
+}
+
 /* No exit handlers run, as when mpirun kills a rank: the program's own threads are still at work.
  */
-static _Noreturn void leave(int exit_code)
+static _Noreturn void leave(const struct launch_job *job, int exit_code)
 {
-    core_log(CORE_LOG_ERROR, "%s", core_error_text());
+    launch_print_error(job);
     remove_mpi_segments();
     _exit(exit_code);
 }
@@ -47,7 +56,7 @@ static _Noreturn void leave(int exit_code)
 static void check(const struct launch_job *job, int status)
 {
     if (status != CORE_OK)
-        leave(coord_star_exit_code(job->coord));
+        leave(job, coord_star_exit_code(job->coord));
 }
 
 void launch_stop(const struct launch_job *job, int exit_code, const char *format, ...)
@@ -61,7 +70,7 @@ void launch_stop(const struct launch_job *job, int exit_code, const char *format
     exit_code = exit_code % 256 != 0 ? exit_code : 1;
     coord_star_abort(job->coord, exit_code, message);
     core_error_set("%s", message);
-    leave(exit_code);
+    leave(job, exit_code);
 }
 
 void *launch_need(const struct launch_job *job, void *memory)

@@ -7,7 +7,8 @@ struct launch_job {
     struct core_coord *coord;
     struct core_place *places; /* of each rank */
     struct group_layout *layout;
-    char name[32]; /* random, and equal on all ranks */
+    _Atomic bool has_started; /* MPI_Init is over */
+    char name[32];            /* random, and equal on all ranks */
 };
 
 /* How the MPI of one family is served. */
@@ -23,6 +24,9 @@ struct launch_manager {
 };
 
 extern const struct launch_manager launch_pmi, launch_pmix;
+
+/* Prints core_error_text() and, until the job has started, how to do without it. */
+void launch_print_error(const struct launch_job *job);
 
 /* Ends every rank with the message. The exit code is made non-zero. */
 _Noreturn void launch_stop(const struct launch_job *job, int exit_code, const char *format, ...)

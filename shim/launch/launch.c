@@ -8,11 +8,14 @@
 #include "shim/launch/job.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
+
+#define NO_NUMBER LLONG_MIN
 
 static struct launch_job job;
 static const struct launch_manager *manager; /* NULL unless the shim launched this job */
@@ -31,7 +34,18 @@ static long long number_in(const char *variable)
     const char *text = getenv(variable);
     long long value;
 
-    return text && core_parse_int(text, &value) ? value : -1;
+    return text && core_parse_int(text, &value) ? value : NO_NUMBER;
+}
+
+/* Scripts also set these to say "not distributed", or for ends of their own. Values that hint at
+ * another rank do ask for a job, even if the rest is missing or wrong. */
+static bool asks_for_job(void)
+{
+    long long rank = number_in("RANK"), size = number_in("WORLD_SIZE");
+
+    if ((rank != NO_NUMBER && rank < 0) || (size != NO_NUMBER && size < 1))
+        return false;
+    return size > 1 || rank > 0 || (rank == 0 && is_set("WORLD_SIZE"));
 }
 
 /* Slurm's variables alone also reach a batch script, a shell and the workers of torchrun. */
@@ -70,15 +84,13 @@ static void *serve(void *unused)
 
 void launch_begin(enum launch_protocol protocol, const void *mpi_function)
 {
-    if (manager || (!is_set("RANK") && !is_set("WORLD_SIZE")) || has_launcher())
+    if (manager || !asks_for_job() || has_launcher())
         return;
     (void)core_settings_load(); /* the handshake reports a malformed value */
     if (!core_settings.env_init)
         return;
     if (coord_bootstrap_open(&job.coord) != CORE_OK) {
-        core_log(CORE_LOG_ERROR,
-                 "cannot start from RANK and WORLD_SIZE (PGSHIM_ENV_INIT=0 ignores them): %s",
-                 core_error_text());
+        launch_print_error(&job);
         exit(1);
     }
     core_log_set_rank(job.coord->rank);
@@ -110,6 +122,7 @@ bool launch_confirm(int rank, int size)
                     "this MPI did not take pgshim for its process manager: it made rank %d of %d "
                     "into rank %d of %d; start the program with mpirun",
                     job.coord->rank, job.coord->size, rank, size);
+    job.has_started = true;
     return true;
 }
 

@@ -102,6 +102,27 @@ world_of_one() {
     says '^rank 0 of 1$'
 }
 
+# Each would fail at once, were it taken for a job.
+stray_variables() {
+    local words variables
+    prepare
+    for words in RANK=-1 WORLD_SIZE=1 'RANK=-1 WORLD_SIZE=4' 'RANK=0 WORLD_SIZE=0' RANK=0 \
+        'RANK=captain WORLD_SIZE=large'; do
+        read -ra variables <<<"$words"
+        OMPI_MCA_btl=self OMPI_MCA_pml=ob1 timeout 60 env "${variables[@]}" LD_PRELOAD="$SHIM" "$WORLD" size >output
+        says '^rank 0 of 1$'
+    done
+}
+
+# The ranks have met by then.
+late_failure() {
+    prepare
+    [ "$MPI_FAMILY" = openmpi ] || skip "only Open MPI's start needs a directory"
+    start '- -' env TMPDIR=/proc/absent "$WORLD" size
+    says '^statuses: 1 1$'
+    (($(grep -c 'PGSHIM_ENV_INIT=0' output) == 2))
+}
+
 bad_variables() {
     prepare
     WORLD_SIZE=two start - "$WORLD" size
@@ -111,7 +132,7 @@ bad_variables() {
     says 'RANK.*2.*WORLD_SIZE'
     says '^statuses: 1$'
     fails timeout 60 env RANK=1 LD_PRELOAD="$SHIM" "$WORLD" size
-    says 'WORLD_SIZE'
+    says 'PGSHIM_ENV_INIT=0.*WORLD_SIZE is not set'
 }
 
 # Rank 1 comes twice, and rank 2 only when one of those has been refused. Then rank 0 is left alone.
@@ -139,7 +160,9 @@ all_cases() {
     check "under mpirun, stray variables are ignored" launcher_wins
     check "a world of one" world_of_one
     check "bad variables are named" bad_variables
+    check "a failure after the ranks have met names PGSHIM_ENV_INIT" late_failure
     check "a duplicate and a missing rank are named" wrong_ranks
 }
 each_mpi all_cases
+MPI_LIST=${MPI_LIST##* } each_mpi check "values that mean no job are ignored" stray_variables
 finish
