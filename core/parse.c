@@ -78,6 +78,9 @@ static bool parse_scaled(const char *text, const struct unit *units, uint64_t *o
     if (!any || !units->name || __builtin_mul_overflow(digits, units->scale, &digits))
         return false;
     *out_value = digits / divisor;
+    /* It would be taken for "off". */
+    if (digits > 0 && *out_value == 0)
+        return false;
     /* "8.192" bytes is more likely a thousands separator than a fraction. */
     return units->scale > 1 || !point;
 }
@@ -120,15 +123,22 @@ bool core_parse_choice(const char *text, const char *const *names, int *out_inde
     return false;
 }
 
+bool core_parse_is_off(const char *text)
+{
+    static const char *const names[] = {"0",    "no",    "n",       "false",    "off",
+                                        "none", "never", "disable", "disabled", NULL};
+
+    return core_parse_choice(text, names, &(int){0});
+}
+
 bool core_parse_bool(const char *text, bool *out_value)
 {
-    static const char *const names[] = {"0",   "1",  "no", "yes", "false", "true",
-                                        "off", "on", "n",  "y",   NULL};
-    int index;
+    static const char *const names[] = {"1", "yes", "y", "true", "on", "enable", "enabled", NULL};
+    bool is_on = core_parse_choice(text, names, &(int){0});
 
-    if (!core_parse_choice(text, names, &index))
+    if (!is_on && !core_parse_is_off(text))
         return false;
-    *out_value = index % 2 == 1;
+    *out_value = is_on;
     return true;
 }
 

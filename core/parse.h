@@ -16,7 +16,10 @@ bool core_parse_size(const char *text, size_t *out_bytes);
 /* 30, 0.5, 30s, 500ms, 2m, 1h. */
 bool core_parse_seconds(const char *text, double *out_seconds);
 
-/* 1, yes, true, on; 0, no, false, off. */
+/* 0, no, false, off, none, never, disabled. */
+bool core_parse_is_off(const char *text);
+
+/* Those, or 1, yes, true, on, enabled. */
 bool core_parse_bool(const char *text, bool *out_value);
 
 /* The index of `text` in `names`, which ends with NULL. '-' counts as '_'. */

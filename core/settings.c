@@ -17,6 +17,8 @@ struct core_settings core_settings = {.log = CORE_LOG_WARN};
 #define LOCAL false
 #define ANY .max = DBL_MAX
 #define RANGE(low, high) .min = (low), .max = (high)
+#define OR_OFF(...) __VA_ARGS__, .takes_off = true
+#define ZERO_OR_FROM(low) RANGE(low, DBL_MAX), .takes_zero = true
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define SETTING(field, variable_name, kind_name, scope, default_value, limits, help_text) \
     {.variable = variable_name,                                                           \
@@ -40,7 +42,7 @@ static void *field_of(const struct core_setting *setting)
 
 static bool in_range(const struct core_setting *setting, double value)
 {
-    return value >= setting->min && value <= setting->max;
+    return (value >= setting->min && value <= setting->max) || (setting->takes_zero && value == 0);
 }
 
 static bool assign(const struct core_setting *setting, const char *text)
@@ -49,6 +51,8 @@ static bool assign(const struct core_setting *setting, const char *text)
     long long number = -1;
 
     memset(field, 0, setting->bytes);
+    if (setting->takes_off && core_parse_is_off(text))
+        return true;
     switch (setting->kind) {
     case CORE_SETTING_BOOL:
         return core_parse_bool(text, field);
@@ -82,6 +86,26 @@ static void append_names(char *text, size_t bytes, const char *const *names)
     }
 }
 
+struct limit {
+    char text[24];
+};
+
+/* As one would type it. */
+static struct limit limit(const struct core_setting *setting, double value)
+{
+    static const char *const units[] = {"", "K", "M", "G"};
+    struct limit limit;
+    size_t unit = 0;
+
+    for (; setting->kind == CORE_SETTING_SIZE && value >= CORE_KIB && unit < 3; unit++)
+        value /= CORE_KIB;
+    if (value > 0 && value < 1)
+        snprintf(limit.text, sizeof limit.text, "%.0fms", value * 1000);
+    else
+        snprintf(limit.text, sizeof limit.text, "%.0f%s", value, units[unit]);
+    return limit;
+}
+
 void core_setting_describe(const struct core_setting *setting, char *out_text, size_t bytes)
 {
     static const char *const kinds[] = {
@@ -94,11 +118,16 @@ void core_setting_describe(const struct core_setting *setting, char *out_text, s
         [CORE_SETTING_TEXT] = "text of up to 1023 bytes",
     };
     const char *kind = kinds[setting->kind];
+    const char *off = setting->takes_off ? ", or off" : "";
 
-    if (setting->choices || setting->max == DBL_MAX)
-        snprintf(out_text, bytes, "%s", kind);
+    if (setting->max > 0 && setting->max < DBL_MAX)
+        snprintf(out_text, bytes, "%s, from %s to %s%s", kind, limit(setting, setting->min).text,
+                 limit(setting, setting->max).text, off);
+    else if (setting->takes_zero)
+        snprintf(out_text, bytes, "%s, from %s up, or 0 for none", kind,
+                 limit(setting, setting->min).text);
     else
-        snprintf(out_text, bytes, "%s, from %.0f to %.0f", kind, setting->min, setting->max);
+        snprintf(out_text, bytes, "%s%s", kind, off);
     if (setting->choices)
         append_names(out_text, bytes, setting->choices);
     if (setting->kind == CORE_SETTING_COLLECTIVES)

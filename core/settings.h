@@ -47,6 +47,8 @@ struct core_setting {
     const char *variable, *default_text, *help;
     enum core_setting_kind kind;
     bool shared;
+    bool takes_off;  /* a word for it, as 0; a TEXT is then empty */
+    bool takes_zero; /* below its range */
     double min, max;
     const char *const *choices;
     size_t offset_bytes, bytes; /* in struct core_settings */

@@ -5,6 +5,7 @@
  */
 #include "shm/segment.h"
 
+#include "core/log.h"
 #include "core/settings.h"
 
 #include <errno.h>
@@ -160,13 +161,20 @@ static int map_file(int fd, int rank, struct shm_segment *segment)
     return CORE_OK;
 }
 
-static int reserve(struct shm_segment *segment, size_t region_bytes, int size)
+static int reserve(struct shm_segment *segment, size_t region_bytes, const struct core_team *team)
 {
     segment->region_bytes = core_round_up(region_bytes, (size_t)sysconf(_SC_PAGESIZE));
-    segment->bytes = segment->region_bytes * (size_t)size;
+    segment->bytes = segment->region_bytes * (size_t)team->size;
     reserved_bytes += segment->region_bytes;
     if (reserved_bytes <= core_settings.shm_max_bytes)
         return CORE_OK;
+
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    if (core_settings.shm_max_bytes > 0 && core_settings.shm_max_bytes < segment->region_bytes &&
+        team->rank == 0 && !atomic_flag_test_and_set(&has_warned))
+        core_log(CORE_LOG_WARN,
+                 "PGSHIM_SHM_MAX is too small for shared memory among %d ranks; it takes %zuK",
+                 team->size, segment->region_bytes / CORE_KIB);
     return core_fail(CORE_ERR_MEMORY,
                      "%zu KiB more of shared memory would pass the cap of %zu KiB; raise "
                      "PGSHIM_SHM_MAX",
@@ -187,7 +195,7 @@ int shm_segment_open(const struct core_team *team, int status, size_t region_byt
         return core_team_exchange(team, status, NULL, NULL, sizeof mine);
     }
     if (status == CORE_OK && shares)
-        status = reserve(out_segment, region_bytes, team->size);
+        status = reserve(out_segment, region_bytes, team);
     if (status == CORE_OK && shares)
         status = first ? create_file(out_segment->bytes, &mine, &fd) : open_inbox(&mine, &inbox);
     status = core_team_exchange(team, status, &mine, offers, sizeof mine);

@@ -45,7 +45,7 @@ between_votes() {
 }
 
 host_ids_split_a_gpu() {
-    TEST_HOSTIDS=2 PGSHIM_IPC_MAX=1K cases 3 1 cuda-ipc start every_collective
+    TEST_HOSTIDS=2 PGSHIM_IPC_MAX=0 cases 3 1 cuda-ipc start every_collective
     test -d nccl-*
 }
 
@@ -74,7 +74,7 @@ stock_is_staged() {
 }
 
 without_nccl() {
-    PGSHIM_NCCL_LIBRARY=absent.so PGSHIM_GPU_CHUNK=1000 cases 3 4 cuda-staged start "${ROUTES[@]}"
+    PGSHIM_NCCL_LIBRARY=absent.so PGSHIM_GPU_CHUNK=1100 cases 3 4 cuda-staged start "${ROUTES[@]}"
     ! grep pgshim output || fail "spoke unasked"
 }
 

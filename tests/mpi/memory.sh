@@ -81,6 +81,12 @@ killed() {
 }
 
 # No name is used, so there is none to collide on, and two jobs cannot meet.
+cap_too_small() {
+    PGSHIM_SHM_MAX=256K PGSHIM_SETUP_CALLS=0 run 2 memory work
+    says 'warning: PGSHIM_SHM_MAX is too small for shared memory among 2 ranks; it takes [0-9]+K'
+    ran_only '.*' mpi
+}
+
 two_jobs_at_once() {
     local job
     mkdir other
@@ -94,6 +100,7 @@ two_jobs_at_once() {
 
 all_cases() {
     check "a communicator takes at most 2 MiB a rank" on_shm 3 memory at_most_2_mib_a_rank
+    check "a cap that holds no segment is named" cap_too_small
     check "a full /dev/shm" with_shm_of 64m full_dev_shm
     check "a small /dev/shm keeps room for MPI" with_shm_of 64m room_is_left_for_mpi
     check "ranks with one host name and separate /dev/shm" with_shm_of 64m separate_dev_shm

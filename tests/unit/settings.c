@@ -49,6 +49,45 @@ static void sizes(void **state)
     }
 }
 
+static void sizes_too_small_to_be_meant(void **state)
+{
+    (void)state;
+    assert_int_equal(load_with("PGSHIM_SHM_MAX", "256"), CORE_ERR_SETTING);
+    assert_non_null(strstr(core_error_text(), "from 256K up, or 0"));
+    assert_int_equal(load_with("PGSHIM_SHM_MAX", "65536"), CORE_ERR_SETTING);
+    assert_int_equal(load_with("PGSHIM_IPC_MAX", "2048"), CORE_ERR_SETTING);
+    assert_int_equal(load_with("PGSHIM_GPU_CHUNK", "64"), CORE_ERR_SETTING);
+    assert_non_null(strstr(core_error_text(), "from 1K to 1G"));
+    assert_int_equal(load_with("PGSHIM_SINGLE_COPY_MIN", "0.0001K"), CORE_ERR_SETTING);
+    assert_int_equal(load_with("PGSHIM_TIMEOUT", "0.0000001"), CORE_ERR_SETTING);
+    assert_int_equal(load_with("PGSHIM_RDMA_TIMEOUT", "0"), CORE_ERR_SETTING);
+    assert_non_null(strstr(core_error_text(), "from 1ms to 3600"));
+    assert_int_equal(load_with("PGSHIM_SHM_MAX", "0M"), CORE_OK);
+    assert_int_equal(core_settings.shm_max_bytes, 0);
+}
+
+static void words_for_off(void **state)
+{
+    static const char *const words[] = {"0",     "none",  " None\r", "OFF",
+                                        "false", "never", "disabled"};
+
+    (void)state;
+    for (size_t i = 0; i < CORE_LENGTH(words); i++) {
+        assert_int_equal(load_with("PGSHIM_REPORT", words[i]), CORE_OK);
+        assert_string_equal(core_settings.report, "");
+        assert_int_equal(load_with("PGSHIM_ROUTES", words[i]), CORE_OK);
+        assert_string_equal(core_settings.routes, "");
+        assert_int_equal(load_with("PGSHIM_SHM_MAX", words[i]), i ? CORE_ERR_SETTING : CORE_OK);
+        assert_int_equal(load_with("PGSHIM_CONNECT_TIMEOUT", words[i]), CORE_OK);
+        assert_true(core_settings.connect_timeout_s == 0);
+        assert_int_equal(load_with("PGSHIM_FORWARD", words[i]), CORE_OK);
+        assert_false(core_settings.forward);
+        assert_int_equal(load_with("PG_CHUNK_BYTES", words[i]), CORE_ERR_SETTING);
+    }
+    assert_int_equal(load_with("PGSHIM_REPORT", "./none"), CORE_OK);
+    assert_string_equal(core_settings.report, "./none");
+}
+
 static void choices_and_numbers(void **state)
 {
     (void)state;
@@ -110,9 +149,13 @@ static void overlong_text_is_refused(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(defaults_are_valid),       cmocka_unit_test(sizes),
-        cmocka_unit_test(choices_and_numbers),      cmocka_unit_test(lists_of_collectives),
+        cmocka_unit_test(defaults_are_valid),
+        cmocka_unit_test(sizes),
+        cmocka_unit_test(choices_and_numbers),
+        cmocka_unit_test(lists_of_collectives),
         cmocka_unit_test(overlong_text_is_refused),
+        cmocka_unit_test(sizes_too_small_to_be_meant),
+        cmocka_unit_test(words_for_off),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
