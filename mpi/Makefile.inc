@@ -5,6 +5,7 @@ MPI_ABI_FILES = \
 	mpi/coord.c mpi/coord.h \
 	mpi/link.c mpi/link.h \
 	mpi/pmpi.c mpi/pmpi.h \
+	mpi/poll.c mpi/poll.h \
 	mpi/world.c mpi/world.h
 
 if HAVE_OMPI

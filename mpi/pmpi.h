@@ -53,6 +53,8 @@
     X(Error_string)          \
     X(Finalized)             \
     X(Get_library_version)   \
+    X(Grequest_complete)     \
+    X(Grequest_start)        \
     X(Group_difference)      \
     X(Group_free)            \
     X(Group_size)            \
@@ -62,23 +64,24 @@
     X(Ialltoallv)            \
     X(Ibarrier)              \
     X(Ibcast)                \
+    X(Improbe)               \
     X(Initialized)           \
-    X(Iprobe)                \
     X(Irecv)                 \
     X(Ireduce)               \
     X(Ireduce_scatter)       \
     X(Is_thread_main)        \
     X(Isend)                 \
+    X(Mrecv)                 \
     X(Op_create)             \
     X(Op_free)               \
     X(Pack)                  \
     X(Query_thread)          \
-    X(Recv)                  \
     X(Reduce)                \
     X(Reduce_local)          \
     X(Reduce_scatter)        \
     X(Reduce_scatter_block)  \
     X(Request_free)          \
+    X(Request_get_status)    \
     X(Sendrecv)              \
     X(Test)                  \
     X(Testany)               \

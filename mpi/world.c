@@ -1,6 +1,7 @@
 #include "mpi/world.h"
 
 #include "mpi/coord.h"
+#include "mpi/poll.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,7 +12,7 @@ struct world {
     pthread_mutex_t in_use; /* a group's worker may be in an exchange while its caller polls */
     MPI_Datatype types[CORE_DOUBLE + 1];
     MPI_Op ops[CORE_BXOR + 1], own_op;
-    MPI_Request request;
+    MPI_Request request, polled;
     bool is_pending;
     /* A reduce-scatter in place lands here first. */
     void *share, *share_target;
@@ -51,14 +52,14 @@ static bool is_threaded(void)
 static void progress(struct core_coord *coord)
 {
     struct world *self = (struct world *)coord;
-    int is_main = 0, found;
+    int is_main = 0;
 
     if (has_ended())
         return;
     pmpi.Is_thread_main(&is_main);
     if ((!is_main && !is_threaded()) || pthread_mutex_trylock(&self->in_use) != 0)
         return;
-    pmpi.Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, self->base.comm, &found, MPI_STATUS_IGNORE);
+    mpi_poll(self->polled);
     pthread_mutex_unlock(&self->in_use);
 }
 
@@ -69,6 +70,7 @@ static void close_world(struct core_coord *coord)
     if (!has_ended()) {
         if (self->own_op != pmpi.op_null)
             pmpi.Op_free(&self->own_op);
+        mpi_poll_close(&self->polled);
         pmpi.Comm_free(&self->base.comm);
     }
     free(self->share);
@@ -124,9 +126,12 @@ static int open_world(int rank, int size, struct core_coord **out_world)
         return status;
 
     struct world *self = calloc(1, sizeof *self + (size_t)parent_size * sizeof *self->counts);
-    if (!self) {
+    status = self ? mpi_poll_open(&self->polled)
+                  : core_fail(CORE_ERR_MEMORY, "out of memory for a communicator");
+    if (status != CORE_OK || !self) {
+        free(self);
         pmpi.Comm_free(&comm);
-        return core_fail(CORE_ERR_MEMORY, "out of memory for a communicator");
+        return status;
     }
     pmpi.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     mpi_coord_init(&self->base, comm);

@@ -48,6 +48,7 @@ static struct shim_guard *waiters;
 static struct parcel *parcels;
 static int64_t unreceived; /* notes sent, less notes received */
 static struct roll_call roll;
+static struct parcel inbox;
 
 static struct note whereabouts(const struct shim_guard *guard)
 {
@@ -135,18 +136,25 @@ static void record(const struct note *note)
         roll.astray = *note;
 }
 
+/* A receive, since each probe would walk all of the program's unexpected messages on MPICH. */
+static void open_inbox(void)
+{
+    pmpi.Irecv(&inbox.note, sizeof inbox.note, pmpi.byte, MPI_ANY_SOURCE, SHIM_TAG_ROLL_CALL,
+               shim_world.comm, &inbox.request);
+}
+
 static void take_notes(void)
 {
     for (;;) {
         MPI_Status status;
-        struct note note;
         int found = 0;
 
-        pmpi.Iprobe(MPI_ANY_SOURCE, SHIM_TAG_ROLL_CALL, shim_world.comm, &found, &status);
+        pmpi.Test(&inbox.request, &found, &status);
         if (!found)
             return;
-        pmpi.Recv(&note, sizeof note, pmpi.byte, status.MPI_SOURCE, SHIM_TAG_ROLL_CALL,
-                  shim_world.comm, MPI_STATUS_IGNORE);
+        struct note note = inbox.note;
+
+        open_inbox();
         unreceived--;
         if (note.is_answer)
             record(&note);
@@ -311,6 +319,7 @@ void shim_roll_call_start(void)
     if (world.coord.ops->allgather(&world.coord, core_place_here(), places, sizeof *places) !=
         CORE_OK)
         shim_world_stop(true);
+    open_inbox();
 }
 
 static int64_t sum_unreceived(void)
@@ -340,5 +349,6 @@ void shim_roll_call_finish(void)
         take_notes();
     while (parcels)
         release_parcels();
+    mpi_complete(pmpi.Cancel(&inbox.request), &inbox.request, "cancel a receive");
     free(places);
 }

@@ -4,6 +4,7 @@
 #include "core/wait.h"
 #include "mpi/coord.h"
 #include "mpi/link.h"
+#include "mpi/poll.h"
 #include "shim/catch_up.h"
 #include "shim/comm.h"
 #include "shim/layout.h"
@@ -28,12 +29,11 @@ void shim_world_stop(bool speak_first)
     _exit(EXIT_FAILURE);
 }
 
-/* A probe that can never match runs the MPI's whole progress engine, and needs no lock. */
+static MPI_Request polled;
+
 static void drive_mpi(void)
 {
-    int found;
-
-    pmpi.Iprobe(MPI_ANY_SOURCE, SHIM_TAG_NEVER_SENT, shim_world.comm, &found, MPI_STATUS_IGNORE);
+    mpi_poll(polled);
 }
 
 static int compare_hosts(const void *left, const void *right)
@@ -82,6 +82,7 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     shim_roll_call_finish();
     shim_report_finish();
     core_wait_set_progress(NULL);
+    mpi_poll_close(&polled);
     pmpi.Comm_free(&shim_world.comm);
     return MPI_SUCCESS;
 }
@@ -92,7 +93,7 @@ static int attach(void)
     int key, status = mpi_complete(pmpi.Comm_idup(pmpi.comm_world, &shim_world.comm, &request),
                                    &request, "duplicate MPI_COMM_WORLD");
 
-    if (status != CORE_OK)
+    if (status != CORE_OK || (status = mpi_poll_open(&polled)) != CORE_OK)
         return status;
     pmpi.Comm_set_errhandler(shim_world.comm, MPI_ERRORS_RETURN);
     core_wait_set_progress(drive_mpi);
