@@ -1,4 +1,5 @@
 libengines_la_SOURCES += \
+	coord/hosts.c coord/hosts.h \
 	coord/hub.c coord/hub.h \
 	coord/job.c coord/job.h coord/list.c \
 	coord/local.c coord/local.h \

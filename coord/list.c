@@ -1,13 +1,10 @@
 /* A job from a list of hosts: a process's rank is the place where the list names its host. */
+#include "coord/hosts.h"
 #include "coord/job.h"
-#include "core/text.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define SEPARATORS " \t\r\n,"
 
 /* "node1" is "node1.cluster", but "node1.east" is not "node1.west". */
 static bool is_same_name(const char *a, const char *b)
@@ -30,14 +27,11 @@ static bool resolves_to_here(const char *host)
     return false;
 }
 
-/* Cuts `text` into `hosts`, and takes the port from any entry that has one. */
-static int split(struct coord_job *job, char *text, char **hosts)
+/* Leaves each entry its bare host, and takes the port from any that has one. */
+static int take_entries(struct coord_job *job, char *const *hosts)
 {
-    char *rest;
-
-    job->size = 0;
-    for (char *word = strtok_r(text, SEPARATORS, &rest); word;
-         word = strtok_r(NULL, SEPARATORS, &rest)) {
+    for (int rank = 0; rank < job->size; rank++) {
+        char *word = hosts[rank];
         struct coord_job entry = COORD_JOB_UNKNOWN;
         int status = coord_job_parse_address(&entry, word);
 
@@ -46,21 +40,22 @@ static int split(struct coord_job *job, char *text, char **hosts)
         if (!entry.host[0])
             return core_fail(CORE_ERR_ARGUMENT, "the entry '%.80s' names no host", word);
         if (entry.port && job->port && entry.port != job->port)
-            return core_fail(CORE_ERR_ARGUMENT,
-                             "the host list gives the ports %d and %d; only the first host "
-                             "listens on a fixed port, so give one",
-                             job->port, entry.port);
+            return core_fail(
+                CORE_ERR_ARGUMENT,
+                "the host list gives the ports %d and %d; only the first host "
+                "listens on a fixed port, so give one; for a number of ranks, write slots=N",
+                job->port, entry.port);
         job->port = entry.port ? entry.port : job->port;
         memcpy(word, entry.host, strlen(entry.host) + 1);
-        for (char *letter = word; *letter; letter++)
+
+        /* The zone of a link-local address is an interface's name, and each host has its own. */
+        char *letter = word;
+        for (; *letter && *letter != '%'; letter++)
             *letter = (char)tolower((unsigned char)*letter);
-        job->id = core_hash(job->id, word, strlen(word) + 1);
-        hosts[job->size++] = word;
+        job->id = core_hash(job->id, word, (size_t)(letter - word));
     }
-    if (job->size == 0)
-        return core_fail(CORE_ERR_ARGUMENT, "the host list is empty");
     memcpy(job->host, hosts[0], strlen(hosts[0]) + 1);
-    return coord_job_check(job, "the rank", "the length of the host list");
+    return CORE_OK;
 }
 
 /* Counts the places of this host, and takes the first or the `given` one. Resolving every name of a
@@ -110,15 +105,14 @@ static int find_self(struct coord_job *job, char *const *hosts, const char *list
 
 int coord_job_from_list(struct coord_job *job, const char *list)
 {
-    list = core_text_after_mark(list);
+    struct coord_hosts hosts;
+    int status = coord_hosts_read(list, &hosts);
 
-    char *text = strdup(list), **hosts = calloc(strlen(list) / 2 + 1, sizeof *hosts);
-    int status = text && hosts ? split(job, text, hosts)
-                               : core_fail(CORE_ERR_MEMORY, "out of memory for the host list");
-
+    job->size = hosts.count;
     if (status == CORE_OK)
-        status = find_self(job, hosts, list);
-    free(hosts);
-    free(text);
+        status = take_entries(job, hosts.at);
+    if (status == CORE_OK)
+        status = find_self(job, hosts.at, list);
+    coord_hosts_free(&hosts);
     return status == CORE_OK ? coord_job_find_address(job) : status;
 }

@@ -133,9 +133,6 @@ static void a_host_finds_itself(void **state)
     assert_int_not_equal(job_of("c node1 a", CORE_OK).id, clean.id);
     assert_int_equal(job_of("a:4000 node1:4000", CORE_OK).port, 4000);
     job_of("a:4000 node1:4001", CORE_ERR_ARGUMENT);
-    job_of("node1 slots=4\na slots=4", CORE_ERR_ARGUMENT);
-    assert_non_null(strstr(core_error_text(), "'slots=4' is not a host name"));
-    job_of("# spare\nnode1 a", CORE_ERR_ARGUMENT);
     job_of("node1 \"a\"", CORE_ERR_ARGUMENT);
     job_of("node1 a;b", CORE_ERR_ARGUMENT);
     job_of("a b", CORE_ERR_ARGUMENT);
@@ -143,6 +140,53 @@ static void a_host_finds_itself(void **state)
     lookups = 0;
     job_of("a b c node1 d", CORE_OK);
     assert_int_equal(lookups, 0);
+}
+
+static void a_list_takes_ranges_slots_and_comments(void **state)
+{
+    static const char *const same[][2] = {
+        {"node[0-2]", "node0 node1 node2"},
+        {"a,node[1, 8 - 10],b", "a node1 node8 node9 node10 b"},
+        {"n[08-10].west:4000 node1", "n08.west n09.west n10.west node1"},
+        {"r[1-2]n[3,5] node[1]", "r1n3 r1n5 r2n3 r2n5 node1"},
+        {"203.0.113.[1-2] node1 [fd00::1]:4000", "203.0.113.1 203.0.113.2 node1 fd00::1"},
+        {"# a, b [\r\nnode0 # spare\rnode1#x\n\n #node2", "node0 node1"},
+        {"a slots=2\r\nnode1 slots=1\r\nb\r\n", "a a node1 b"},
+        {"a SLOTS = 2 max-slots=8, node1 max_slots=4", "a a node1"},
+        {"node1 n[2-3] slots=3 # two", "node1 n2 n2 n2 n3 n3 n3"},
+        {"node1 fe80::1%ib0", "node1 FE80::1%eth0"}};
+    static const char *const bad[][2] = {{"node[2-1]", "not a range"},
+                                         {"node[1-]", "not a range"},
+                                         {"node[]", "not a range"},
+                                         {"node[1,]", "not a range"},
+                                         {"node[a-c]", "not a range"},
+                                         {"node[1 2]", "not a range"},
+                                         {"node[1-2", "not a host name"},
+                                         {"node[1-9999999999]", "not a range"},
+                                         {"node[1-300]x[1-300]", "more than 65536"},
+                                         {"node[1-2] slots=65536", "more than 65536"},
+                                         {"node1 slots=0", "slots=0 is not a number"},
+                                         {"node1 slots=", "is not a number"},
+                                         {"node1\nslots=2", "must follow a host"},
+                                         {"node1 slots=2 slots=2", "once"},
+                                         {"node1 user=me", "not 'user=me'"},
+                                         {"# node1", "empty"},
+                                         {"node1:2 a:4", "slots=N"}};
+
+    (void)state;
+    for (size_t i = 0; i < CORE_LENGTH(same); i++) {
+        struct coord_job typed = job_of(same[i][0], CORE_OK), clean = job_of(same[i][1], CORE_OK);
+
+        assert_true(typed.rank == clean.rank && typed.size == clean.size && typed.id == clean.id);
+        assert_string_equal(typed.host, clean.host);
+    }
+    for (size_t i = 0; i < CORE_LENGTH(bad); i++) {
+        job_of(bad[i][0], CORE_ERR_ARGUMENT);
+        assert_non_null(strstr(core_error_text(), bad[i][1]));
+    }
+    assert_string_equal(job_of("FE80::1%enP1s0 node1", CORE_OK).host, "fe80::1%enP1s0");
+    setenv("RANK", "3", 1);
+    assert_int_equal(job_of("node[0-1] slots=2", CORE_OK).rank, 3);
 }
 
 static void rank_decides_for_repeated_hosts_only(void **state)
@@ -183,8 +227,9 @@ static void rank_0_listens_widely_only_if_it_must(void **state)
 
 static void fuzz(char *text, size_t bytes, uint64_t *seed)
 {
-    static const char *const pieces[] = {" ",  ",", ":", "[", "]",   ".",  "\r\n",  "\xff",
-                                         "%s", "-", "0", "7", "::1", "0x", "node1", "99999999999"};
+    static const char *const pieces[] = {
+        " ", ",", ":",   "[",  "]",     ".",           "\r\n", "\xff", "%s",       "-",
+        "0", "7", "::1", "0x", "node1", "99999999999", "#",    "=",    " slots=2", "n[1-2]"};
 
     text[0] = '\0';
     for (uint64_t count = trial_random(seed) % 9; count > 0; count--) {
@@ -235,6 +280,7 @@ int main(void)
         cmocka_unit_test_setup(the_port_has_an_order_of_sources, clean_slate),
         cmocka_unit_test_setup(an_inner_launcher_wins, clean_slate),
         cmocka_unit_test_setup(a_host_finds_itself, clean_slate),
+        cmocka_unit_test_setup(a_list_takes_ranges_slots_and_comments, clean_slate),
         cmocka_unit_test_setup(rank_decides_for_repeated_hosts_only, clean_slate),
         cmocka_unit_test_setup(rank_0_listens_widely_only_if_it_must, clean_slate),
         cmocka_unit_test_setup(fuzzed_text_gives_a_sound_job_or_a_message, clean_slate),
