@@ -14,11 +14,14 @@
 
 /* For the cause of an echo to show: a dying process's sockets close one by one. */
 #define ECHO_WAIT_NS (CORE_NS_PER_S / 4)
+/* For the job's other ranks to be told why they cannot join, or for the true rank to come. */
+#define UNPROVEN_WAIT_NS (2 * CORE_NS_PER_S)
 
 enum presence { ABSENT, PRESENT, LEFT };
 
 struct member {
     enum presence presence;
+    bool is_unproven; /* it is absent, and one that claimed to be it could not prove its user */
     struct coord_frame frame; /* being read */
     size_t frame_have_bytes, body_have_bytes;
     char *body;
@@ -37,6 +40,9 @@ struct coord_hub {
     size_t round_bytes;
     int round_opener, exit_code;
     char refusal[160];
+    int unproven_count;
+    uint64_t unproven_deadline_ns;
+    char unproven_cause[CORE_MESSAGE_BYTES];
     char echo[CORE_MESSAGE_BYTES]; /* the first; it fails the job at the deadline */
     struct member *members;
     struct pollfd *polls; /* each rank's connection, then the gate */
@@ -101,12 +107,31 @@ static void start_job(struct coord_hub *hub)
     }
 }
 
+/* A job whose ranks cannot know each other would wait in vain. */
+static void note_unproven(struct coord_hub *hub, struct core_greeting greeting)
+{
+    int rank;
+
+    if (greeting.rank == COORD_UNKNOWN)
+        greeting.rank = hub->size - 1; /* the place that is filled last */
+    if (choose_rank(hub, &greeting, &rank) != CORE_OK || hub->members[rank].is_unproven)
+        return;
+    hub->members[rank].is_unproven = true;
+    if (hub->unproven_count++ == 0) {
+        hub->unproven_deadline_ns = core_clock_ns() + UNPROVEN_WAIT_NS;
+        snprintf(hub->unproven_cause, sizeof hub->unproven_cause, "rank %d cannot join: %.450s",
+                 rank, core_gate_refusal(hub->gate));
+    }
+}
+
 /* One that does not fit may be another job's, so it fails alone. */
 static int admit(struct coord_hub *hub)
 {
     struct core_greeting greeting;
     int fd, rank, status = core_gate_admit(hub->gate, &fd, &greeting);
 
+    if (core_gate_unproven(hub->gate))
+        note_unproven(hub, *core_gate_unproven(hub->gate));
     if (fd < 0)
         return status;
     status = choose_rank(hub, &greeting, &rank);
@@ -120,6 +145,7 @@ static int admit(struct coord_hub *hub)
     }
     core_socket_expect_reader(fd);
     hub->members[rank].presence = PRESENT;
+    hub->unproven_count -= hub->members[rank].is_unproven;
     hub->polls[rank].fd = fd;
     /* The first rank to run out of time ends the wait, so that it too learns who is missing. */
     if (greeting.patience_ms >= 0) {
@@ -352,8 +378,11 @@ static int serve(struct coord_hub *hub)
     int status = CORE_OK;
 
     while (status == CORE_OK && hub->present > 0) {
-        int left_ms = core_socket_poll_ms(hub->deadline_ns);
+        uint64_t unproven_ns = hub->unproven_count ? hub->unproven_deadline_ns : CORE_NO_DEADLINE;
+        int left_ms = core_socket_poll_ms(core_min(hub->deadline_ns, unproven_ns));
 
+        if (left_ms == 0 && hub->unproven_count)
+            return core_fail(CORE_ERR_SETTING, "%s", hub->unproven_cause);
         if (left_ms == 0 && hub->echo[0])
             return core_fail(CORE_ERR_PEER, "%s", hub->echo);
         if (left_ms == 0)
@@ -421,10 +450,10 @@ int coord_hub_start(const struct coord_job *job, uint64_t id, struct coord_hub *
         goto free_hub;
     }
     coord_job_listen_addresses(job, &addresses);
-    status = core_gate_open(&addresses, id, &hub->gate);
+    status = core_gate_open(&addresses, id, NULL, &hub->gate);
     if (status != CORE_OK)
         goto free_hub;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0) {
+    if (core_socket_pair(SOCK_NONBLOCK, pair) != 0) {
         status = core_fail(CORE_ERR_SYSTEM, "socketpair: %s", core_socket_cause(errno));
         goto close_gate;
     }

@@ -5,6 +5,7 @@
 #include "coord/wire.h"
 #include "core/clock.h"
 #include "core/gate.h"
+#include "core/settings.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -144,6 +145,8 @@ static int exchange(struct star *star, uint64_t tag, const void *part, size_t pa
             memmove(whole, part, part_bytes);
         return CORE_OK;
     }
+    if (star->owner != getpid())
+        return core_fail(CORE_ERR_STATE, "a forked child cannot use its parent's coordinator");
     if (whole_bytes > COORD_MAX_WHOLE_BYTES)
         return core_fail(CORE_ERR_ARGUMENT,
                          "an exchange of %zu bytes is over the coordinator's limit of %zu",
@@ -329,11 +332,16 @@ static enum core_dial_state dial_once(struct star *star, const union core_addres
     uint64_t turn_ns = core_min(deadline_ns, core_clock_ns() + DIAL_NS);
 
     greeting.patience_ms = core_socket_poll_ms(deadline_ns);
-    enum core_dial_state state = core_dial_start(&dial, address, &greeting);
+    enum core_dial_state state = core_dial_start(&dial, address, &greeting, NULL);
     while (state == CORE_DIAL_PENDING) {
         /* Having knocked, it may have been let in: to hang up now would look like its death. */
         uint64_t limit_ns = dial.knocked ? core_max(deadline_ns, turn_ns + GRACE_NS) : turn_ns;
 
+        if (core_address_is_link_local(address) && !core_dial_is_connected(&dial)) {
+            limit_ns = core_min(limit_ns, core_clock_ns() + CORE_NEIGHBOUR_NS);
+            if (core_socket_wait(dial.fd, POLLOUT, limit_ns) == 0)
+                limit_ns = turn_ns;
+        }
         if (core_socket_wait(dial.fd, POLLIN, limit_ns) != 0) {
             core_error_set("%s: %s", core_address_text(address).text,
                            core_dial_is_connected(&dial) ? "whatever listens there stays silent"
@@ -385,11 +393,9 @@ static int join(struct star *star, const struct coord_job *job)
     uint64_t id = core_hash(job->id, core_settings.job_id, strlen(core_settings.job_id));
     uint64_t deadline_ns = core_socket_deadline();
     struct coord_frame start;
-    int status = core_token_prepare();
-
-    if (status == CORE_OK)
-        status = job->rank == 0 ? coord_hub_start(job, id, &star->hub, &star->fd)
+    int status = job->rank == 0 ? coord_hub_start(job, id, &star->hub, &star->fd)
                                 : reach_hub(star, job, id, deadline_ns);
+
     if (status != CORE_OK)
         return status;
     if (deadline_ns != CORE_NO_DEADLINE)

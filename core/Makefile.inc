@@ -3,6 +3,7 @@ libengines_la_SOURCES += \
 	core/clock.h \
 	core/coord.c core/coord.h \
 	core/counters.c core/counters.h \
+	core/door.c core/door.h \
 	core/engine.h \
 	core/format.h \
 	core/gate.c core/gate.h \
@@ -19,6 +20,7 @@ libengines_la_SOURCES += \
 	core/schedule.c core/schedule.h core/schedule_halving.c core/schedule_plan.c \
 	core/schedule_ring.c core/schedule_steps.c core/schedule_steps.h core/schedule_tree.c \
 	core/settings.c core/settings.h core/settings.def \
+	core/sha256.c core/sha256.h \
 	core/socket.c core/socket.h \
 	core/status.c core/status.h \
 	core/thread.h \

@@ -5,15 +5,17 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <limits.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 static bool is_v4(const union core_address *address)
@@ -35,11 +37,13 @@ const uint8_t *core_address_bytes(const union core_address *address, size_t *out
 struct core_address_text core_address_text(const union core_address *address)
 {
     struct core_address_text result;
-    char host[INET6_ADDRSTRLEN] = "?";
+    char host[INET6_ADDRSTRLEN] = "?", zone[1 + IF_NAMESIZE] = "";
     size_t bytes;
 
     inet_ntop(address->any.sa_family, core_address_bytes(address, &bytes), host, sizeof host);
-    snprintf(result.text, sizeof result.text, is_v4(address) ? "%s:%d" : "[%s]:%d", host,
+    if (core_address_is_link_local(address) && if_indextoname(address->v6.sin6_scope_id, zone + 1))
+        zone[0] = '%';
+    snprintf(result.text, sizeof result.text, is_v4(address) ? "%s%s:%d" : "[%s%s]:%d", host, zone,
              ntohs(address->v4.sin_port));
     return result;
 }
@@ -96,9 +100,28 @@ void core_addresses_add(struct core_addresses *list, const struct sockaddr *addr
         return;
     added.v4.sin_port = htons((uint16_t)port); /* both families keep it there */
     for (int i = 0; i < list->count; i++)
-        if (core_address_same_host(&list->at[i], &added))
+        if (core_address_same_host(&list->at[i], &added) &&
+            list->at[i].v6.sin6_scope_id == added.v6.sin6_scope_id)
             return;
     list->at[list->count++] = added;
+}
+
+/* A name service gives a link-local address without its zone, so it may lie on any link. */
+static void add_on_every_link(struct core_addresses *list, union core_address address, int port)
+{
+    struct ifaddrs *interfaces;
+
+    if (getifaddrs(&interfaces) != 0)
+        return;
+    for (const struct ifaddrs *entry = interfaces; entry; entry = entry->ifa_next) {
+        union core_address own;
+
+        if (take_address(&own, entry->ifa_addr) && core_address_is_link_local(&own)) {
+            address.v6.sin6_scope_id = own.v6.sin6_scope_id;
+            core_addresses_add(list, &address.any, port);
+        }
+    }
+    freeifaddrs(interfaces);
 }
 
 int core_addresses_resolve(struct core_addresses *list, const char *host, int port)
@@ -108,10 +131,19 @@ int core_addresses_resolve(struct core_addresses *list, const char *host, int po
 
     if (error)
         return core_fail(CORE_ERR_SYSTEM, "cannot resolve %s: %s", host, gai_strerror(error));
-    for (const struct addrinfo *entry = found; entry; entry = entry->ai_next)
-        core_addresses_add(list, entry->ai_addr, port);
+    for (const struct addrinfo *entry = found; entry; entry = entry->ai_next) {
+        union core_address address;
+
+        if (take_address(&address, entry->ai_addr) && core_address_is_link_local(&address) &&
+            address.v6.sin6_scope_id == 0)
+            add_on_every_link(list, address, port);
+        else
+            core_addresses_add(list, entry->ai_addr, port);
+    }
     freeaddrinfo(found);
-    return CORE_OK;
+    return list->count > 0 ? CORE_OK
+                           : core_fail(CORE_ERR_SYSTEM,
+                                       "%s is link-local, and this host has no such address", host);
 }
 
 uint64_t core_socket_deadline(void)
@@ -131,45 +163,108 @@ int core_socket_poll_ms(uint64_t deadline_ns)
 }
 
 /*
- * A child that kept our sockets would hide this process's death from its peers. A bit is set only
- * while its descriptor is ours, so a fork at any moment closes none of the program's.
+ * A child that kept our descriptors would hide this process's death from its peers, or hold a port.
+ * A descriptor and its bit change together under the lock, which a fork takes: so at any moment the
+ * child closes all of ours, and none of the program's.
  */
 enum { MAX_DESCRIPTORS = 1 << 20 };
-static _Atomic uint64_t owned[MAX_DESCRIPTORS / 64];
+static uint64_t owned[MAX_DESCRIPTORS / 64];
+static pthread_mutex_t owned_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_owned(void)
+{
+    pthread_mutex_lock(&owned_lock);
+}
+
+static void unlock_owned(void)
+{
+    pthread_mutex_unlock(&owned_lock);
+}
 
 static void close_owned(void)
 {
     for (size_t word = 0; word < CORE_LENGTH(owned); word++)
         for (; owned[word]; owned[word] &= owned[word] - 1)
             close((int)word * 64 + __builtin_ctzll(owned[word]));
+    unlock_owned();
 }
 
 static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, close_owned);
+    pthread_atfork(lock_owned, unlock_owned, close_owned);
 }
 
-static int claim(int fd)
+static void begin_change(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    if (fd >= 0 && fd < MAX_DESCRIPTORS) {
-        pthread_once(&once, watch_forks);
-        owned[fd / 64] |= (uint64_t)1 << fd % 64;
-    }
+    pthread_once(&once, watch_forks);
+    lock_owned();
+}
+
+static void mark(int fd, bool is_owned)
+{
+    if (fd >= 0 && fd < MAX_DESCRIPTORS)
+        owned[fd / 64] = (owned[fd / 64] & ~((uint64_t)1 << fd % 64)) | (uint64_t)is_owned
+                                                                            << fd % 64;
+}
+
+/* Ends the change that made the descriptor. */
+static int claim(int fd)
+{
+    mark(fd, true);
+    unlock_owned();
     return fd;
+}
+
+void core_socket_disown(int fd)
+{
+    begin_change();
+    mark(fd, false);
+    unlock_owned();
 }
 
 void core_socket_close(int *fd)
 {
     int saved_errno = errno;
 
-    if (*fd >= 0 && *fd < MAX_DESCRIPTORS)
-        owned[*fd / 64] &= ~((uint64_t)1 << *fd % 64);
-    if (*fd >= 0)
-        close(*fd);
+    if (*fd < 0)
+        return;
+    begin_change();
+    mark(*fd, false);
+    close(*fd);
+    unlock_owned();
     *fd = -1;
     errno = saved_errno;
+}
+
+int core_socket_open(int family)
+{
+    begin_change();
+    return claim(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+int core_socket_pair(int flags, int out_ends[2])
+{
+    begin_change();
+    int result = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0, out_ends);
+
+    for (int i = 0; i < 2 && result == 0; i++)
+        mark(out_ends[i], true);
+    unlock_owned();
+    return result;
+}
+
+int core_socket_copy(int fd)
+{
+    begin_change();
+    return claim(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+int core_socket_epoll(void)
+{
+    begin_change();
+    return claim(epoll_create1(EPOLL_CLOEXEC));
 }
 
 static void set_option(int fd, int level, int name, int value)
@@ -189,7 +284,7 @@ static int probe_interval_s(void)
  */
 static int new_socket(const union core_address *address)
 {
-    int fd = claim(socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    int fd = core_socket_open(address->any.sa_family);
     int probe_s = probe_interval_s();
 
     if (fd < 0)
@@ -225,6 +320,7 @@ int core_socket_listen(union core_address *address)
 
 int core_socket_accept(int listener)
 {
+    begin_change();
     return claim(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 

@@ -1,5 +1,5 @@
-/* TCP addresses and sockets. Every socket is non-blocking, is closed in a forked child, and must
- * be closed by core_socket_close. */
+/* TCP addresses, and sockets. Every descriptor from here is closed in a forked child, and must be
+ * closed by core_socket_close. All sockets but a pair are non-blocking. */
 #pragma once
 
 #include "core/status.h"
@@ -8,6 +8,8 @@
 
 #define CORE_HOST_BYTES 256
 #define CORE_NO_DEADLINE UINT64_MAX
+/* For a host on the same link to take a connection. On a wrong link nobody even refuses it. */
+#define CORE_NEIGHBOUR_NS ((uint64_t)100000000)
 
 union core_address {
     struct sockaddr any;
@@ -23,10 +25,10 @@ struct core_addresses {
 };
 
 struct core_address_text {
-    char text[64];
+    char text[80];
 };
 
-/* "10.0.0.1:29500" or "[::1]:29500". */
+/* "10.0.0.1:29500", "[::1]:29500" or "[fe80::1%eth0]:29500". */
 struct core_address_text core_address_text(const union core_address *address);
 
 /* The address's 4 or 16 bytes, without the port. */
@@ -52,9 +54,18 @@ uint64_t core_socket_deadline(void);
 int core_socket_poll_ms(uint64_t deadline_ns);
 
 /* As the system calls: a descriptor, or -1 and errno. Listening fills in a port of 0. */
+int core_socket_open(int family);
+int core_socket_copy(int fd);
+int core_socket_epoll(void);
 int core_socket_listen(union core_address *address);
 int core_socket_accept(int listener);
 int core_socket_connect(const union core_address *address);
+
+/* As socketpair. `flags` is 0 or SOCK_NONBLOCK. */
+int core_socket_pair(int flags, int out_ends[2]);
+
+/* Makes it an ordinary descriptor, for a child to inherit or for other code to close. */
+void core_socket_disown(int fd);
 
 /* For a connection whose other end never leaves data unread: gives up on a silent host in the
  * connection timeout even while sending to it. */

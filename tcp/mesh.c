@@ -1,6 +1,7 @@
 #include "tcp/mesh.h"
 
 #include "core/clock.h"
+#include "core/settings.h"
 #include "core/wait.h"
 #include "tcp/network.h"
 
@@ -14,7 +15,7 @@ enum {
 
 struct attempt {
     int peer, tries;
-    struct core_addresses addresses;
+    struct tcp_ways addresses;
     struct core_dial dial;
     uint64_t turn_ns; /* when an address that has not answered gives way to the next */
 };
@@ -22,12 +23,15 @@ struct attempt {
 static enum core_dial_state start_dial(const struct tcp_mesh *mesh, struct attempt *attempt)
 {
     struct core_greeting greeting = {.job = mesh->id, .rank = mesh->rank, .size = mesh->size};
-    int count = attempt->addresses.count;
+    int count = attempt->addresses.count, round = attempt->tries / count;
+    const union core_address *address = &attempt->addresses.at[attempt->tries++ % count];
     double share_s = core_settings.connect_timeout_s / (TRIES_AN_ADDRESS * count);
+    uint64_t turn_ns = (uint64_t)((share_s > 2 ? share_s : 2) * CORE_NS_PER_S);
 
-    attempt->turn_ns = core_clock_ns() + (uint64_t)((share_s > 2 ? share_s : 2) * CORE_NS_PER_S);
-    return core_dial_start(&attempt->dial, &attempt->addresses.at[attempt->tries++ % count],
-                           &greeting);
+    if (core_address_is_link_local(address))
+        turn_ns = core_min(turn_ns, CORE_NEIGHBOUR_NS << 2 * round);
+    attempt->turn_ns = core_clock_ns() + turn_ns;
+    return core_dial_start(&attempt->dial, address, &greeting, &mesh->secret);
 }
 
 static int step_attempt(struct tcp_mesh *mesh, struct attempt *attempt)
@@ -100,10 +104,10 @@ static int plan_attempts(const struct tcp_mesh *mesh, const int *peers, int peer
             planned = attempts[j].peer == peers[i];
         if (planned)
             continue;
-        attempts[count] =
-            (struct attempt){.peer = peers[i], .addresses = theirs->addresses, .dial.fd = -1};
-        tcp_network_rank(&attempts[count++].addresses,
-                         theirs->network == mesh->endpoints[mesh->rank].network);
+        attempts[count] = (struct attempt){.peer = peers[i], .dial.fd = -1};
+        tcp_network_find_ways(&theirs->addresses,
+                              theirs->network == mesh->endpoints[mesh->rank].network,
+                              &attempts[count++].addresses);
     }
     return count;
 }
@@ -173,25 +177,29 @@ static int allocate(struct tcp_mesh *mesh, const struct core_team *team)
         mesh->fds[rank] = -1;
         mesh->names[rank] = core_team_member(team, rank);
     }
-    return core_token_prepare();
+    return CORE_OK;
 }
 
-/* Agrees on the link's id, which only its ranks know, and learns whether loopback reaches all. */
+/* Agrees on the link's id and secret, which only its ranks know, and learns whether loopback
+ * reaches all. */
 static int introduce(struct tcp_mesh *mesh, const struct core_team *team, int status,
                      bool *out_one_network)
 {
     struct introduction {
         uint64_t network, id;
-    } mine = {.network = tcp_network_id()}, *all = calloc((size_t)team->size + 1, sizeof mine);
+        struct core_digest secret;
+    } mine = {0}, *all = calloc((size_t)team->size + 1, sizeof mine);
 
     if (status == CORE_OK)
-        status = all ? core_token_random(&mine.id, sizeof mine.id)
+        status = all ? core_token_random(&mine, sizeof mine)
                      : core_fail(CORE_ERR_MEMORY, "out of memory for a TCP link");
+    mine.network = tcp_network_id();
     status = core_team_exchange(team, status, &mine, all, sizeof mine);
     *out_one_network = true;
     for (int rank = 0; status == CORE_OK && all && rank < team->size; rank++) {
         *out_one_network &= all[rank].network == mine.network;
-        mesh->id ^= all[rank].id;
+        mesh->id = all[0].id;
+        mesh->secret = all[0].secret;
     }
     free(all);
     return status;
@@ -222,7 +230,7 @@ int tcp_mesh_open(struct tcp_mesh *mesh, const struct core_team *team, int statu
     if (mesh->callers_left > 0) {
         status = tcp_network_offer(one_network, &mine.addresses);
         if (status == CORE_OK)
-            status = core_gate_open(&mine.addresses, mesh->id, &mesh->gate);
+            status = core_gate_open(&mine.addresses, mesh->id, &mesh->secret, &mesh->gate);
     }
     status = core_team_exchange(team, status, &mine, mesh->endpoints, sizeof mine);
     if (status != CORE_OK)

@@ -14,6 +14,7 @@ struct tcp_mesh {
     int *fds;   /* of each rank; -1 until connected */
     int *names; /* each rank's number in the coordinator, for messages */
     uint64_t id;
+    struct core_digest secret;
     struct tcp_endpoint *endpoints;
     struct core_gate *gate; /* open while a higher rank may yet call */
     int callers_left;

@@ -8,7 +8,9 @@ struct launch_job {
     struct core_place *places; /* of each rank */
     struct group_layout *layout;
     _Atomic bool has_started; /* MPI_Init is over */
-    char name[32];            /* random, and equal on all ranks */
+    /* Equal on all ranks, and a secret: PMIx's server takes a client's word for who its user is,
+     * but admits none that cannot name the job. */
+    char name[40];
 };
 
 /* How the MPI of one family is served. */

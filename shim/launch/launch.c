@@ -5,6 +5,7 @@
 #include "core/parse.h"
 #include "core/settings.h"
 #include "core/thread.h"
+#include "core/token.h"
 #include "shim/launch/job.h"
 
 #include <inttypes.h>
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #define NO_NUMBER LLONG_MIN
@@ -64,16 +64,16 @@ static bool has_launcher(void)
 static void describe_job(void)
 {
     struct core_coord *coord = job.coord;
-    uint64_t id = (uint64_t)getpid();
+    uint64_t id[2];
 
-    (void)!getrandom(&id, sizeof id, GRND_NONBLOCK);
     job.places = launch_need(&job, calloc((size_t)coord->size, sizeof *job.places));
-    if (coord->ops->allgather(coord, core_place_here(), job.places, sizeof *job.places) !=
+    if (core_token_random(id, sizeof id) != CORE_OK ||
+        coord->ops->allgather(coord, core_place_here(), job.places, sizeof *job.places) !=
             CORE_OK ||
-        coord_star_broadcast(coord, &id, sizeof id, 0) != CORE_OK ||
+        coord_star_broadcast(coord, id, sizeof id, 0) != CORE_OK ||
         group_layout_make(job.places, coord->size, &job.layout) != CORE_OK)
         launch_stop(&job, 1, "%s", core_error_text());
-    snprintf(job.name, sizeof job.name, "pgshim-%016" PRIx64, id);
+    snprintf(job.name, sizeof job.name, "pgshim-%016" PRIx64 "%016" PRIx64, id[0], id[1]);
 }
 
 static void *serve(void *unused)

@@ -7,7 +7,6 @@
 #include "shim/launch/job.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -203,10 +202,10 @@ static void open_manager(const struct launch_job *job, const void *mpi_function)
     int ends[2], rank = job->coord->rank;
 
     (void)mpi_function;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0 ||
-        (finish_fd = fcntl(ends[1], F_DUPFD_CLOEXEC, 0)) < 0)
+    if (core_socket_pair(0, ends) != 0 || (finish_fd = core_socket_copy(ends[1])) < 0)
         launch_stop(job, 1, "cannot make a socket pair for MPI: %s", strerror(errno));
     fd = ends[0];
+    core_socket_disown(ends[1]);
     store_mapping(job);
     launch_set_variable(job, "PMI_FD", "%d", ends[1]); /* which MPI closes */
     launch_set_variable(job, "PMI_RANK", "%d", rank);

@@ -36,11 +36,15 @@ char *launch_frame_receive(int fd, struct launch_frame *out_frame)
 /* The helper is a grandchild, so that the program's own `wait` never meets it. */
 static void start_helper(const struct launch_job *job, const void *mpi_function)
 {
-    int frames[2], life[2], type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
-    pid_t child;
+    int frames[2], life[2];
 
-    if (socketpair(AF_UNIX, type, 0, frames) != 0 || socketpair(AF_UNIX, type, 0, life) != 0 ||
-        (child = fork()) < 0)
+    if (core_socket_pair(SOCK_NONBLOCK, frames) != 0 || core_socket_pair(SOCK_NONBLOCK, life) != 0)
+        launch_stop(job, 1, "cannot start the PMIx server: %s", core_socket_cause(errno));
+    core_socket_disown(frames[1]);
+    core_socket_disown(life[1]);
+
+    pid_t child = fork();
+    if (child < 0)
         launch_stop(job, 1, "cannot start the PMIx server: %s", strerror(errno));
     if (child == 0) {
         if (fork() == 0)

@@ -61,7 +61,7 @@ own_list() {
     arrived option given
     arrived tune tuned
     echo 'mca_base_env_list = MINE=filed' >.openmpi/mca-params.conf
-    HOME=$PWD shimmed_on 2 -H host2 ./show file >>output
+    NETNS_HOME=$PWD shimmed_on 2 -H host2 ./show file >>output
     arrived file '(filed)?' # version 5 does not forward from this file
 }
 

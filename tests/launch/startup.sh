@@ -14,7 +14,7 @@ prepare() {
     WORLD=$(mpi_program launch/world.c)
     mkdir tmp
     export PRELOAD=$SHIM TMPDIR=$PWD/tmp PGSHIM_REPORT=$PWD/report.json
-    export PGSHIM_JOB_ID=$PWD
+    export PGSHIM_JOB_ID=$PWD HOME=$PWD
     new_port
 }
 
@@ -147,6 +147,15 @@ wrong_ranks() {
     says '^statuses: 1$'
 }
 
+separate_homes() {
+    prepare
+    mkdir 0 1
+    PGSHIM_CONNECT_TIMEOUT=0 start 'host1 host2' sh -c 'HOME=$PWD/$RANK exec "$0" size' "$WORLD"
+    says 'cannot join rank 0 .*PGSHIM_TOKEN.*PGSHIM_TRUST_NETWORK=1'
+    says 'rank 1 cannot join.*PGSHIM_TOKEN.*PGSHIM_TRUST_NETWORK=1'
+    says '^statuses: 1 1$'
+}
+
 all_cases() {
     check "C on one host" c_program '- - - -' shm
     check "C on uneven, interleaved hosts" c_program 'host1 host2 host1 host3 host1' shm+mpi
@@ -157,6 +166,8 @@ all_cases() {
     check "a rank that exits early ends the others" ends_all '- - -' exited 2 '1 1 0' 'rank 2 died'
     check "the death of rank 0 leaves nothing behind" \
         ends_all 'host1 host1 host2 host2' killed 0 '137( ([1-9]|[1-9][0-9]|1[3-9][0-9])){3}' 'rank 0 died'
+    check "a forked child does not hide the death of rank 0" ends_all '- -' orphaned 0 '137 1' 'rank 0 died'
+    check "hosts with separate homes are told what to set" separate_homes
     check "under mpirun, stray variables are ignored" launcher_wins
     check "a world of one" world_of_one
     check "bad variables are named" bad_variables

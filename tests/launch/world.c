@@ -2,6 +2,8 @@
 #include "tests/mpi/calls.h"
 
 #include <errno.h>
+#include <glob.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -123,6 +125,21 @@ static void kill_self(void)
     raise(SIGKILL);
 }
 
+/* The child outlives the rank, until the job's temporary files are gone. */
+static void leave_orphan(void)
+{
+    char pattern[PATH_MAX];
+    glob_t found;
+
+    snprintf(pattern, sizeof pattern, "%s/pgshim-*", getenv("TMPDIR"));
+    if (fork() != 0)
+        kill_self();
+    alarm(300);
+    for (; glob(pattern, 0, NULL, &found) == 0; globfree(&found))
+        usleep(10000);
+    _exit(0);
+}
+
 static void exit_early(void)
 {
     exit(0);
@@ -138,6 +155,11 @@ static void killed(void)
     end_victim(kill_self);
 }
 
+static void orphaned(void)
+{
+    end_victim(leave_orphan);
+}
+
 static void exited(void)
 {
     end_victim(exit_early);
@@ -145,9 +167,17 @@ static void exited(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {
-        CASE(identity), CASE(size),    CASE(messages), CASE(neighbours), CASE(collectives),
-        CASE(child),    CASE(aborted), CASE(killed),   CASE(exited),     {0}};
+    static const struct test_case cases[] = {CASE(identity),
+                                             CASE(size),
+                                             CASE(messages),
+                                             CASE(neighbours),
+                                             CASE(collectives),
+                                             CASE(child),
+                                             CASE(aborted),
+                                             CASE(killed),
+                                             CASE(exited),
+                                             CASE(orphaned),
+                                             {0}};
 
     (void)argc;
     program = argv[0];

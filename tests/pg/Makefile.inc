@@ -15,6 +15,7 @@ SCRIPT_TESTS += \
 	tests/pg/coordinators.sh \
 	tests/pg/groups.sh \
 	tests/pg/hosts.sh \
+	tests/pg/joining.sh \
 	tests/pg/mpi.sh \
 	tests/pg/product.sh
 EXTRA_DIST += tests/pg/check.h tests/pg/lib.sh tests/pg/torchrun.sh
@@ -27,9 +28,11 @@ tests_pg_wire_CFLAGS = $(UNIT_CFLAGS)
 tests_pg_wire_LDFLAGS = -Wl,--wrap=socket
 tests_pg_wire_LDADD = $(UNIT_LIBS)
 
-UNITS += tests/pg/notes
+UNITS += tests/pg/notes tests/pg/secrets
 tests_pg_notes_CFLAGS = $(UNIT_CFLAGS)
 tests_pg_notes_LDADD = $(UNIT_LIBS)
+tests_pg_secrets_CFLAGS = $(UNIT_CFLAGS)
+tests_pg_secrets_LDADD = $(UNIT_LIBS)
 
 UNITS += tests/pg/patience
 tests_pg_patience_CFLAGS = $(UNIT_CFLAGS)

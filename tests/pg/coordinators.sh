@@ -3,7 +3,7 @@
 # shellcheck disable=SC2317 # check calls the functions
 source "$(dirname "$0")/../lib.sh"
 source "$SRC/tests/pg/lib.sh"
-JOIN=("$PROGRAMS/lifetime" join)
+export HOME=$WORK
 
 is_listening() {
     grep -qs ":$(printf %04X "$MASTER_PORT") 0*:0000 0A" /proc/net/tcp
@@ -99,6 +99,7 @@ check "ranks disagree on the size" turned_away "disagree on the size: rank 0 has
 check "the port is in use" turned_away "port is in use" RANK=0
 check "another job on the port" turned_away "different jobs" PGSHIM_JOB_ID=other
 check "another Slurm job on the port" turned_away "different jobs" RANK= SLURM_PROCID=1 SLURM_NTASKS=2 SLURM_JOB_ID=7
+check "trust that rank 0 lacks" turned_away "PGSHIM_TRUST_NETWORK is set for only one" PGSHIM_TRUST_NETWORK=1
 check "a token that rank 0 lacks" turned_away "set for the caller, but not" PGSHIM_TOKEN=any
 check "a wrong token" with_token turned_away "different values of PGSHIM_TOKEN" PGSHIM_TOKEN=wrong
 check "a missing token" with_token turned_away "set for the listener, but not" PGSHIM_TOKEN=

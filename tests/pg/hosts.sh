@@ -4,24 +4,7 @@
 source "$(dirname "$0")/../lib.sh"
 source "$SRC/tests/hosts/lib.sh"
 source "$SRC/tests/pg/lib.sh"
-ENTER=/run/hosts/enter
 export PGSHIM_RDMA_DEVICE=absent
-
-# among N FUNCTION [ARG...]: runs a function of this script on the first of N hosts.
-among() {
-    need_hosts
-    on_hosts "$1" bash -ec "$(declare -p ENTER LIMIT PROGRAMS BUILD; declare -f)"'; "$@"' - "${@:2}"
-}
-
-# spread "HOST-NUMBER..." [VARIABLE=VALUE...] COMMAND...: starts a rank on each.
-spread() {
-    local hosts rank
-    read -ra hosts <<<"$1"
-    for rank in "${!hosts[@]}"; do
-        start "$rank" RANK="$rank" WORLD_SIZE="${#hosts[@]}" MASTER_ADDR=host1 \
-            "$ENTER" "host${hosts[rank]}" env "${@:2}"
-    done
-}
 
 results() { # PLACES ENGINE [VARIABLE=VALUE...]
     spread "$1" "${@:3}" "$PROGRAMS/collectives" auto "$2"
@@ -73,6 +56,25 @@ awkward_hosts() {
     all_succeeded
 }
 check "rank 0's name is 127.0.1.1, IPv6 is off, and some addresses are useless" among 2 awkward_hosts
+
+# link_local ADDRESS [VARIABLE=VALUE...]: the hosts have only link-local addresses, on a link that
+# leads nowhere and on one that joins them. That one's name and number differ between the hosts.
+link_local() {
+    local names=(- Left right)
+    grep -qs . /proc/net/if_inet6 || skip "no IPv6"
+    ip link add Left netns host1 index 21 type veth peer name right netns host2 index 22
+    for host in 1 2; do
+        ip -n host$host link delete eth0
+        ip -n host$host link add stub index 20 type bridge
+        for link in stub "${names[host]}"; do ip -n host$host link set "$link" addrgenmode none up; done
+        ip -n host$host address add "fe80::$host/64" dev "${names[host]}" nodad
+        ip -n host$host address add fe80::99/64 dev stub nodad
+    done
+    echo "fe80::1 first" >>/etc/hosts
+    results "1 2" tcp MASTER_ADDR="$1" "${@:2}"
+}
+check "link-local addresses, by zone" among 2 link_local fe80::1%right
+check "link-local addresses, by a name with no zone" among 2 link_local first
 
 no_interface() {
     spread "1 2" PGSHIM_TCP_INTERFACE=ib9 "$PROGRAMS/lifetime" join

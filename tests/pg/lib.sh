@@ -3,6 +3,8 @@
 
 # shellcheck disable=SC2034 # for the scripts
 PROGRAMS=$BUILD/tests/pg
+JOIN=("$PROGRAMS/lifetime" join)
+ENTER=/run/hosts/enter
 LIMIT=(timeout -k 5 "${PGTEST_TIMEOUT:-120}")
 unset RANK WORLD_SIZE LOCAL_RANK "${!MASTER_@}" "${!SLURM_@}" "${!PMI_@}" "${!TORCHELASTIC_@}"
 
@@ -70,6 +72,23 @@ patiently() {
     ) &
     wait $! && return
     PATIENCE=$((10 * $1)) "${@:2}"
+}
+
+# among N FUNCTION [ARG...]: runs a function of the script on the first of N hosts. Needs
+# tests/hosts/lib.sh. Of the script's variables, the function sees those that are exported.
+among() {
+    need_hosts
+    on_hosts "$1" bash -ec "$(declare -p ENTER JOIN LIMIT PROGRAMS BUILD WORK; declare -f)"'; "$@"' - "${@:2}"
+}
+
+# spread "HOST-NUMBER..." [VARIABLE=VALUE...] COMMAND...: starts a rank on each.
+spread() {
+    local hosts rank
+    read -ra hosts <<<"$1"
+    for rank in "${!hosts[@]}"; do
+        start "$rank" RANK="$rank" WORLD_SIZE="${#hosts[@]}" MASTER_ADDR=host1 \
+            "$ENTER" "host${hosts[rank]}" env "${@:2}"
+    done
 }
 
 # pg_mpi_program NAME: tests/pg/NAME.c, built to start this MPI.

@@ -3,6 +3,7 @@
 #include "coord/hub.h"
 #include "coord/star.h"
 #include "core/gate.h"
+#include "core/settings.h"
 #include "tests/schedule/trial.h"
 #include "tests/unit/unit.h"
 
@@ -17,6 +18,7 @@
 #define JOB core_hash(0, "", 0) /* of a job with no name */
 
 static bool has_ipv6 = true;
+static const struct core_digest *secret; /* of gates and dials */
 
 int __real_socket(int family, int type, int protocol);
 
@@ -38,7 +40,7 @@ static struct core_gate *open_gate(union core_address *out_address)
     struct core_gate *gate;
 
     core_addresses_resolve(&addresses, "127.0.0.1", 0);
-    assert_int_equal(core_gate_open(&addresses, JOB, &gate), CORE_OK);
+    assert_int_equal(core_gate_open(&addresses, JOB, secret, &gate), CORE_OK);
     *out_address = addresses.at[0];
     return gate;
 }
@@ -70,7 +72,7 @@ static int hear_gate(struct core_gate *gate, int fd, void *buffer, size_t bytes)
 static int pass(struct core_gate *gate, const union core_address *address, struct core_dial *dial)
 {
     struct core_greeting greeting = {.job = JOB, .rank = 1, .size = 2, .patience_ms = -1};
-    enum core_dial_state state = core_dial_start(dial, address, &greeting);
+    enum core_dial_state state = core_dial_start(dial, address, &greeting, secret);
     int fd = -1;
 
     for (; state == CORE_DIAL_PENDING; state = core_dial_step(dial))
@@ -101,7 +103,7 @@ static void a_recorded_knock_does_not_pass_again(void **state)
     put(fd, &dial.knock, sizeof dial.knock);
     assert_int_equal(hear_gate(gate, fd, &answer, sizeof answer), 0);
     assert_int_not_equal(answer.verdict, 0);
-    assert_memory_equal(answer.proof, (uint8_t[CORE_PROOF_BYTES]){0}, CORE_PROOF_BYTES);
+    assert_memory_equal(&answer.proof, &(struct core_digest){0}, sizeof answer.proof);
     core_socket_close(&fd);
     core_gate_close(gate);
 }
@@ -115,19 +117,49 @@ static void a_listener_must_know_the_token_too(void **state)
 
     (void)state;
     use_token(TOKEN);
-    enum core_dial_state dial_state = core_dial_start(&dial, &address, &(struct core_greeting){0});
+    enum core_dial_state dial_state =
+        core_dial_start(&dial, &address, &(struct core_greeting){0}, NULL);
     core_socket_wait(listener, POLLIN, CORE_NO_DEADLINE);
     int fd = core_socket_accept(listener);
     put(fd, &(struct core_challenge){.magic = CORE_GATE_MAGIC}, sizeof(struct core_challenge));
     while (!dial.knocked)
         core_dial_step(&dial);
-    memcpy(echo.proof, dial.knock.proof, sizeof echo.proof);
+    echo.proof = dial.knock.proof;
     put(fd, &echo, sizeof echo);
     while (dial_state == CORE_DIAL_PENDING)
         dial_state = core_dial_step(&dial);
     assert_int_equal(dial_state, CORE_DIAL_REFUSED);
     core_socket_close(&fd);
     core_socket_close(&listener);
+}
+
+/* As between the ranks of a TCP link, where a trusted network makes no difference. */
+static void a_gate_with_a_secret_admits_only_those_who_know_it(void **state)
+{
+    static const struct core_digest right = {"right"}, wrong = {"wrong"};
+    const struct core_digest *const guesses[] = {&wrong, NULL};
+    union core_address address;
+    struct core_dial dial;
+
+    (void)state;
+    use_token("");
+    core_settings.trust_network = true;
+    secret = &right;
+    struct core_gate *gate = open_gate(&address);
+    for (size_t i = 0; i < CORE_LENGTH(guesses); i++) {
+        struct core_greeting greeting = {.job = JOB};
+        enum core_dial_state dial_state = core_dial_start(&dial, &address, &greeting, guesses[i]);
+
+        for (int fd; dial_state == CORE_DIAL_PENDING; dial_state = core_dial_step(&dial)) {
+            assert_int_equal(core_gate_admit(gate, &fd, &greeting), CORE_OK);
+            assert_int_equal(fd, -1);
+        }
+        assert_int_equal(dial_state, CORE_DIAL_REFUSED);
+    }
+    core_socket_close(&(int){pass(gate, &address, &dial)});
+    core_socket_close(&dial.fd);
+    core_gate_close(gate);
+    secret = NULL;
 }
 
 static void fuzzed_knocks_never_pass(void **state)
@@ -342,6 +374,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_recorded_knock_does_not_pass_again),
         cmocka_unit_test(a_listener_must_know_the_token_too),
+        cmocka_unit_test(a_gate_with_a_secret_admits_only_those_who_know_it),
         cmocka_unit_test(fuzzed_knocks_never_pass),
         cmocka_unit_test(a_rank_survives_a_fuzzed_hub),
         cmocka_unit_test(the_hub_survives_a_fuzzed_rank),
@@ -350,5 +383,6 @@ int main(void)
     };
 
     alarm(120);
+    setenv("HOME", "/dev/null", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

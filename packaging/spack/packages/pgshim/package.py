@@ -25,7 +25,6 @@ class Pgshim(AutotoolsPackage):
     depends_on("libtool", type="build")
     depends_on("mpi")
     depends_on("jansson")
-    depends_on("libsodium")
     depends_on("rdma-core", when="+verbs")
     depends_on("cuda", when="+cuda")
     depends_on("nccl", when="+cuda")
