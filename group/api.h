@@ -153,8 +153,8 @@ void api_mpi_drive(const pg_coord *coord);
 
 struct pg_group {
     uint64_t magic;
-    pg_group *next; /* of the open groups */
-    pid_t owner;
+    pg_group *next;    /* of the open groups */
+    bool is_inherited; /* this process is a forked child of the one that made it */
     int rank, size;
     pg_coord *coord;
     const struct api_backend *backend;
@@ -183,6 +183,16 @@ static inline int api_group_check(const pg_group *group)
     if (group->magic != API_GROUP_MAGIC)
         return core_fail(CORE_ERR_STATE, "the handle is not that of an open group");
     return CORE_OK;
+}
+
+/* For calls that need the other ranks. */
+static inline int api_group_check_own(const pg_group *group)
+{
+    int status = api_group_check(group);
+
+    if (status == CORE_OK && group->is_inherited)
+        return core_fail(CORE_ERR_STATE, "a forked child cannot use its parent's group");
+    return status;
 }
 
 static inline int api_require(const void *pointer, const char *name)

@@ -103,7 +103,7 @@ int api_call_check(const pg_group *group, const struct api_arguments *arguments,
 {
     struct core_call *core = &out_call->core;
     enum core_coll coll = arguments->coll;
-    int status = api_group_check(group);
+    int status = api_group_check_own(group);
 
     *out_call = (struct api_call){
         .core = {.coll = coll,

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define SAME_STATUS(name) ((int)PG_##name == (int)CORE_##name)
 _Static_assert(SAME_STATUS(ERR_ARGUMENT) && SAME_STATUS(ERR_SETTING) &&
@@ -18,6 +17,28 @@ _Static_assert(SAME_STATUS(ERR_ARGUMENT) && SAME_STATUS(ERR_SETTING) &&
 static pthread_mutex_t groups_lock = PTHREAD_MUTEX_INITIALIZER;
 static pg_group *open_groups, *default_group;
 static bool default_is_taken; /* from the start of pg_init */
+
+static void lock_groups(void)
+{
+    pthread_mutex_lock(&groups_lock);
+}
+
+static void unlock_groups(void)
+{
+    pthread_mutex_unlock(&groups_lock);
+}
+
+static void mark_inherited(void)
+{
+    for (pg_group *group = open_groups; group; group = group->next)
+        group->is_inherited = true;
+    unlock_groups();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(lock_groups, unlock_groups, mark_inherited);
+}
 
 const char *pg_last_error(void)
 {
@@ -99,6 +120,7 @@ static int open_backend(pg_group *group)
 
 static int create(pg_coord *coord, const struct api_backend *backend, pg_group **out_group)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct core_coord *core = coord->core;
     pg_group *group = malloc(sizeof *group + (size_t)core->size * sizeof *group->blocks);
     int status = group ? backend->check() : core_fail(CORE_ERR_MEMORY, "out of memory for a group");
@@ -109,7 +131,6 @@ static int create(pg_coord *coord, const struct api_backend *backend, pg_group *
     if (coord_is_star(core))
         coord_star_resume(core);
     *group = (pg_group){.magic = API_GROUP_MAGIC,
-                        .owner = getpid(),
                         .rank = core->rank,
                         .size = core->size,
                         .coord = coord,
@@ -123,6 +144,7 @@ static int create(pg_coord *coord, const struct api_backend *backend, pg_group *
         goto free_group;
     }
     coord->has_group = true;
+    pthread_once(&once, watch_forks);
     pthread_mutex_lock(&groups_lock);
     group->next = open_groups;
     open_groups = group;
@@ -199,7 +221,7 @@ int pg_close(void *pg_handle)
         return CORE_OK;
     if (!unlist(group))
         return core_fail(CORE_ERR_STATE, "the handle is not that of an open group");
-    if (group->owner != getpid())
+    if (group->is_inherited)
         return CORE_OK; /* a forked child's exit handler; the group is the parent's */
     api_device_finish(group);
     api_queue_close(group);

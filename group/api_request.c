@@ -185,10 +185,18 @@ static int collect(pg_request **request)
     return status;
 }
 
+/* Whether it was under way when this process was forked. That sets the message. */
+static bool is_parents(const pg_request *request)
+{
+    return !request->is_done && api_group_check_own(request->group) != CORE_OK;
+}
+
 int pg_request_wait(pg_request **request)
 {
     if (!request || !*request)
         return api_require(request, "the pointer to the request");
+    if (is_parents(*request))
+        return CORE_ERR_STATE;
     if (!(*request)->is_done)
         finish((*request)->group, *request);
     return collect(request);
@@ -198,6 +206,8 @@ int pg_request_test(pg_request **request, int *out_done)
 {
     if (!request || !out_done)
         return core_fail(CORE_ERR_ARGUMENT, "the pointer to the request, or out_done, is NULL");
+    if (*request && is_parents(*request))
+        return CORE_ERR_STATE;
     if (*request && !(*request)->is_done && !(*request)->group->may_use_thread) {
         pg_group *group = (*request)->group;
 

@@ -242,16 +242,53 @@ static void slow_peer(int delay_ms)
     REQUIRE(value == 42);
 }
 
+static int count_sockets(void)
+{
+    DIR *fds = opendir("/proc/self/fd");
+    int count = 0;
+
+    REQUIRE(fds);
+    for (struct dirent *entry; (entry = readdir(fds));) {
+        char target[64] = "";
+
+        if (readlinkat(dirfd(fds), entry->d_name, target, sizeof target - 1) > 0)
+            count += strstr(target, "socket:") || strstr(target, "eventpoll");
+    }
+    closedir(fds);
+    return count;
+}
+
+/* A child has none of the group's sockets, and is told that it cannot use the group. */
 static void forking(int unused)
 {
+    int status, sockets = count_sockets(), value = 1;
+    pg_request *request = NULL;
     pg_group *group = begin();
-    int status;
+    pg_coord *coord;
 
     (void)unused;
+    OK(pg_coord_init("bootstrap", NULL, PG_AUTO, PG_AUTO, &coord));
     count_ranks(group);
-    if (fork() == 0)
+    REQUIRE(count_sockets() > sockets);
+    if (rank == 0)
+        OK(pg_group_all_reduce_async(group, &value, &value, 1, DT_INT32, OP_SUM, &request));
+    if (fork() == 0) {
+        REQUIRE(count_sockets() == sockets);
+        REFUSED(pg_group_barrier(group), PG_ERR_STATE, "forked child");
+        REFUSED(pg_coord_barrier(coord), PG_ERR_STATE, "forked child");
+        if (rank == 0) {
+            REFUSED(pg_request_wait(&request), PG_ERR_STATE, "forked child");
+            raise_flag("forked");
+        }
         exit(pg_destroy());
+    }
     REQUIRE(wait(&status) > 0 && status == 0);
+    await_flag("forked");
+    if (rank != 0)
+        OK(pg_group_all_reduce_async(group, &value, &value, 1, DT_INT32, OP_SUM, &request));
+    OK(pg_request_wait(&request));
+    REQUIRE(value == size);
+    OK(pg_coord_finalize(coord));
     if (rank == 1)
         usleep(200000);
     count_ranks(group);
