@@ -25,7 +25,7 @@ tests_pg_parsers_CFLAGS = $(UNIT_CFLAGS)
 tests_pg_parsers_LDFLAGS = -Wl,--wrap=getaddrinfo,--wrap=gethostname
 tests_pg_parsers_LDADD = $(UNIT_LIBS)
 tests_pg_wire_CFLAGS = $(UNIT_CFLAGS)
-tests_pg_wire_LDFLAGS = -Wl,--wrap=socket
+tests_pg_wire_LDFLAGS = -Wl,--wrap=socket,--wrap=clock_gettime
 tests_pg_wire_LDADD = $(UNIT_LIBS)
 
 UNITS += tests/pg/notes tests/pg/secrets

@@ -2,6 +2,7 @@
 #include "coord/wire.h"
 #include "coord/hub.h"
 #include "coord/star.h"
+#include "core/door.h"
 #include "core/gate.h"
 #include "core/settings.h"
 #include "tests/schedule/trial.h"
@@ -26,6 +27,16 @@ int __wrap_socket(int family, int type, int protocol)
 {
     errno = EAFNOSUPPORT;
     return family == AF_INET6 && !has_ipv6 ? -1 : __real_socket(family, type, protocol);
+}
+
+static _Atomic time_t frozen_s; /* 0 lets the clock run */
+
+int __real_clock_gettime(clockid_t clock, struct timespec *out);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *out)
+{
+    *out = (struct timespec){.tv_sec = frozen_s};
+    return out->tv_sec ? 0 : __real_clock_gettime(clock, out);
 }
 
 static void use_token(const char *token)
@@ -160,6 +171,77 @@ static void a_gate_with_a_secret_admits_only_those_who_know_it(void **state)
     core_socket_close(&dial.fd);
     core_gate_close(gate);
     secret = NULL;
+}
+
+static void the_door_admits_no_other_user(void **state)
+{
+    struct core_greeting greeting = {.job = JOB};
+    enum core_dial_state dial_state = CORE_DIAL_PENDING;
+    struct core_challenge challenge;
+    union core_address address;
+    struct core_dial dial;
+
+    (void)state;
+    if (geteuid() != 0) {
+        print_message("# acting as another user needs root\n");
+        skip();
+    }
+    use_token("");
+    struct core_gate *gate = open_gate(&address);
+    core_dial_start(&dial, &address, &greeting, NULL);
+    assert_int_equal(hear_gate(gate, dial.fd, &challenge, sizeof challenge), 0);
+    core_socket_close(&dial.fd);
+    assert_int_equal(seteuid(4711), 0);
+    dial.fd = core_door_connect(challenge.door);
+    assert_int_equal(seteuid(0), 0);
+    dial.checks_user = false;
+    for (int fd; dial_state == CORE_DIAL_PENDING; dial_state = core_dial_step(&dial)) {
+        assert_int_equal(core_gate_admit(gate, &fd, &greeting), CORE_OK);
+        assert_int_equal(fd, -1);
+    }
+    assert_int_equal(dial_state, CORE_DIAL_REFUSED);
+    assert_non_null(strstr(core_error_text(), "different users"));
+    core_gate_close(gate);
+}
+
+/* Without the door, it cannot prove its user. */
+static enum core_dial_state call_hub(const union core_address *address, int rank, bool finds_door,
+                                     struct core_dial *dial)
+{
+    struct core_greeting greeting = {.job = JOB, .rank = rank, .size = 4, .patience_ms = -1};
+    enum core_dial_state state = core_dial_start(dial, address, &greeting, NULL);
+
+    dial->checks_user = finds_door;
+    for (; state == CORE_DIAL_PENDING; state = core_dial_step(dial))
+        core_socket_wait(dial->fd, POLLIN, CORE_NO_DEADLINE);
+    return state;
+}
+
+static void a_job_goes_on_if_the_true_rank_follows_an_unproven_one(void **state)
+{
+    union core_address address;
+    struct core_dial dials[4];
+    struct coord_frame frame;
+    struct coord_hub *hub;
+
+    (void)state;
+    use_token("");
+    frozen_s = 1;
+    core_gate_close(open_gate(&address));
+    struct coord_job job = job_at(&address, 0);
+    job.size = 4;
+    assert_int_equal(coord_hub_start(&job, JOB, &hub, &dials[0].fd), CORE_OK);
+    assert_int_equal(call_hub(&address, 1, false, &dials[1]), CORE_DIAL_REFUSED);
+    for (int rank = 1; rank < job.size; rank++) {
+        frozen_s = rank < 3 ? 1 : 10;
+        assert_int_equal(call_hub(&address, rank, true, &dials[rank]), CORE_DIAL_DONE);
+    }
+    assert_int_equal(core_socket_read(dials[0].fd, &frame, sizeof frame, CORE_NO_DEADLINE), 0);
+    assert_int_equal(frame.kind, COORD_START);
+    for (int rank = 0; rank < job.size; rank++)
+        core_socket_close(&dials[rank].fd);
+    coord_hub_finish(hub);
+    frozen_s = 0;
 }
 
 static void fuzzed_knocks_never_pass(void **state)
@@ -375,6 +457,8 @@ int main(void)
         cmocka_unit_test(a_recorded_knock_does_not_pass_again),
         cmocka_unit_test(a_listener_must_know_the_token_too),
         cmocka_unit_test(a_gate_with_a_secret_admits_only_those_who_know_it),
+        cmocka_unit_test(the_door_admits_no_other_user),
+        cmocka_unit_test(a_job_goes_on_if_the_true_rank_follows_an_unproven_one),
         cmocka_unit_test(fuzzed_knocks_never_pass),
         cmocka_unit_test(a_rank_survives_a_fuzzed_hub),
         cmocka_unit_test(the_hub_survives_a_fuzzed_rank),
