@@ -188,6 +188,12 @@ static int start_call(struct world *self, const struct core_call *call, enum cor
     }
 }
 
+static void drop_share(struct world *self)
+{
+    free(self->share);
+    self->share = NULL;
+}
+
 static int start(struct core_coord *world, const struct core_call *call, enum core_type type,
                  bool uses_function, bool blocks)
 {
@@ -207,7 +213,11 @@ static int start(struct core_coord *world, const struct core_call *call, enum co
                 self->share_bytes);
     }
     self->is_pending = !blocks;
-    return mpi_status(start_call(self, call, type, op, blocks), "run a collective");
+
+    int status = mpi_status(start_call(self, call, type, op, blocks), "run a collective");
+    if (status != CORE_OK)
+        drop_share(self);
+    return status;
 }
 
 static int finish(struct core_coord *world, bool blocks, bool *out_done)
@@ -223,11 +233,11 @@ static int finish(struct core_coord *world, bool blocks, bool *out_done)
         status =
             mpi_status(pmpi.Test(&self->request, &done, MPI_STATUS_IGNORE), "finish a collective");
     *out_done = done;
-    if (status == CORE_OK && done && self->share) {
+    if (status == CORE_OK && done && self->share)
         memcpy(self->share_target, self->share, self->share_bytes);
-        free(self->share);
-        self->share = NULL;
-    }
+    /* A wait that a dead peer has ended leaves the collective, and so the buffer, with MPI. */
+    if (status == CORE_OK ? done : status != CORE_ERR_PEER)
+        drop_share(self);
     return status;
 }
 
