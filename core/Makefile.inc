@@ -14,6 +14,7 @@ libengines_la_SOURCES += \
 	core/half.h \
 	core/kernels.h core/kernels_form.h core/kernels_scalar.c \
 	core/kernels_avx2.c core/kernels_avx512.c core/kernels_portable.c \
+	core/mean.c core/mean.h \
 	core/place.c core/place.h \
 	core/reduce.c core/reduce.h \
 	core/route.c core/route.h \

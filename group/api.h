@@ -39,8 +39,8 @@ int api_type_find(DATATYPE datatype, enum core_type *out_type);
 int api_reduction_find(DATATYPE datatype, OPERATION op, struct api_reduction *room,
                        const struct core_reduction **out_reduction);
 
-/* Turns sums into averages. */
-void api_divide(void *buffer, size_t count, enum core_type type, int divisor);
+/* A rank's share of `count` elements. */
+struct core_block api_share_of(size_t count, size_t element_bytes, int rank, int size);
 
 /* A call as the program made it. */
 struct api_arguments {
@@ -117,8 +117,8 @@ void api_device_finish(pg_group *group);
 
 int api_device_check_stream(const pg_group *group, const struct api_call *call);
 
-/* If the result is on a GPU, averages and moves it there, and sets `out_done`. */
-int api_device_conclude(const pg_group *group, const struct api_call *call, bool *out_done);
+/* If the result is on a GPU, moves it there, and sets `out_done`. */
+int api_device_conclude(const struct api_call *call, bool *out_done);
 
 /* A call between this process's GPUs. The lists take the place of the arguments' buffers. */
 int api_device_run_all(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
@@ -172,6 +172,7 @@ struct pg_group {
     struct group engines;
     struct api_mpi *mpi;
     struct api_gpus *gpus;
+    struct api_mean *mean; /* NULL until the first OP_AVG */
 };
 
 #define API_GROUP_MAGIC 0x70675f67726f7570U

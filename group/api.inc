@@ -7,11 +7,12 @@ libapi_la_SOURCES = \
 	group/api_collectives.c \
 	group/api_coord.c \
 	group/api_group.c \
+	group/api_mean.c group/api_mean.h \
 	group/api_mpi.c \
 	group/api_op.c \
 	group/api_request.c
 if HAVE_CUDA
-libapi_la_SOURCES += group/api_device.c
+libapi_la_SOURCES += group/api_device.c group/api_room.c
 else
 libapi_la_SOURCES += group/api_without_cuda.c
 endif

@@ -1,11 +1,11 @@
 /* One collective of pg.h: its checks, its way to the backend, and what follows a failure. */
 #include "coord/star.h"
-#include "group/api.h"
+#include "group/api_mean.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static struct core_block share_of(size_t count, size_t element_bytes, int rank, int size)
+struct core_block api_share_of(size_t count, size_t element_bytes, int rank, int size)
 {
     size_t least = count / (size_t)size, extra = count % (size_t)size;
     size_t offset = least * (size_t)rank + core_min((size_t)rank, extra);
@@ -32,7 +32,7 @@ int pg_group_share(const pg_group *group, size_t count, int rank, size_t *out_of
     if (!out_offset || !out_count)
         return core_fail(CORE_ERR_ARGUMENT, "out_offset or out_count is NULL");
 
-    struct core_block share = share_of(count, 1, rank, group->size);
+    struct core_block share = api_share_of(count, 1, rank, group->size);
     *out_offset = (size_t)share.offset_bytes;
     *out_count = share.bytes;
     return CORE_OK;
@@ -53,7 +53,7 @@ static int lay_out_scatter(const pg_group *group, struct api_call *call)
 {
     struct core_call *core = &call->core;
     struct core_block share =
-        share_of(call->count, core_type_bytes[call->type], group->rank, group->size);
+        api_share_of(call->count, core_type_bytes[call->type], group->rank, group->size);
 
     if (call->count % (size_t)group->size == 0) {
         core->coll = CORE_REDUCE_SCATTER_BLOCK;
@@ -183,22 +183,19 @@ void api_call_begin(pg_group *group, const struct api_call *call)
 {
     group->calls++;
     for (int rank = 0; call->core.blocks && rank < group->size; rank++)
-        group->blocks[rank] = share_of(call->count, core_type_bytes[call->type], rank, group->size);
+        group->blocks[rank] =
+            api_share_of(call->count, core_type_bytes[call->type], rank, group->size);
 }
 
-static int conclude(const pg_group *group, const struct api_call *call)
+static int conclude(const struct api_call *call)
 {
     char *result = call->core.recv;
-    bool is_done = !call->averages && call->shift_bytes == 0;
-    int status = is_done ? CORE_OK : api_device_conclude(group, call, &is_done);
+    bool is_done = call->averages || call->shift_bytes == 0;
+    int status = is_done ? CORE_OK : api_device_conclude(call, &is_done);
 
     if (is_done)
         return status;
-    if (call->averages && group->size > 1)
-        api_divide(result, call->result_bytes / core_type_bytes[call->type], call->type,
-                   group->size);
-    if (call->shift_bytes > 0)
-        memmove(result + call->shift_bytes, result, call->result_bytes);
+    memmove(result + call->shift_bytes, result, call->result_bytes);
     return CORE_OK;
 }
 
@@ -214,9 +211,10 @@ int api_call_step(pg_group *group, struct api_call *call, bool blocks, bool *out
     if (!call->has_started)
         api_call_begin(group, call);
     api_lookout_push(&lookout, group);
-    int status = group->backend->step(group, call, blocks, out_done);
+    int status =
+        (call->averages ? api_mean_step : group->backend->step)(group, call, blocks, out_done);
     if (status == CORE_OK && *out_done)
-        status = conclude(group, call);
+        status = conclude(call);
     api_lookout_pop(&lookout);
     call->has_started = true;
     if (status != CORE_OK) {

@@ -1,6 +1,6 @@
 /* GPU buffers in pg.h: the nccl backend, calls on a stream, and one process on several GPUs. */
 #include "coord/local.h"
-#include "group/api.h"
+#include "group/api_mean.h"
 #include "group/device.h"
 #include "group/device_plan.h"
 #include "group/device_window.h"
@@ -13,6 +13,7 @@ struct api_gpus {
     int *ranks;
     struct core_block *blocks;
     struct api_call *calls;
+    struct api_mean *means;
     struct group_plan plans[];
 };
 
@@ -59,6 +60,9 @@ static void close_gpus(pg_group *group)
         if (plan->lane)
             nccl_lane_give_back(plan->lane);
     }
+    for (int gpu = 0; gpus->means && gpu < group->gpu_count; gpu++)
+        api_mean_close(&gpus->means[gpu]);
+    free(gpus->means);
     free(gpus->ranks);
     free(gpus->blocks);
     free(gpus->calls);
@@ -76,37 +80,17 @@ void api_device_finish(pg_group *group)
         close_gpus(group);
 }
 
-/* Averages the result, and moves it to where the program expects it: never onto itself. */
-static void enqueue_conclusion(struct nccl_lane *lane, const struct api_call *call, int size)
-{
-    struct nccl_math division = nccl_math_of_division(call->type);
-    char *result = call->core.recv;
-    struct nccl_combination job = {.bytes = call->result_bytes,
-                                   .input_count = 1,
-                                   .output_count = 1,
-                                   .divisor = (uint32_t)size,
-                                   .inputs = {result},
-                                   .outputs = {result + call->shift_bytes}};
-
-    if (!call->averages || call->result_bytes == 0) {
-        nccl_lane_copy(lane, result + call->shift_bytes, result, call->result_bytes);
-    } else if ((uintptr_t)result % division.element_bytes != 0) {
-        nccl_lane_note(lane, core_fail(CORE_ERR_STATE, "OP_AVG needs an aligned buffer on a GPU"));
-    } else {
-        nccl_lane_note(lane, nccl_kernel_load(lane, &division));
-        nccl_kernel_run(lane, &division, &job);
-    }
-}
-
-/* Runs `call`'s conclusion on its stream, or else on the lane's and to the end. */
-static int conclude_on(struct nccl_lane *lane, const struct api_call *call, int size)
+/* Moves the result to where the program expects it, which is never onto itself: on the call's
+ * stream, or else on the lane's and to the end. */
+static int conclude_on(struct nccl_lane *lane, const struct api_call *call)
 {
     void *own_stream = lane->stream;
 
     nccl_lane_enter(lane);
     if (call->has_stream)
         lane->stream = call->stream;
-    enqueue_conclusion(lane, call, size);
+    nccl_lane_copy(lane, (char *)call->core.recv + call->shift_bytes, call->core.recv,
+                   call->result_bytes);
     lane->stream = own_stream;
 
     int status = call->has_stream ? lane->status : nccl_lane_wait(lane);
@@ -114,7 +98,7 @@ static int conclude_on(struct nccl_lane *lane, const struct api_call *call, int 
     return status;
 }
 
-int api_device_conclude(const pg_group *group, const struct api_call *call, bool *out_done)
+int api_device_conclude(const struct api_call *call, bool *out_done)
 {
     struct nccl_memory memory;
     struct nccl_lane *lane;
@@ -126,7 +110,7 @@ int api_device_conclude(const pg_group *group, const struct api_call *call, bool
     int status = nccl_lane_take(&memory, &lane);
     if (status != CORE_OK)
         return status;
-    status = conclude_on(lane, call, group->size);
+    status = conclude_on(lane, call);
     nccl_lane_give_back(lane);
     return status;
 }
@@ -158,6 +142,7 @@ static int allocate_gpus(pg_group *group)
 
     if (gpus && (gpus->ranks = calloc(count, sizeof *gpus->ranks)) &&
         (gpus->blocks = calloc(count, sizeof *gpus->blocks)) &&
+        (gpus->means = calloc(count, sizeof *gpus->means)) &&
         (gpus->calls = calloc(count, sizeof *gpus->calls)))
         return CORE_OK;
     if (gpus)
@@ -183,15 +168,19 @@ static int plan_call(pg_group *group, int gpu, const struct api_arguments *argum
     if (status != CORE_OK || call->core.bytes == 0)
         return status;
     api_call_begin(&as_rank, call);
-    if (call->core.reduction && !nccl_math_find(call->core.reduction, &plan->math))
+    if (call->core.reduction && !call->averages &&
+        !nccl_math_find(call->core.reduction, &plan->math))
         return core_fail(CORE_ERR_ARGUMENT, "NCCL has no such reduction; it lacks 16-bit integers, "
                                             "bitwise ops and those of pg_op_create");
     group_buffers_find(&call->core, gpu, &buffers);
     if (!plan->lane && buffers.send_is_device && buffers.send_memory.gpu == gpu &&
         (status = nccl_lane_take(&buffers.send_memory, &plan->lane)) != CORE_OK)
         return status;
+
+    struct core_call as_read = call->core;
+    as_read.reduction = call->averages ? NULL : as_read.reduction; /* NCCL sums another form */
     if (!plan->lane || !plan->lane->is_primary ||
-        !group_buffers_fit(&buffers, &call->core, plan->lane))
+        !group_buffers_fit(&buffers, &as_read, plan->lane))
         return core_fail(CORE_ERR_ARGUMENT,
                          "the buffers at index %d must be aligned, and on GPU %d", gpu, gpu);
     gpus->ranks[gpu] = gpu;
@@ -242,9 +231,8 @@ static int wait_for_gpus(struct group_plan *plans, int count)
     }
 }
 
-static int run_gpus(struct api_gpus *gpus, int count, void *const *streams)
+static int run_plans(struct group_plan *plans, int count, void *const *streams)
 {
-    struct group_plan *plans = gpus->plans;
     int status = plans->comm ? CORE_OK : connect_gpus(plans, count);
 
     for (int gpu = 0; gpu < count && !streams && status == CORE_OK; gpu++) {
@@ -256,13 +244,34 @@ static int run_gpus(struct api_gpus *gpus, int count, void *const *streams)
         status = group_plan_enqueue(plans, count, streams);
     if (status == CORE_OK && !streams)
         status = wait_for_gpus(plans, count);
-    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++) {
-        struct api_call *call = &gpus->calls[gpu];
+    return status;
+}
 
-        call->has_stream = streams != NULL;
-        call->stream = streams ? streams[gpu] : NULL;
-        if (call->averages || call->shift_bytes > 0)
-            status = conclude_on(plans[gpu].lane, call, count);
+static int run_call(struct api_gpus *gpus, int count, void *const *streams)
+{
+    int status = run_plans(gpus->plans, count, streams);
+
+    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++)
+        if (gpus->calls[gpu].shift_bytes > 0)
+            status = conclude_on(gpus->plans[gpu].lane, &gpus->calls[gpu]);
+    return status;
+}
+
+static int run_means(pg_group *group, void *const *streams)
+{
+    struct api_gpus *gpus = group->gpus;
+    int count = group->gpu_count, status = CORE_OK;
+    bool done = false;
+
+    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++)
+        status = api_mean_begin(&gpus->means[gpu], group, &gpus->calls[gpu], gpu, count);
+    while (status == CORE_OK && !done) {
+        for (int gpu = 0; gpu < count && status == CORE_OK; gpu++) {
+            status = api_mean_next(&gpus->means[gpu], &done);
+            group_plan_set_call(&gpus->plans[gpu], &gpus->means[gpu].part.core);
+        }
+        if (status == CORE_OK && !done)
+            status = run_plans(gpus->plans, count, streams);
     }
     return status;
 }
@@ -290,10 +299,13 @@ int api_device_run_all(pg_group *group, struct api_arguments arguments, const vo
         status = refuse_per_thread(streams ? streams[gpu] : NULL);
         if (status == CORE_OK)
             status = plan_call(group, gpu, &arguments);
+        group->gpus->calls[gpu].has_stream = streams != NULL;
+        group->gpus->calls[gpu].stream = streams ? streams[gpu] : NULL;
     }
     if (status != CORE_OK || arguments.count == 0)
         return status;
-    status = run_gpus(group->gpus, group->gpu_count, streams);
+    status = arguments.op == OP_AVG ? run_means(group, streams)
+                                    : run_call(group->gpus, group->gpu_count, streams);
     if (status == CORE_OK)
         return CORE_OK;
     status = api_group_fail(group, arguments.coll, status);

@@ -1,7 +1,7 @@
 /* How a group of pg.h begins and ends, and the default group. */
 #include "coord/star.h"
 #include "core/parse.h"
-#include "group/api.h"
+#include "group/api_mean.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -228,6 +228,9 @@ int pg_close(void *pg_handle)
     if (coord_is_star(group->coord->core))
         coord_star_stop(group->coord->core, group->calls);
     group->backend->close(group);
+    if (group->mean)
+        api_mean_close(group->mean);
+    free(group->mean);
     group->coord->has_group = false;
     if (group->coord->is_finalized)
         pg_coord_finalize(group->coord);

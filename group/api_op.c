@@ -1,5 +1,4 @@
 /* Element types, operations, and users' reductions. */
-#include "core/half.h"
 #include "group/api.h"
 
 #include <stdlib.h>
@@ -99,7 +98,7 @@ static void user_kernel(void *out, const void *left, const void *right, size_t b
     size_t element_bytes = reduction->element_bytes;
     _Alignas(64) char inout[2048], in[sizeof inout];
 
-    if (out != right && ((uintptr_t)out | (uintptr_t)right) % element_bytes == 0) {
+    if (bytes > 0 && out != right && ((uintptr_t)out | (uintptr_t)right) % element_bytes == 0) {
         if (out != left)
             memcpy(out, left, bytes);
         self->function(out, right, bytes / element_bytes, self->datatype, self->context);
@@ -139,45 +138,4 @@ int api_reduction_find(DATATYPE datatype, OPERATION op, struct api_reduction *ro
     *out_reduction = &room->core;
     return entry ? CORE_OK
                  : core_fail(CORE_ERR_ARGUMENT, "%d is not an OPERATION, or was freed", (int)op);
-}
-
-/* The buffer may be misaligned. */
-#define DIVIDE(element, quotient)                                 \
-    for (char *at = buffer; count-- > 0; at += sizeof(element)) { \
-        element value;                                            \
-                                                                  \
-        memcpy(&value, at, sizeof value);                         \
-        value = (element)(quotient);                              \
-        memcpy(at, &value, sizeof value);                         \
-    }                                                             \
-    return
-
-void api_divide(void *buffer, size_t count, enum core_type type, int divisor)
-{
-    switch (type) {
-    case CORE_INT8:
-        DIVIDE(int8_t, value / divisor);
-    case CORE_INT16:
-        DIVIDE(int16_t, value / divisor);
-    case CORE_INT32:
-        DIVIDE(int32_t, value / divisor);
-    case CORE_INT64:
-        DIVIDE(int64_t, value / divisor);
-    case CORE_UINT8:
-        DIVIDE(uint8_t, value / divisor);
-    case CORE_UINT16:
-        DIVIDE(uint16_t, value / divisor);
-    case CORE_UINT32:
-        DIVIDE(uint32_t, value / (uint32_t)divisor);
-    case CORE_UINT64:
-        DIVIDE(uint64_t, value / (uint64_t)divisor);
-    case CORE_FLOAT16:
-        DIVIDE(uint16_t, core_float16_narrow(core_float16_widen(value) / (float)divisor));
-    case CORE_BFLOAT16:
-        DIVIDE(uint16_t, core_bfloat16_narrow(core_bfloat16_widen(value) / (float)divisor));
-    case CORE_FLOAT:
-        DIVIDE(float, value / (float)divisor);
-    default:
-        DIVIDE(double, value / divisor);
-    }
 }

@@ -1,5 +1,5 @@
 /* In a build that had no CUDA headers the nccl backend never opens, and no buffer is a GPU's. */
-#include "group/api.h"
+#include "group/api_mean.h"
 #include "nccl/gpu.h"
 
 int api_device_check(void)
@@ -20,9 +20,9 @@ void api_device_finish(pg_group *group)
     (void)group;
 }
 
-int api_device_conclude(const pg_group *group, const struct api_call *call, bool *out_done)
+int api_device_conclude(const struct api_call *call, bool *out_done)
 {
-    (void)group, (void)call;
+    (void)call;
     *out_done = false;
     return CORE_OK;
 }
@@ -39,4 +39,27 @@ int api_device_run_all(pg_group *group, struct api_arguments arguments, const vo
 {
     (void)arguments, (void)sendbufs, (void)recvbufs, (void)streams;
     return api_device_check_stream(group, NULL);
+}
+
+int api_room_meet_gpu(struct api_room *room, const struct api_call *call, bool prefers_host)
+{
+    (void)room, (void)call, (void)prefers_host;
+    return CORE_OK;
+}
+
+void api_room_run(struct api_room *room, enum core_type type, enum core_mean_step step,
+                  struct core_mean_job job)
+{
+    (void)room, (void)type, (void)step, (void)job;
+}
+
+int api_room_settle(struct api_room *room, const struct api_call *call)
+{
+    (void)room, (void)call;
+    return CORE_OK;
+}
+
+void api_room_leave_gpu(struct api_room *room)
+{
+    (void)room;
 }

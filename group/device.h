@@ -86,6 +86,12 @@ void group_device_close(struct group *group);
 
 #else
 
+static inline bool group_has_gpu(struct group *group)
+{
+    (void)group;
+    return false;
+}
+
 static inline int group_device_decline(struct group *group, const struct core_call *call,
                                        bool is_ours)
 {

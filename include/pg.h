@@ -58,7 +58,7 @@ typedef enum {
     OP_PROD = 1,
     OP_MIN = 2,
     OP_MAX = 3,
-    OP_AVG = 4,  /* the sum, in the element's type, divided by the number of ranks */
+    OP_AVG = 4,  /* the mean, whatever the size of the sum; integers round toward zero */
     OP_BAND = 5, /* the bitwise ones take integers only */
     OP_BOR = 6,
     OP_BXOR = 7,
@@ -69,9 +69,9 @@ typedef enum {
 int pg_type_size(DATATYPE datatype, size_t *out_bytes);
 
 /*
- * A user's reduction: inout[i] = inout[i] op in[i], for `count` aligned elements. It must be
- * associative and commutative. It gets the buffers in pieces, maybe on a thread of the library, and
- * may not call the library.
+ * A user's reduction: inout[i] = inout[i] op in[i], for `count` aligned elements, at least one. It
+ * must be associative and commutative. It gets the buffers in pieces, maybe on a thread of the
+ * library. It must return, and may not call the library.
  */
 typedef void pg_reduce_fn(void *inout, const void *in, size_t count, DATATYPE datatype,
                           void *context);

@@ -8,6 +8,7 @@ libengines_la_SOURCES += \
 	nccl/ipc.c \
 	nccl/kernel.c \
 	nccl/lane.c \
+	nccl/mean.c nccl/mean.h \
 	nccl/memory.c
 if HAVE_NCCL
 libengines_la_SOURCES += nccl/comm.c

@@ -18,6 +18,9 @@
     X(cuDevicePrimaryCtxRelease) \
     X(cuDevicePrimaryCtxRetain)  \
     X(cuDeviceTotalMem)          \
+    X(cuEventCreate)             \
+    X(cuEventDestroy)            \
+    X(cuEventRecord)             \
     X(cuGetErrorString)          \
     X(cuInit)                    \
     X(cuIpcCloseMemHandle)       \
@@ -36,7 +39,8 @@
     X(cuPointerGetAttributes)    \
     X(cuStreamCreate)            \
     X(cuStreamQuery)             \
-    X(cuStreamSynchronize)
+    X(cuStreamSynchronize)       \
+    X(cuStreamWaitEvent)
 
 /* cuda.h renames many functions to their current version, here and at each use alike. */
 struct nccl_driver {

@@ -34,9 +34,56 @@ bool nccl_math_find(const struct core_reduction *reduction, struct nccl_math *ou
     return true;
 }
 
-struct nccl_math nccl_math_of_division(enum core_type type)
+const char *nccl_kernel_type_name(enum core_type type)
 {
-    return (struct nccl_math){type, NCCL_DIVIDE, forms[type].bytes};
+    return forms[type].name;
+}
+
+void nccl_kernel_write_head(FILE *out, enum core_type type, size_t job_bytes)
+{
+    fprintf(out,
+            ".version 7.0\n.target sm_%d\n.address_size 64\n"
+            ".visible .entry kernel(.param .align 8 .b8 job[%zu])\n{\n"
+            "  .reg .pred %%p;\n  .reg .u32 %%n;\n  .reg .u64 %%thread, %%threads;\n"
+            "  mov.u32 %%n, %%tid.x;\n  cvt.u64.u32 %%thread, %%n;\n"
+            "  mov.u32 %%n, %%ctaid.x;\n  mad.wide.u32 %%thread, %%n, %d, %%thread;\n"
+            "  mov.u32 %%n, %%nctaid.x;\n  mul.wide.u32 %%threads, %%n, %d;\n",
+            type == CORE_BFLOAT16 ? 80 : 50, job_bytes, BLOCK_THREADS, BLOCK_THREADS);
+}
+
+char *nccl_kernel_end_source(FILE *out, char **text)
+{
+    fputs("  ret;\n}\n", out);
+    if (fclose(out) == 0)
+        return *text;
+    free(*text);
+    return NULL;
+}
+
+int nccl_kernel_compile(char *text, void **out_kernel)
+{
+    CUmodule module;
+    CUfunction function = NULL;
+
+    if (!text)
+        return core_fail(CORE_ERR_MEMORY, "out of memory for a GPU kernel");
+    CUresult result = nccl_driver.cuModuleLoadData(&module, text);
+    free(text);
+    if (result == CUDA_SUCCESS)
+        result = nccl_driver.cuModuleGetFunction(&function, module, "kernel");
+    *out_kernel = function;
+    return nccl_driver_check(result, "compile a reduction for this GPU");
+}
+
+void nccl_kernel_launch(struct nccl_lane *lane, void *kernel, size_t threads, void *job)
+{
+    unsigned blocks = (unsigned)core_min(core_div_up(threads, BLOCK_THREADS), MAX_BLOCKS);
+
+    if (lane->status == CORE_OK)
+        lane->status =
+            nccl_driver_check(nccl_driver.cuLaunchKernel(kernel, blocks, 1, 1, BLOCK_THREADS, 1, 1,
+                                                         0, lane->stream, &job, NULL),
+                              "launch a reduction on the GPU");
 }
 
 static bool is_half(const struct nccl_math *math)
@@ -75,16 +122,12 @@ static void write_step(FILE *out, const struct nccl_math *math, int i)
 
     if (is_half(math)) {
         write_widening(out, math, left, 'a', i);
-        if (math->op != NCCL_DIVIDE)
-            write_widening(out, math, right, 'b', i);
+        write_widening(out, math, right, 'b', i);
     } else {
         snprintf(left, sizeof left, "%%a%d", i);
         snprintf(right, sizeof right, "%%b%d", i);
     }
-    if (math->op == NCCL_DIVIDE)
-        fprintf(out, "  cvt%s.%s.u32 %%divisor, %%whole_divisor;\n  div%s.%s %s, %s, %%divisor;\n",
-                rounding, form->worked, rounding, form->worked, left, left);
-    else if (math->op == NCCL_SUM || math->op == NCCL_PROD)
+    if (math->op == NCCL_SUM || math->op == NCCL_PROD)
         fprintf(out, "  %s%s.%s %s, %s, %s;\n", math->op == NCCL_SUM ? "add" : "mul", rounding,
                 form->worked, left, left, right);
     else
@@ -121,15 +164,12 @@ static void write_loop(FILE *out, const struct nccl_math *math, const char *labe
             step_bytes, label, label);
     write_address(out, offsetof(struct nccl_combination, inputs));
     write_access(out, math, false, 'a', width);
-    if (math->op != NCCL_DIVIDE) {
-        fprintf(out, "%s_input:\n", label);
-        write_address(out, offsetof(struct nccl_combination, inputs));
-        write_access(out, math, false, 'b', width);
-    }
+    fprintf(out, "%s_input:\n", label);
+    write_address(out, offsetof(struct nccl_combination, inputs));
+    write_access(out, math, false, 'b', width);
     for (int i = 0; i < width; i++)
         write_step(out, math, i);
-    if (math->op != NCCL_DIVIDE)
-        fprintf(out, "  setp.lt.u32 %%p, %%n, %%inputs;\n  @%%p bra %s_input;\n", label);
+    fprintf(out, "  setp.lt.u32 %%p, %%n, %%inputs;\n  @%%p bra %s_input;\n", label);
     fprintf(out, "  mov.u32 %%n, 0;\n%s_output:\n", label);
     write_address(out, offsetof(struct nccl_combination, outputs));
     write_access(out, math, true, 'a', width);
@@ -149,11 +189,8 @@ static int vector_width(const struct nccl_math *math)
 
 char *nccl_kernel_source(const struct nccl_math *math)
 {
-    static const char *const op_names[] = {[NCCL_SUM] = "sum",
-                                           [NCCL_PROD] = "prod",
-                                           [NCCL_MIN] = "min",
-                                           [NCCL_MAX] = "max",
-                                           [NCCL_DIVIDE] = "divide"};
+    static const char *const op_names[] = {
+        [NCCL_SUM] = "sum", [NCCL_PROD] = "prod", [NCCL_MIN] = "min", [NCCL_MAX] = "max"};
     const struct form *form = &forms[math->type];
     char *text = NULL;
     size_t text_bytes;
@@ -161,55 +198,29 @@ char *nccl_kernel_source(const struct nccl_math *math)
 
     if (!out)
         return NULL;
+    fprintf(out, "// %s %s\n", form->name, op_names[math->op]);
+    nccl_kernel_write_head(out, math->type, sizeof(struct nccl_combination));
     fprintf(out,
-            "// %s %s\n.version 7.0\n.target sm_%d\n.address_size 64\n"
-            ".visible .entry combine(.param .align 8 .b8 job[%zu])\n{\n"
-            "  .reg .%s %%a<4>, %%b<4>;\n  .reg .%s %%divisor;\n"
-            "  .reg .f32 %%left, %%right;\n  .reg .b16 %%zero;\n  .reg .pred %%p;\n"
-            "  .reg .u32 %%n, %%inputs, %%outputs, %%whole_divisor;\n"
-            "  .reg .u64 %%job, %%at, %%offset, %%begin, %%end, %%thread, %%threads;\n",
-            form->name, op_names[math->op], math->type == CORE_BFLOAT16 ? 80 : 50,
-            sizeof(struct nccl_combination), is_half(math) ? "b16" : form->worked, form->worked);
-    fprintf(out,
+            "  .reg .%s %%a<4>, %%b<4>;\n  .reg .f32 %%left, %%right;\n  .reg .b16 %%zero;\n"
+            "  .reg .u32 %%inputs, %%outputs;\n  .reg .u64 %%job, %%at, %%offset, %%begin, %%end;\n"
             "  mov.b16 %%zero, 0;\n  mov.u64 %%job, job;\n"
             "  ld.param.u32 %%inputs, [job+%zu];\n  ld.param.u32 %%outputs, [job+%zu];\n"
-            "  ld.param.u32 %%whole_divisor, [job+%zu];\n"
-            "  mov.u32 %%n, %%tid.x;\n  cvt.u64.u32 %%thread, %%n;\n"
-            "  mov.u32 %%n, %%ctaid.x;\n  mad.wide.u32 %%thread, %%n, %d, %%thread;\n"
-            "  mov.u32 %%n, %%nctaid.x;\n  mul.wide.u32 %%threads, %%n, %d;\n"
             "  mov.u64 %%begin, 0;\n  ld.param.u64 %%end, [job+%zu];\n",
-            offsetof(struct nccl_combination, input_count),
+            is_half(math) ? "b16" : form->worked, offsetof(struct nccl_combination, input_count),
             offsetof(struct nccl_combination, output_count),
-            offsetof(struct nccl_combination, divisor), BLOCK_THREADS, BLOCK_THREADS,
             offsetof(struct nccl_combination, vector_bytes));
     write_loop(out, math, "vectors", vector_width(math));
     fprintf(out, "  mov.u64 %%begin, %%end;\n  ld.param.u64 %%end, [job+%zu];\n",
             offsetof(struct nccl_combination, bytes));
     write_loop(out, math, "rest", 1);
-    fputs("  ret;\n}\n", out);
-    if (fclose(out) != 0) {
-        free(text);
-        return NULL;
-    }
-    return text;
+    return nccl_kernel_end_source(out, &text);
 }
 
 int nccl_kernel_load(struct nccl_lane *lane, const struct nccl_math *math)
 {
-    CUmodule module;
-    CUfunction function = NULL;
-
     if (nccl_kernel_is_loaded(lane, math))
         return CORE_OK;
-    char *text = nccl_kernel_source(math);
-    if (!text)
-        return core_fail(CORE_ERR_MEMORY, "out of memory for a GPU kernel");
-    CUresult result = nccl_driver.cuModuleLoadData(&module, text);
-    free(text);
-    if (result == CUDA_SUCCESS)
-        result = nccl_driver.cuModuleGetFunction(&function, module, "combine");
-    lane->kernels[math->type][math->op] = function;
-    return nccl_driver_check(result, "compile a reduction for this GPU");
+    return nccl_kernel_compile(nccl_kernel_source(math), &lane->kernels[math->type][math->op]);
 }
 
 void nccl_kernel_run(struct nccl_lane *lane, const struct nccl_math *math,
@@ -217,10 +228,7 @@ void nccl_kernel_run(struct nccl_lane *lane, const struct nccl_math *math,
 {
     uintptr_t address_bits = 0;
     size_t thread_bytes = math->element_bytes;
-    void *parameters[] = {combination};
 
-    if (lane->status != CORE_OK)
-        return;
     for (uint32_t i = 0; i < combination->input_count; i++)
         address_bits |= (uintptr_t)combination->inputs[i];
     for (uint32_t i = 0; i < combination->output_count; i++)
@@ -230,11 +238,6 @@ void nccl_kernel_run(struct nccl_lane *lane, const struct nccl_math *math,
         combination->vector_bytes = combination->bytes / VECTOR_BYTES * VECTOR_BYTES;
         thread_bytes *= (size_t)vector_width(math);
     }
-
-    size_t blocks = core_div_up(combination->bytes, thread_bytes * BLOCK_THREADS);
-    lane->status = nccl_driver_check(
-        nccl_driver.cuLaunchKernel(lane->kernels[math->type][math->op],
-                                   (unsigned)core_min(blocks, MAX_BLOCKS), 1, 1, BLOCK_THREADS, 1,
-                                   1, 0, lane->stream, parameters, NULL),
-        "launch a reduction on the GPU");
+    nccl_kernel_launch(lane, lane->kernels[math->type][math->op],
+                       core_div_up(combination->bytes, thread_bytes), combination);
 }

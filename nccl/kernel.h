@@ -3,6 +3,8 @@
 
 #include "nccl/lane.h"
 
+#include <stdio.h>
+
 #define NCCL_KERNEL_BUFFERS 64
 
 /* A reduction as the kernels and NCCL see it: a complex sum is a sum of twice as many reals. */
@@ -20,13 +22,9 @@ struct nccl_combination {
     uint64_t bytes;
     uint64_t vector_bytes; /* the leading part that may be moved 16 bytes at a time */
     uint32_t input_count, output_count;
-    uint32_t divisor;
     const void *inputs[NCCL_KERNEL_BUFFERS];
     void *outputs[NCCL_KERNEL_BUFFERS];
 };
-
-/* The math of NCCL_DIVIDE, which takes one input. It exists for every type up to CORE_DOUBLE. */
-struct nccl_math nccl_math_of_division(enum core_type type);
 
 /* The caller frees the text. NULL if out of memory. */
 char *nccl_kernel_source(const struct nccl_math *math);
@@ -42,3 +40,18 @@ int nccl_kernel_load(struct nccl_lane *lane, const struct nccl_math *math);
  * input. The kernel must be loaded, and all buffers aligned to the element. */
 void nccl_kernel_run(struct nccl_lane *lane, const struct nccl_math *math,
                      struct nccl_combination *combination);
+
+/* What all kernels share. PTX's name for a type, as "s8" or "bf16". */
+const char *nccl_kernel_type_name(enum core_type type);
+
+/* Opens a kernel with one parameter, `job`. It sets %thread and %threads, and declares %n and %p.
+ */
+void nccl_kernel_write_head(FILE *out, enum core_type type, size_t job_bytes);
+
+/* Ends the kernel, and closes the memory stream. Returns its text, or NULL if out of memory. */
+char *nccl_kernel_end_source(FILE *out, char **text);
+
+/* In the current context. Frees the text, which may be NULL. */
+int nccl_kernel_compile(char *text, void **out_kernel);
+
+void nccl_kernel_launch(struct nccl_lane *lane, void *kernel, size_t threads, void *job);

@@ -5,17 +5,16 @@
  */
 #pragma once
 
-#include "core/reduce.h"
+#include "core/mean.h"
 #include "core/status.h"
 #include "nccl/memory.h"
 
-/* What a GPU can compute. NCCL has all but the last. */
+/* What a GPU can compute. */
 enum nccl_op {
     NCCL_SUM = CORE_SUM,
     NCCL_PROD = CORE_PROD,
     NCCL_MIN = CORE_MIN,
     NCCL_MAX = CORE_MAX,
-    NCCL_DIVIDE,
     NCCL_OP_COUNT
 };
 
@@ -30,6 +29,7 @@ struct nccl_lane {
     bool is_primary; /* the context is the one that CUDA's runtime, and so NCCL, uses */
     int status;
     void *kernels[CORE_DOUBLE + 1][NCCL_OP_COUNT];
+    void *mean_kernels[CORE_DOUBLE + 1][CORE_MEAN_STEP_COUNT];
     /* The pool's own. */
     struct nccl_buffer staging;
     bool staging_is_pinned;

@@ -23,4 +23,8 @@ tests_gpu_kernels_LDADD = libengines.la
 check_PROGRAMS += tests/gpu/groups
 tests_gpu_groups_CFLAGS = $(GPU_TEST_CFLAGS)
 tests_gpu_groups_LDADD = libpg.a libengines.la $(LIBPG_LIBS)
+
+check_PROGRAMS += tests/gpu/means
+tests_gpu_means_CFLAGS = $(GPU_TEST_CFLAGS)
+tests_gpu_means_LDADD = libpg.a libengines.la $(LIBPG_LIBS)
 endif

@@ -159,9 +159,9 @@ kernels_compile() {
     command -v ptxas >/dev/null || skip "needs CUDA's ptxas"
     need_doubles
     "$BUILD/tests/gpu/kernels" print . >output
-    says "^52 kernels"
+    says "^70 kernels"
     # Each type, and each op.
-    for file in ./*-4.ptx ./{0,7,8,9,10}-[0-3].ptx; do ptxas -O0 -arch=sm_80 -o /dev/null "$file"; done
+    for file in ./*-[4-8].ptx ./{0,7,8,9,10}-[0-3].ptx; do ptxas -O0 -arch=sm_80 -o /dev/null "$file"; done
 }
 
 each_mpi suite

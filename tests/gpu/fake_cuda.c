@@ -471,25 +471,79 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
     return cuMemcpy2DAsync(&copy, stream);
 }
 
+/* Events. Each record makes a mark of its own, which outlasts the event. */
+
+struct CUevent_st {
+    struct mark {
+        CUstream stream;
+        bool is_reached;
+    } * last;
+};
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    REQUIRE(flags == CU_EVENT_DISABLE_TIMING);
+    *event = duplicate(&(struct CUevent_st){0}, sizeof **event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event)
+{
+    free(event);
+    return CUDA_SUCCESS;
+}
+
+static bool reach_mark(void *work)
+{
+    return (*(struct mark **)work)->is_reached = true;
+}
+
+static bool await_mark(void *work)
+{
+    const struct mark *mark = *(struct mark **)work;
+
+    if (!mark->is_reached)
+        advance(mark->stream);
+    return mark->is_reached;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    REQUIRE(fake_stream_gpu(stream) == current_gpu());
+    event->last = duplicate(&(struct mark){resolve(stream), false}, sizeof(struct mark));
+    fake_enqueue(stream, reach_mark, duplicate(&event->last, sizeof(void *)));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    REQUIRE(event->last && flags == 0);
+    fake_enqueue(stream, await_mark, duplicate(&event->last, sizeof(void *)));
+    return CUDA_SUCCESS;
+}
+
 /* Kernels. The PTX is not run: its first line names the reduction, and the host's kernel does it.
  */
 
-struct launch {
-    const struct core_reduction *reduction;
-    int gpu;
-    struct nccl_combination job;
+struct CUfunc_st {
+    const struct core_reduction *reduction; /* NULL for a step of a mean */
+    enum core_type type;
+    enum core_mean_step step;
 };
 
-static const struct core_reduction divisions[] = {
-    {NULL, sizeof(int32_t), CORE_INT32, CORE_OP_COUNT},
-    {NULL, sizeof(double), CORE_DOUBLE, CORE_OP_COUNT},
+struct launch {
+    struct CUfunc_st kernel;
+    int gpu;
+    struct nccl_combination job;
+    struct core_mean_job mean;
 };
 
 CUresult cuModuleLoadData(CUmodule *module, const void *text)
 {
     static const char *const types[] = {"s8",  "s16", "s32", "s64",  "u8",  "u16",
                                         "u32", "u64", "f16", "bf16", "f32", "f64"};
-    static const char *const ops[] = {"sum", "prod", "min", "max"};
+    static const char *const ops[] = {"sum",    "prod",   "min",    "max",   "mean 0",
+                                      "mean 1", "mean 2", "mean 3", "mean 4"};
     char line[32];
 
     if (fake_fault("kernel"))
@@ -498,31 +552,33 @@ CUresult cuModuleLoadData(CUmodule *module, const void *text)
     for (CUstream stream = streams; stream; stream = stream->next)
         if (stream->context == &contexts[current_gpu()])
             cuStreamSynchronize(stream);
-    *module = (CUmodule)&divisions[strstr(text, "// f64") != NULL];
-    if (strstr(text, "// s32 divide") || strstr(text, "// f64 divide"))
-        return CUDA_SUCCESS;
     for (enum core_type type = 0; type < CORE_LENGTH(types); type++)
-        for (enum core_op op = 0; op < CORE_LENGTH(ops); op++) {
+        for (size_t op = 0; op < CORE_LENGTH(ops); op++) {
             int length = snprintf(line, sizeof line, "// %s %s\n", types[type], ops[op]);
+            struct CUfunc_st kernel = {.type = type};
 
-            if (strncmp(text, line, (size_t)length) == 0) {
-                *module = (CUmodule)core_reduction_find(type, op);
-                return CUDA_SUCCESS;
-            }
+            if (strncmp(text, line, (size_t)length) != 0)
+                continue;
+            if (op < NCCL_OP_COUNT)
+                kernel.reduction = core_reduction_find(type, (enum core_op)op);
+            else
+                kernel.step = (enum core_mean_step)(op - NCCL_OP_COUNT);
+            *module = duplicate(&kernel, sizeof kernel);
+            return CUDA_SUCCESS;
         }
     return CUDA_ERROR_INVALID_PTX;
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
-    REQUIRE(strcmp(name, "combine") == 0);
+    REQUIRE(strcmp(name, "kernel") == 0);
     *function = (CUfunction)module;
     return CUDA_SUCCESS;
 }
 
 static void *operand(const struct launch *launch, const void *pointer)
 {
-    size_t alignment = launch->job.vector_bytes ? 16 : launch->reduction->element_bytes;
+    size_t alignment = launch->job.vector_bytes ? 16 : launch->kernel.reduction->element_bytes;
 
     REQUIRE((uintptr_t)pointer % alignment == 0);
     return fake_device_view(pointer, launch->job.bytes, launch->gpu);
@@ -534,16 +590,33 @@ static bool combine(void *work)
     const struct nccl_combination *job = &launch->job;
     void *result = duplicate(operand(launch, job->inputs[0]), job->bytes);
 
-    REQUIRE((job->input_count >= 2 || !launch->reduction->kernel) && job->output_count >= 1);
-    for (size_t i = 0; i < job->bytes / sizeof(int32_t) && launch->reduction == &divisions[0]; i++)
-        ((int32_t *)result)[i] /= (int32_t)job->divisor;
-    for (size_t i = 0; i < job->bytes / sizeof(double) && launch->reduction == &divisions[1]; i++)
-        ((double *)result)[i] /= job->divisor;
+    REQUIRE(job->input_count >= 2 && job->output_count >= 1);
     for (uint32_t i = 1; i < job->input_count; i++)
-        core_reduce(launch->reduction, result, result, operand(launch, job->inputs[i]), job->bytes);
+        core_reduce(launch->kernel.reduction, result, result, operand(launch, job->inputs[i]),
+                    job->bytes);
     for (uint32_t i = 0; i < job->output_count; i++)
         memcpy(operand(launch, job->outputs[i]), result, job->bytes);
     free(result);
+    return true;
+}
+
+static void *mean_operand(const struct launch *launch, const void *pointer, size_t element_bytes)
+{
+    REQUIRE((uintptr_t)pointer % core_min(element_bytes, 8) == 0);
+    return fake_device_view(pointer, launch->mean.count * element_bytes, launch->gpu);
+}
+
+static bool run_mean_step(void *work)
+{
+    const struct launch *launch = work;
+    struct CUfunc_st kernel = launch->kernel;
+    struct core_mean_job job = launch->mean;
+
+    job.in = mean_operand(launch, job.in, core_mean_in_bytes(kernel.type, kernel.step));
+    job.out = mean_operand(launch, job.out, core_mean_out_bytes(kernel.type, kernel.step));
+    if (kernel.step > CORE_MEAN_MARK)
+        job.marks = mean_operand(launch, job.marks, 1);
+    core_mean_run(kernel.type, kernel.step, &job);
     return true;
 }
 
@@ -551,11 +624,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **parameters, void **extra)
 {
-    struct launch launch = {(const struct core_reduction *)function, current_gpu(),
-                            *(struct nccl_combination *)parameters[0]};
+    struct launch launch = {.gpu = current_gpu()};
 
     REQUIRE(function && grid_x && block_x && grid_y * grid_z * block_y * block_z == 1);
     REQUIRE(!shared_bytes && !extra && fake_stream_gpu(stream) == launch.gpu);
-    fake_enqueue(stream, combine, duplicate(&launch, sizeof launch));
+    launch.kernel = *function;
+    if (function->reduction)
+        launch.job = *(struct nccl_combination *)parameters[0];
+    else
+        launch.mean = *(struct core_mean_job *)parameters[0];
+    fake_enqueue(stream, function->reduction ? combine : run_mean_step,
+                 duplicate(&launch, sizeof launch));
     return CUDA_SUCCESS;
 }

@@ -4,6 +4,7 @@
  * the GPUs.
  */
 #include "nccl/kernel.h"
+#include "nccl/mean.h"
 #include "tests/gpu/device.h"
 
 enum { INPUTS = 3, MAX_BYTES = 1 << 16 };
@@ -60,57 +61,63 @@ static void try_kernel(struct nccl_lane *lane, const struct nccl_math *math, cha
     }
 }
 
-/* Halves the double of numbers whose double is exact. */
-static void try_division(struct nccl_lane *lane, const struct nccl_math *math, char *buffer)
+static struct nccl_lane *open_lane(char **buffers)
 {
-    static char halves[MAX_BYTES], got[MAX_BYTES];
-    size_t bytes = math->element_bytes;
-    int sign_bits = math->type <= CORE_INT64 ? 0xc0 : math->type <= CORE_UINT64 ? 0 : 0x80;
-    struct nccl_combination job = {MAX_BYTES - bytes, .input_count = 1,   .output_count = 1,
-                                   .divisor = 2,      .inputs = {buffer}, .outputs = {buffer}};
+    struct nccl_memory memory;
+    struct nccl_lane *lane;
 
-    for (size_t at = 0; at < MAX_BYTES; at++)
-        halves[at] = (char)(lrand48() >> 8);
-    for (size_t top = bytes - 1; top < MAX_BYTES; top += bytes)
-        halves[top] = (char)((halves[top] & 0x3f) | (halves[top] & 0x40 ? sign_bits : 0));
-    memcpy(got, halves, MAX_BYTES);
-    core_reduce(core_reduction_find(math->type, CORE_SUM), got, halves, halves, job.bytes);
-    GPU(nccl_gpu_copy(buffer, got, MAX_BYTES));
-    GPU(nccl_kernel_load(lane, math));
-    nccl_kernel_run(lane, math, &job);
-    GPU(nccl_lane_wait(lane));
-    GPU(nccl_gpu_copy(got, buffer, MAX_BYTES));
-    compare(math, got, halves);
+    GPU(nccl_gpu_select(0, &(int){0}));
+    for (int i = 0; i < INPUTS; i++)
+        buffers[i] = device_new(KIND_DEVICE, MAX_BYTES);
+    GPU(!nccl_memory_find(buffers[0], &memory));
+    GPU(nccl_lane_take(&memory, &lane));
+    return lane;
 }
 
-static void run(const struct nccl_math *math)
+static void try_reduction(struct nccl_lane *lane, const struct nccl_math *math, char **buffers)
 {
-    static char *buffers[INPUTS];
-    static struct nccl_lane *lane;
-    struct nccl_memory memory;
     size_t bytes = math->element_bytes;
 
-    if (!lane) {
-        GPU(nccl_gpu_select(0, &(int){0}));
-        for (int i = 0; i < INPUTS; i++)
-            buffers[i] = device_new(KIND_DEVICE, MAX_BYTES);
-        GPU(!nccl_memory_find(buffers[0], &memory));
-        GPU(nccl_lane_take(&memory, &lane));
-    }
-    if (math->op == NCCL_DIVIDE) {
-        try_division(lane, math, buffers[0]);
-        return;
-    }
     try_kernel(lane, math, buffers, 0, bytes);
     try_kernel(lane, math, buffers, 16, MAX_BYTES - 64 - bytes);
     try_kernel(lane, math, buffers, bytes, MAX_BYTES / 2);
 }
 
-static void print(const struct nccl_math *math, const char *folder)
+/* The buffers are the input, the marks and the output. A sum to narrow is that of one rank. */
+static void try_mean_step(struct nccl_lane *lane, enum core_type type, enum core_mean_step step,
+                          char **buffers)
 {
-    char path[4096], *text = nccl_kernel_source(math);
+    static char data[INPUTS][MAX_BYTES], got[MAX_BYTES];
+    struct core_mean_job job = {data[0], data[2], (uint8_t *)data[1], MAX_BYTES / 16 - 1, 0.125, 7};
+    enum core_type result = step == CORE_MEAN_MARK    ? CORE_UINT8
+                            : step == CORE_MEAN_WIDEN ? core_mean_word(type)
+                                                      : type;
 
-    snprintf(path, sizeof path, "%s/%d-%d.ptx", folder, math->type, math->op);
+    for (size_t at = 0; at < MAX_BYTES; at++) {
+        data[0][at] = (char)(lrand48() >> 8);
+        data[1][at] = (char)(lrand48() >> 8 & 1);
+    }
+    if (step == CORE_MEAN_NARROW) {
+        core_mean_run(type, CORE_MEAN_WIDEN, &job);
+        memcpy(data[0], data[2], MAX_BYTES);
+    }
+    for (int i = 0; i < INPUTS; i++)
+        GPU(nccl_gpu_copy(buffers[i], data[i], MAX_BYTES));
+    core_mean_run(type, step, &job);
+    job.in = buffers[0];
+    job.marks = (uint8_t *)buffers[1];
+    job.out = buffers[2];
+    nccl_mean_run(lane, type, step, job);
+    GPU(nccl_lane_wait(lane));
+    GPU(nccl_gpu_copy(got, buffers[2], MAX_BYTES));
+    compare(&(struct nccl_math){result, NCCL_OP_COUNT, core_type_bytes[result]}, got, data[2]);
+}
+
+static void print(char *text, const char *folder, enum core_type type, unsigned number)
+{
+    char path[4096];
+
+    snprintf(path, sizeof path, "%s/%d-%u.ptx", folder, type, number);
     FILE *file = fopen(path, "w");
     GPU(!file || !text || fputs(text, file) < 0 || fclose(file) != 0);
     free(text);
@@ -131,23 +138,32 @@ static int list(void)
 
 int main(int argc, char **argv)
 {
+    char *buffers[INPUTS];
     struct nccl_math math;
     int kernels = 0;
 
     if (argc == 2 && strcmp(argv[1], "list") == 0)
         return list();
-    for (enum core_type type = 0; type <= CORE_DOUBLE; type++)
-        for (enum nccl_op op = 0; op < NCCL_OP_COUNT; op++) {
-            if (op == NCCL_DIVIDE)
-                math = nccl_math_of_division(type);
-            else if (!nccl_math_find(core_reduction_find(type, (enum core_op)op), &math))
-                continue;
-            if (argc == 3)
-                print(&math, argv[2]);
+
+    struct nccl_lane *lane = argc == 3 ? NULL : open_lane(buffers);
+    for (enum core_type type = 0; type <= CORE_DOUBLE; type++) {
+        for (enum core_op op = 0;
+             op <= CORE_MAX && nccl_math_find(core_reduction_find(type, op), &math); op++) {
+            if (lane)
+                try_reduction(lane, &math, buffers);
             else
-                run(&math);
+                print(nccl_kernel_source(&math), argv[2], type, op);
             kernels++;
         }
+        for (enum core_mean_step step = 0;
+             step < CORE_MEAN_STEP_COUNT && core_mean_has_step(type, step); step++) {
+            if (lane)
+                try_mean_step(lane, type, step, buffers);
+            else
+                print(nccl_mean_source(type, step), argv[2], type, NCCL_OP_COUNT + step);
+            kernels++;
+        }
+    }
     printf("%d kernels\n", kernels);
     return 0;
 }

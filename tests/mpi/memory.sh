@@ -80,13 +80,13 @@ killed() {
     dev_shm_empties
 }
 
-# No name is used, so there is none to collide on, and two jobs cannot meet.
 cap_too_small() {
     PGSHIM_SHM_MAX=256K PGSHIM_SETUP_CALLS=0 run 2 memory work
     says 'warning: PGSHIM_SHM_MAX is too small for shared memory among 2 ranks; it takes [0-9]+K'
     ran_only '.*' mpi
 }
 
+# No name is used, so there is none to collide on, and two jobs cannot meet.
 two_jobs_at_once() {
     local job
     mkdir other

@@ -11,14 +11,21 @@ tests_pg_lifetime_CFLAGS = $(BASE_CFLAGS)
 tests_pg_lifetime_LDFLAGS = -no-install
 tests_pg_lifetime_LDADD = $(PG_TEST_LIBS)
 
+check_PROGRAMS += tests/pg/means
+tests_pg_means_SOURCES = tests/pg/means.c tests/pg/means.h
+tests_pg_means_CFLAGS = $(BASE_CFLAGS)
+tests_pg_means_LDFLAGS = -no-install
+tests_pg_means_LDADD = $(PG_TEST_LIBS)
+
 SCRIPT_TESTS += \
 	tests/pg/coordinators.sh \
 	tests/pg/groups.sh \
 	tests/pg/hosts.sh \
 	tests/pg/joining.sh \
+	tests/pg/means.sh \
 	tests/pg/mpi.sh \
 	tests/pg/product.sh
-EXTRA_DIST += tests/pg/check.h tests/pg/lib.sh tests/pg/torchrun.sh
+EXTRA_DIST += tests/pg/check.h tests/pg/lib.sh tests/pg/mpi_error.c tests/pg/torchrun.sh
 
 UNITS += tests/pg/parsers tests/pg/wire
 tests_pg_parsers_CFLAGS = $(UNIT_CFLAGS)

@@ -125,6 +125,7 @@ static double result(DATATYPE type, OPERATION op, size_t index)
 
 static void add_with_bonus(void *inout, const void *in, size_t count, DATATYPE type, void *context)
 {
+    REQUIRE(count > 0);
     REQUIRE(type == DT_INT64 && ((uintptr_t)inout | (uintptr_t)in) % sizeof(int64_t) == 0);
     for (size_t i = 0; i < count; i++)
         ((int64_t *)inout)[i] += ((const int64_t *)in)[i] + *(int *)context;
