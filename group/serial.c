@@ -221,6 +221,14 @@ static const struct scalar *scalar_of(enum core_type type)
     return &scalars[type >= CORE_FLOAT_COMPLEX ? parts[type][0] : type];
 }
 
+/* A program built with -ffast-math has the CPU compare subnormals as zeros. */
+static bool is_taken_for_zero(enum core_type type, long double value)
+{
+    volatile float subnormal = FLT_MIN / 2;
+
+    return value != 0 && fabsl(value) < scalar_of(type)->smallest && subnormal == 0;
+}
+
 /* MIN, MAX, MINLOC and MAXLOC. Of equal values the lowest index wins. */
 static bool check_extreme(const struct column *column)
 {
@@ -230,7 +238,8 @@ static bool check_extreme(const struct column *column)
     for (int rank = 0; rank < column->ranks; rank++) {
         struct pair value = load_any(column->type, input_of(column, rank));
 
-        if (isnan(value.first) || isnan(value.second))
+        if (isnan(value.first) || isnan(value.second) ||
+            is_taken_for_zero(column->type, value.first))
             return true;
         if (value.first == best.first ? value.second < best.second
                                       : (value.first < best.first) == wants_min)

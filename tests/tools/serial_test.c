@@ -49,6 +49,22 @@ static void special_values(void **state)
     assert_false(PASSES(double, CORE_DOUBLE, CORE_MAX, 2 + 2 * DBL_EPSILON, 1, 2));
 }
 
+static void subnormals_as_zero(void **state)
+{
+    (void)state;
+    assert_false(PASSES(double, CORE_DOUBLE, CORE_MAX, 0x1p-1070, 0x1p-1070, 0x1p-1060));
+#ifdef __x86_64__
+    unsigned modes = __builtin_ia32_stmxcsr();
+
+    __builtin_ia32_ldmxcsr(modes | 0x8040);
+    bool passes = PASSES(double, CORE_DOUBLE, CORE_MAX, 0x1p-1070, 0x1p-1070, 0x1p-1060);
+    bool passes_normal = PASSES(double, CORE_DOUBLE, CORE_MAX, 1, 1, 2);
+
+    __builtin_ia32_ldmxcsr(modes);
+    assert_true(passes && !passes_normal);
+#endif
+}
+
 static void ties_take_the_lowest_index(void **state)
 {
     const struct core_reduction *maxloc = core_reduction_find(CORE_INT32_INT, CORE_MAXLOC);
@@ -64,7 +80,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_are_exact), cmocka_unit_test(sums_have_a_bound),
-        cmocka_unit_test(special_values), cmocka_unit_test(ties_take_the_lowest_index)};
+        cmocka_unit_test(special_values), cmocka_unit_test(subnormals_as_zero),
+        cmocka_unit_test(ties_take_the_lowest_index)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
