@@ -1,5 +1,6 @@
 lib_LTLIBRARIES += libpgshim.la
 libpgshim_la_SOURCES = \
+	shim/asan.c \
 	shim/catch_up.c shim/catch_up.h \
 	shim/entry.c shim/entry.h \
 	shim/forward.c \

@@ -11,8 +11,9 @@
  * state made then would never be detached, and the cache would give it to the handle's next owner.
  * So detaching renames the communicator. One that had no state to detach shows no such sign; for
  * its sake a state enters the cache only after more calls than a callback makes.
+ * The name is no longer than MPI_COMM_SELF's, over which Open MPI 5 writes it in place.
  */
-#define NAME_WHILE_FREED "being freed (pgshim)"
+#define NAME_WHILE_FREED "pgshim: freed"
 enum { CALLS_BEFORE_CACHING = 64 };
 
 struct shim_comm *_Atomic shim_comm_cache[1 << SHIM_COMM_CACHE_BITS];

@@ -52,7 +52,39 @@ without_a_launcher() {
     counted 18 '.*' shm
 }
 
+# Its runtime insists on being the first library. The program's options and the user's still count.
+address_sanitizer() {
+    local options
+    not_sanitized "is already in the preload"
+    echo '#include <stdlib.h>
+        #ifdef OWN
+        const char *__asan_default_options(void) { return "exitcode=41"; }
+        #endif
+        int main(int argc, char **argv) { char *p = malloc(1); free(p); return argc > 1 ? *p : 0; }' >own.c
+    cc -fsanitize=address -o plain own.c || skip "the compiler has no AddressSanitizer"
+    cc -fsanitize=address -DOWN -o own own.c
+    export ASAN_OPTIONS=detect_leaks=0:symbolize=0
+    LD_PRELOAD=$SHIM passes ./plain
+    LD_PRELOAD=$SHIM passes ./own
+    for options in 41: 42::exitcode=42; do
+        ASAN_OPTIONS+=${options#*:} LD_PRELOAD=$SHIM ./own fault >output 2>&1 || echo "status $?" >>output
+        says 'heap-use-after-free'
+        says "^status ${options%%:*}$"
+    done
+}
+
+sanitized_job() {
+    not_sanitized "is already in the preload"
+    "$MPICC" -D_GNU_SOURCE -fsanitize=address -iquote "$SRC" -o program \
+        "$SRC/tests/legacy/profiled.c" -lm || skip "the compiler has no AddressSanitizer"
+    export ASAN_OPTIONS=detect_leaks=0
+    stock -n 2 ./program || skip "AddressSanitizer finds a fault in this MPI"
+    passes shimmed -n 2 ./program
+    counted 8 allreduce shm
+}
+
 all_cases() {
+    check "the program is built with AddressSanitizer" sanitized_job
     check "every symbol is bound at start" bound_at_once
     check "MPI is loaded late and locally" loaded_late_and_locally
     check "the program is not position-independent" with_copy_relocations
@@ -62,5 +94,6 @@ all_cases() {
 check "it needs only libc, and no MPI symbol" needs_only_libc
 check "it exports only MPI's names" exports_only_mpi_names
 check "it is harmless in a process without MPI" harmless_without_mpi
+check "AddressSanitizer starts, and keeps its options" address_sanitizer
 each_mpi all_cases
 finish
