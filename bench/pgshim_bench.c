@@ -4,7 +4,7 @@
 #include "bench/output.h"
 #include "core/parse.h"
 #include "core/pcontrol.h"
-#include "mpi/library.h"
+#include "mpi/gpu.h"
 #include "nccl/gpu.h"
 
 #include <limits.h>
@@ -112,7 +112,7 @@ static void check_gpu(const struct mpi_case *test, int status)
 static void run_gpu_case(void *context, bool stock, size_t calls)
 {
     struct mpi_case *test = context;
-    bool by_hand = stock && !mpi_library_is_cuda_aware();
+    bool by_hand = stock && !mpi_gpu_is_cuda_aware();
 
     for (; calls > 0 && !by_hand; calls--)
         call(test, stock, test->device.send, test->device.recv);
@@ -216,7 +216,7 @@ static void print_title(const struct bench_options *options, int hosts)
            bench_op_names[options->op], options->in_place ? ", in place" : "");
     if (on_gpu)
         printf("GPU memory; stock is %s\n",
-               mpi_library_is_cuda_aware() ? "CUDA-aware" : "not CUDA-aware, and copies by hand");
+               mpi_gpu_is_cuda_aware() ? "CUDA-aware" : "not CUDA-aware, and copies by hand");
 }
 
 static void sweep(const struct bench_options *options, const struct bench_point *points,

@@ -34,4 +34,12 @@ const struct core_route_info core_routes[CORE_ROUTE_COUNT] = {
                               "PGSHIM_LOG=info says why no device was usable"},
     [CORE_STOCK_BETWEEN_HOSTS] = {"mpi", "not done between hosts",
                                   "nothing: this collective is sped up inside one host only"},
+    [CORE_STOCK_FAULT_TOLERANCE] = {"mpi", "fault tolerance is on",
+                                    "turn it off if the job does not need it"},
+    [CORE_STOCK_OTHER_GPU] = {"mpi", "MPI takes GPU memory that pgshim cannot",
+                              "set PGSHIM_GPU=off if no buffer of the program is on a GPU"},
+    [CORE_STOCK_WIDE_FORTRAN] = {"mpi", "8-byte Fortran integers",
+                                 "use an Open MPI that was built for 4-byte integers"},
+    [CORE_STOCK_PRELOAD_ORDER] = {"mpi", "preload order differs between ranks",
+                                  "give every rank the same tools in LD_PRELOAD, in one order"},
 };

@@ -30,6 +30,11 @@ enum core_route {
     CORE_STOCK_MEMORY_CAP,
     CORE_STOCK_NO_FABRIC,
     CORE_STOCK_BETWEEN_HOSTS,
+    /* For the whole job; see shim/aside.h. */
+    CORE_STOCK_FAULT_TOLERANCE,
+    CORE_STOCK_OTHER_GPU,
+    CORE_STOCK_WIDE_FORTRAN,
+    CORE_STOCK_PRELOAD_ORDER,
     CORE_ROUTE_COUNT
 };
 

@@ -1,4 +1,4 @@
-libengines_la_SOURCES += mpi/library.c mpi/library.h mpi/objects.c mpi/objects.h
+libengines_la_SOURCES += mpi/gpu.c mpi/gpu.h mpi/library.c mpi/library.h mpi/objects.c mpi/objects.h
 
 # Compiled once for each ABI.
 MPI_ABI_FILES = \

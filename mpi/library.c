@@ -1,5 +1,6 @@
 #include "mpi/library.h"
 
+#include "core/parse.h"
 #include "mpi/objects.h"
 
 #include <dlfcn.h>
@@ -97,13 +98,19 @@ struct mpi_library mpi_library_finalized(void)
     return library;
 }
 
+bool mpi_library_holds(const void *address)
+{
+    struct mpi_object owner;
+
+    return mpi_object_at(address, &owner) && mpi_object_symbol(&owner, WITNESS);
+}
+
 void *mpi_library_symbol(const char *name)
 {
     /* Globally first: a program that names one of Open MPI's objects holds the live copy of it. */
     void *symbol = dlsym(RTLD_DEFAULT, name), *handle = mpi_library_find().handle;
-    struct mpi_object owner;
 
-    if (symbol && mpi_object_at(symbol, &owner) && !mpi_object_symbol(&owner, WITNESS))
+    if (symbol && !mpi_library_holds(symbol))
         return symbol;
     return handle ? dlsym(handle, name) : symbol;
 }
@@ -121,23 +128,26 @@ void *mpi_library_beside_fortran(const char *name)
     return symbol;
 }
 
-/* Whether the object uses a profiling name, or with `name`, has or uses any spelling of that's. */
-static bool mentions_profiling(const struct mpi_object *object, const char *name)
+static bool imports(const struct mpi_object *object, const char *prefix)
 {
-    const char *f08 = name ? strstr(name, "_f08") : NULL;
-    size_t length = f08 ? (size_t)(f08 - name) : name ? strlen(name) : 0;
+    for (size_t i = 0, count = mpi_object_symbol_count(object); i < count; i++)
+        if (object->symbols[i].st_shndx == SHN_UNDEF &&
+            strncasecmp(object->strings + object->symbols[i].st_name, prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
 
-    while (length > 0 && name[length - 1] == '_')
+static bool has_twin(const struct mpi_object *object, const char *name)
+{
+    const char *f08 = strstr(name, "_f08");
+    size_t length = f08 ? (size_t)(f08 - name) : strlen(name);
+
+    while (name[length - 1] == '_')
         length--;
     for (size_t i = 0, count = mpi_object_symbol_count(object); i < count; i++) {
         const char *other = object->strings + object->symbols[i].st_name;
 
-        if ((!name && object->symbols[i].st_shndx != SHN_UNDEF) ||
-            strncasecmp(other, "pmpi_", 5) != 0)
-            continue;
-        if (!name)
-            return true;
-        if (strncasecmp(other + 1, name, length) != 0)
+        if ((*other != 'p' && *other != 'P') || strncasecmp(other + 1, name, length) != 0)
             continue;
         other += 1 + length;
         if (!other[strspn(other, "_")] || strncmp(other, "_f08", 4) == 0)
@@ -146,10 +156,17 @@ static bool mentions_profiling(const struct mpi_object *object, const char *name
     return false;
 }
 
+bool mpi_library_has_twin(const void *definition, const char *name)
+{
+    struct mpi_object owner;
+
+    return mpi_object_at(definition, &owner) && has_twin(&owner, name);
+}
+
 /* Only MPI and its tools may use a C name; a Fortran spelling may be anybody's. */
 static bool is_c_name(const char *name)
 {
-    return name[0] == 'M' && strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+    return strstr(name, "MPI_") && strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
 }
 
 bool mpi_library_owns(const struct mpi_objects *objects, const void *definition, const char *name)
@@ -167,8 +184,15 @@ bool mpi_library_owns(const struct mpi_objects *objects, const void *definition,
             return false;
         needs_mpi = needed && needed == mpi;
     }
-    return (needs_mpi || mentions_profiling(&owner, NULL)) &&
-           (is_c_name(name) || mentions_profiling(&owner, name));
+    if (!is_c_name(name))
+        return (needs_mpi || imports(&owner, "pmpi_")) && has_twin(&owner, name);
+    if (imports(&owner, "pmpi_"))
+        return true;
+    /* A tool may also look the MPI's function up. Unlike a stub that opens plugins, it stands
+     * in the global scope, and so does the MPI. */
+    return mpi && imports(&owner, "dlsym") && dlsym(RTLD_DEFAULT, WITNESS) &&
+           (definition == dlsym(RTLD_NEXT, name) ||
+            definition == mpi_objects_symbol_before_us(*objects, name));
 }
 
 struct mpi_definition mpi_library_next(const char *name)
@@ -194,16 +218,14 @@ struct mpi_definition mpi_library_next(const char *name)
     return next;
 }
 
-/* Open MPI 4 answers for its build, and keeps the run's choice in a variable. */
-bool mpi_library_is_cuda_aware(void)
+bool mpi_library_switch(const char *variable)
 {
-    static _Atomic int known = -1;
+    const char *value = getenv(variable);
+    bool is_on = value && value[strspn(value, " \t\r\n")];
 
-    if (known < 0) {
-        int (*query)(void) = mpi_library_symbol("MPIX_Query_cuda_support");
-        const bool *enabled = mpi_library_symbol("opal_cuda_support");
-
-        known = query && query() && (!enabled || *enabled);
-    }
-    return known;
+    if (!is_on || mpi_library_find().abi != MPI_LIBRARY_MPICH)
+        return false;
+    if (core_parse_bool(value, &is_on))
+        return is_on;
+    return strcasecmp(value, "disable") != 0;
 }

@@ -23,6 +23,9 @@ struct mpi_library mpi_library_find(void);
 /* Any MPI that has been through MPI_Finalize, without its handle. Safe in a destructor. */
 struct mpi_library mpi_library_finalized(void);
 
+/* Whether the address is in an MPI library itself, not in a tool or the program. */
+bool mpi_library_holds(const void *address);
+
 /* A function or variable of that MPI, as the program itself would get it; or NULL. */
 void *mpi_library_symbol(const char *name);
 
@@ -30,6 +33,9 @@ void *mpi_library_symbol(const char *name);
  * A serial stub's is not, nor a second MPI's, nor a function that only shares the name. */
 struct mpi_objects;
 bool mpi_library_owns(const struct mpi_objects *objects, const void *definition, const char *name);
+
+/* Whether the library with that definition has or uses the name's PMPI form, in any spelling. */
+bool mpi_library_has_twin(const void *definition, const char *name);
 
 struct mpi_definition {
     void *function; /* NULL if no library has one */
@@ -43,5 +49,5 @@ struct mpi_definition mpi_library_next(const char *name);
 /* A symbol as the library that brought in the MPI's Fortran bindings has it; or NULL. */
 void *mpi_library_beside_fortran(const char *name);
 
-/* Whether the MPI says that it takes device pointers. Ask after MPI_Init. */
-bool mpi_library_is_cuda_aware(void);
+/* Whether the MPI is of MPICH's family, and this variable of its own turns something on. */
+bool mpi_library_switch(const char *variable);

@@ -240,3 +240,15 @@ void *mpi_objects_local_symbol(struct mpi_objects objects, const struct mpi_obje
     }
     return NULL;
 }
+
+void *mpi_objects_symbol_before_us(struct mpi_objects objects, const char *name)
+{
+    void *symbol = NULL;
+
+    for (const struct mpi_object *object = objects.first; object != objects.end; object++) {
+        if (symbol || mpi_object_segment(object, PT_LOAD, (const void *)named))
+            break;
+        symbol = mpi_object_symbol(object, name);
+    }
+    return symbol;
+}

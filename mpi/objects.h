@@ -53,3 +53,6 @@ bool mpi_objects_needed(struct mpi_objects objects, const struct mpi_object *obj
  * in the library whose dlopen brought `user` in, or in those that it needs. Ignores `skipped`. */
 void *mpi_objects_local_symbol(struct mpi_objects objects, const struct mpi_object *user,
                                const struct mpi_object *skipped, const char *name);
+
+/* The definition in the program, or in a library that comes before the one with this code. */
+void *mpi_objects_symbol_before_us(struct mpi_objects objects, const char *name);

@@ -10,6 +10,7 @@ libpgshim_la_SOURCES = \
 	shim/name.h \
 	shim/pattern.c shim/pattern.h \
 	shim/rebind.c \
+	shim/tools.c shim/tools.h \
 	shim/unserved.c shim/unserved.h \
 	shim/report_file.c shim/report_file.h
 libpgshim_la_LIBADD = libengines.la
@@ -26,11 +27,12 @@ SHIM_ABI_FILES = \
 	shim/adapter.c \
 	shim/agree.c shim/agree.h \
 	shim/args.h \
+	shim/aside.c shim/aside.h \
 	shim/comm.c shim/comm.h \
 	shim/decode.c shim/decode.h \
 	shim/describe.h \
 	shim/dispatch.c shim/dispatch.h \
-	shim/fortran.c \
+	shim/fortran.c shim/fortran.h \
 	shim/guard.c shim/guard.h \
 	shim/handshake.c \
 	shim/large.c shim/large.h shim/narrow.c \
@@ -40,7 +42,7 @@ SHIM_ABI_FILES = \
 	shim/span.h \
 	shim/report.c shim/report.h \
 	shim/roll_call.c shim/roll_call.h \
-	shim/start.c shim/start.h \
+	shim/start.c \
 	shim/types.c shim/types.h \
 	shim/world.c shim/world.h
 

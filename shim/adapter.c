@@ -4,23 +4,21 @@
 #include "shim/entry.h"
 #include "shim/large.h"
 #include "shim/launch/launch.h"
-#include "shim/start.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* These go to the next definition, not to PMPI, so that a tool after us starts too. */
 static int init(int *argc, char ***argv)
 {
-    __typeof__(MPI_Init) *next = mpi_library_next("MPI_Init").function;
-
-    shim_before_init();
-    return shim_after_init(next(argc, argv));
+    return ABI_NAME(shim_init)(mpi_library_next("MPI_Init").function, argc, argv, 0, NULL);
 }
 
-static int init_thread(int *argc, char ***argv, int required, int *provided)
+static int init_thread(int *argc, char ***argv, unsigned required, int *provided)
 {
-    __typeof__(MPI_Init_thread) *next = mpi_library_next("MPI_Init_thread").function;
-
-    shim_before_init();
-    return shim_after_init(next(argc, argv, required, provided));
+    return ABI_NAME(shim_init)(mpi_library_next("MPI_Init_thread").function, argc, argv, required,
+                               provided);
 }
 
 static int finalize(void)
@@ -47,9 +45,9 @@ static int pcontrol(int level, const MPI_Comm *handle, const char **out_engine, 
         return next(level, handle, out_engine, d, e, f);
     }
 
-    const struct shim_comm *comm = shim_world.mode == SHIM_OFF ? NULL : shim_comm_find(*handle);
-    if (comm)
-        *out_engine = core_routes[comm->last_route].engine;
+    const struct shim_comm *comm = shim_world.mode < SHIM_PLAIN ? NULL : shim_comm_find(*handle);
+    if (comm || shim_world.mode == SHIM_ASIDE)
+        *out_engine = core_routes[comm ? comm->last_route : CORE_STOCK_FORCED].engine;
     return MPI_SUCCESS;
 }
 
@@ -112,6 +110,19 @@ static int alltoall(const void *send, int send_count, MPI_Datatype send_type, vo
 {
     return DISPATCH(CORE_ALLTOALL, .send = send, .send_count = send_count, .send_type = send_type,
                     .recv = recv, .count = count, .type = type);
+}
+
+bool ABI_NAME(shim_is_comm)(uintptr_t word)
+{
+#ifdef OPEN_MPI
+    /* Its objects begin with their class. msync fails on a page that is not mapped. */
+    return word % sizeof(void *) == 0 &&
+           msync((void *)(word & -(uintptr_t)getpagesize()), 1, MS_ASYNC) == 0 &&
+           memcmp((void *)word, pmpi.comm_world, sizeof(void *)) == 0;
+#else
+    /* Bits 26 to 29 give the kind of object, and no job has 2^20 communicators. */
+    return (word & 0x3ff00000) == (uintptr_t)MPI_COMM_NULL;
+#endif
 }
 
 shim_function *ABI_NAME(shim_adapter)(enum shim_entry entry)

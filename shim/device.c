@@ -1,5 +1,6 @@
 #include "shim/device.h"
 
+#include "mpi/gpu.h"
 #include "nccl/lane.h"
 #include "shim/dispatch.h"
 
@@ -27,7 +28,7 @@ static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
     bool is_safe = is_stock_by_choice(*route) || (verdict == SHIM_DESCRIBED && !plan->packs);
     struct shim_shadows shadows;
 
-    if (!nccl_is_started() || (is_stock && is_safe && mpi_library_is_cuda_aware()))
+    if (!nccl_is_started() || (is_stock && is_safe && mpi_gpu_is_cuda_aware()))
         return shim_run_watched(comm, args, plan, *route);
 
     if (lent_lane)

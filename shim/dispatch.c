@@ -3,9 +3,10 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/wait.h"
+#include "shim/aside.h"
 #include "shim/guard.h"
 #include "shim/report.h"
-#include "shim/start.h"
+#include "shim/unserved.h"
 
 int shim_raise(const struct shim_args *args, int status)
 {
@@ -83,8 +84,12 @@ int shim_dispatch_device(const struct shim_args *args, enum core_route route)
 
 int shim_dispatch_watched(const struct shim_args *args)
 {
-    if (shim_world.mode == SHIM_OFF && !shim_start_late(args))
+    if (shim_world.mode == SHIM_ASIDE)
+        return shim_aside_dispatch(args);
+    if (shim_world.mode == SHIM_OFF) {
+        shim_missed_calls = true;
         return shim_stock(args);
+    }
 
     uint64_t start_ns = shim_reporting ? core_clock_ns() : 0;
     uint64_t waited_ns = shim_reporting ? core_wait_total_ns() : 0;

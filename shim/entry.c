@@ -3,22 +3,27 @@
 
 #include "core/log.h"
 #include "mpi/library.h"
+#include "mpi/objects.h"
 #include "shim/catch_up.h"
 #include "shim/name.h"
 #include "shim/unserved.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const struct abi {
     shim_function *(*c)(enum shim_entry entry);
     shim_function *(*fortran)(enum shim_entry entry, bool is_f08, shim_function *next);
+    int (*init)(shim_function *next, void *a, void *b, uintptr_t c, void *d);
+    bool (*is_comm)(uintptr_t word);
 } abis[MPI_LIBRARY_MPICH + 1] = {
 #ifdef HAVE_OMPI
-    [MPI_LIBRARY_OMPI] = {shim_adapter_ompi, shim_fortran_ompi},
+    [MPI_LIBRARY_OMPI] = {shim_adapter_ompi, shim_fortran_ompi, shim_init_ompi, shim_is_comm_ompi},
 #endif
 #ifdef HAVE_MPICH
-    [MPI_LIBRARY_MPICH] = {shim_adapter_mpich, shim_fortran_mpich},
+    [MPI_LIBRARY_MPICH] = {shim_adapter_mpich, shim_fortran_mpich, shim_init_mpich,
+                           shim_is_comm_mpich},
 #endif
 };
 
@@ -45,7 +50,16 @@ static shim_function *adapter_for(const struct abi *abi, const struct shim_name 
     return next ? abi->fortran(name->entry, strstr(name->text, "_f08"), next) : NULL;
 }
 
-shim_function *shim_name_bind(struct shim_name *name)
+/* A layer that is linked to the MPI looks like a tool, until a collective brings its handle. */
+static bool is_layers(const struct abi *abi, const struct shim_name *name, const void *next,
+                      uintptr_t comm)
+{
+    bool is_collective = name->entry >= SHIM_MPI_Allgather && name->entry < SHIM_ENTRY_COUNT;
+
+    return is_collective && !name->is_fortran && !mpi_library_holds(next) && !abi->is_comm(comm);
+}
+
+shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word)
 {
     if (name->foreign)
         return name->foreign;
@@ -54,6 +68,11 @@ shim_function *shim_name_bind(struct shim_name *name)
     struct mpi_definition next = mpi_library_next(name->text);
     shim_function *target = (shim_function *)next.function;
 
+    if (abi && next.is_mpis && is_layers(abi, name, next.function, last_word)) {
+        next.is_mpis = false;
+        if (shim_has_started)
+            shim_unserved_layer();
+    }
     /* The large-count forms are ours also where the MPI has none. */
     if (abi && (next.is_mpis || !target)) {
         shim_function *adapter = adapter_for(abi, name, target);
@@ -68,6 +87,40 @@ shim_function *shim_name_bind(struct shim_name *name)
         _exit(127);
     }
     return target;
+}
+
+static int init_through(const char *name, void *a, void *b, uintptr_t c, void *d)
+{
+    const struct abi *abi = served_abi();
+    struct mpi_objects objects = mpi_objects_list();
+    void *next = mpi_objects_symbol_before_us(objects, name);
+
+    free(objects.first);
+    next = next ? next : mpi_library_next(name).function;
+    return abi ? abi->init(next, a, b, c, d)
+               : ((int (*)(void *, void *, uintptr_t, void *))next)(a, b, c, d);
+}
+
+#define INIT_FORMS(X)  \
+    X(MPI_Init)        \
+    X(MPI_Init_thread) \
+    X(PMPI_Init)       \
+    X(PMPI_Init_thread)
+
+#define DEFINE_STAND_IN(form)                                          \
+    static int stand_in_##form(void *a, void *b, uintptr_t c, void *d) \
+    {                                                                  \
+        return init_through(#form, a, b, c, d);                        \
+    }
+INIT_FORMS(DEFINE_STAND_IN)
+
+shim_function *shim_entry_for_init(const char *name)
+{
+#define FIND_STAND_IN(form)       \
+    if (strcmp(name, #form) == 0) \
+        return (shim_function *)stand_in_##form;
+    INIT_FORMS(FIND_STAND_IN)
+    return NULL;
 }
 
 #define DEFINE_ENTRY(name, c_name, n, fortran) \

@@ -53,3 +53,15 @@ shim_function *shim_adapter_mpich(enum shim_entry entry);
 /* The same for one of the entry's Fortran names, whose next definition is `next`. */
 shim_function *shim_fortran_ompi(enum shim_entry entry, bool is_f08, shim_function *next);
 shim_function *shim_fortran_mpich(enum shim_entry entry, bool is_f08, shim_function *next);
+
+/* Calls any form of Init, C or Fortran, and then starts the shim. One form may hold another. */
+int shim_init_ompi(shim_function *next, void *a, void *b, uintptr_t c, void *d);
+int shim_init_mpich(shim_function *next, void *a, void *b, uintptr_t c, void *d);
+
+/* Whether an argument is a communicator of the ABI, or its null handle. Safe for any value. */
+bool shim_is_comm_ompi(uintptr_t word);
+bool shim_is_comm_mpich(uintptr_t word);
+
+/* For a form of Init that would not reach our exported names, a stand-in that starts the shim
+ * after it. NULL for any other name. */
+shim_function *shim_entry_for_init(const char *name);

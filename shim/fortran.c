@@ -8,43 +8,40 @@
  * The MPICH family's bindings convert sentinels and descriptors and then call the C names, which we
  * intercept, so we leave those alone. Only its mpi_f08 calls that take no buffer go to PMPI.
  */
+#include "shim/fortran.h"
 #include "shim/dispatch.h"
 #include "shim/entry.h"
-#include "shim/start.h"
-#include "shim/unserved.h"
 
 #include <pthread.h>
 
 /* The binding has start-up work of its own, so Init goes on to the name that the program used. */
-static shim_function *next_init;
-
-/* Not from `ierror`, which may be absent, or wider than an int. */
-static int init_code(void)
-{
-    int initialized = 0;
-
-    pmpi.Initialized(&initialized);
-    return initialized ? MPI_SUCCESS : MPI_ERR_OTHER;
-}
+static shim_function *next_init, *next_init_thread;
 
 static void init(void *out_error)
 {
-    shim_before_init();
-    ((void (*)(void *))next_init)(out_error);
-    shim_after_init(init_code());
+    ABI_NAME(shim_init)(next_init, out_error, NULL, 0, NULL);
 }
 
-static void init_thread(const void *required, void *out_provided, void *out_error)
+static void init_thread(void *required, void *out_provided, void *out_error)
 {
-    shim_before_init();
-    ((void (*)(const void *, void *, void *))next_init)(required, out_provided, out_error);
-    shim_after_init(init_code());
+    ABI_NAME(shim_init)(next_init_thread, required, out_provided, (uintptr_t)out_error, NULL);
 }
+
+/*
+ * With 8-byte integers the job stands aside, unless the bindings come after MPI_Init. Ranks in C
+ * may then wait in our engines, so we serve them: a count or handle is read by its low half, as
+ * Open MPI does, and arrays are those of a large-count call.
+ */
+static bool is_wide;
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half comes first");
 
 static void give(int *out_error, int code)
 {
     if (out_error)
         *out_error = code;
+    if (out_error && is_wide)
+        out_error[1] = 0;
 }
 
 #define DISPATCH(...) \
@@ -66,10 +63,9 @@ static struct {
     MPI_Datatype (*type)(int);
     MPI_Op (*op)(int);
     struct sentinel in_place, bottom;
-    bool usable;
 } fortran;
 
-/* It is spelled as the Fortran compiler of the MPI's build spells it. */
+/* It is spelled as the Fortran compiler of the MPI's build spells it: Open MPI knows four ways. */
 #define SENTINEL(name, NAME) find_sentinel((const char *[]){name "_", name, name "__", NAME, NULL})
 
 static struct sentinel find_sentinel(const char *const *names)
@@ -81,25 +77,30 @@ static struct sentinel find_sentinel(const char *const *names)
         if (global)
             return (struct sentinel){global, local ? local : global};
     }
-    return (struct sentinel){0};
+    return (struct sentinel){&fortran, &fortran}; /* no buffer */
+}
+
+static bool has_wide_integers(void)
+{
+    MPI_Count bytes = 0;
+
+    pmpi.Type_size_x(mpi_library_symbol("ompi_mpi_integer"), &bytes);
+    return bytes == sizeof(int64_t);
+}
+
+bool shim_fortran_is_wide(void)
+{
+    return mpi_library_beside_fortran("PMPI_Init") && has_wide_integers();
 }
 
 static void load(void)
 {
-    MPI_Datatype integer = mpi_library_symbol("ompi_mpi_integer");
-    MPI_Count integer_bytes = 0;
-
     fortran.comm = mpi_library_symbol("PMPI_Comm_f2c");
     fortran.type = mpi_library_symbol("PMPI_Type_f2c");
     fortran.op = mpi_library_symbol("PMPI_Op_f2c");
     fortran.in_place = SENTINEL("mpi_fortran_in_place", "MPI_FORTRAN_IN_PLACE");
     fortran.bottom = SENTINEL("mpi_fortran_bottom", "MPI_FORTRAN_BOTTOM");
-    pmpi.Type_size_x(integer, &integer_bytes);
-    fortran.usable =
-        integer_bytes == sizeof(int) && fortran.in_place.global && fortran.bottom.global;
-    if (!fortran.usable)
-        shim_unserved_warn("this Open MPI was built for 8-byte Fortran integers or for a compiler "
-                           "that pgshim does not know, so Fortran's calls go to stock MPI");
+    is_wide = has_wide_integers();
 }
 
 CORE_INLINE void *buffer_of(void *address)
@@ -128,7 +129,7 @@ static void reduce(void *send, void *recv, const int *count, const int *type, co
 static void reduce_scatter(void *send, void *recv, const int *counts, const int *type,
                            const int *op, const int *comm, int *out_error)
 {
-    DISPATCH(CORE_REDUCE_SCATTER, BUFFERS, .counts = counts, .op = OP(*op));
+    DISPATCH(CORE_REDUCE_SCATTER, BUFFERS, .counts = counts, .is_large = is_wide, .op = OP(*op));
 }
 
 static void reduce_scatter_block(void *send, void *recv, const int *count, const int *type,
@@ -154,7 +155,8 @@ static void allgatherv(void *send, const int *send_count, const int *send_type, 
                        const int *counts, const int *displacements, const int *type,
                        const int *comm, int *out_error)
 {
-    DISPATCH(CORE_ALLGATHERV, BUFFERS, SENT, .counts = counts, .displacements = displacements);
+    DISPATCH(CORE_ALLGATHERV, BUFFERS, SENT, .counts = counts, .displacements = displacements,
+             .is_large = is_wide);
 }
 
 static void alltoall(void *send, const int *send_count, const int *send_type, void *recv,
@@ -164,6 +166,11 @@ static void alltoall(void *send, const int *send_count, const int *send_type, vo
 }
 #else
 #define COMM (MPI_Comm)
+
+bool shim_fortran_is_wide(void)
+{
+    return false;
+}
 #endif
 
 static void barrier(const int *comm, int *out_error)
@@ -189,7 +196,7 @@ static shim_function *collective(enum shim_entry entry, bool is_f08)
 
     (void)is_f08;
     pthread_once(&once, load);
-    return fortran.usable ? functions[entry] : NULL;
+    return is_wide && shim_world.mode == SHIM_ASIDE ? NULL : functions[entry];
 #else
     return entry == SHIM_MPI_Barrier && is_f08 ? (shim_function *)barrier : NULL;
 #endif
@@ -199,6 +206,6 @@ shim_function *ABI_NAME(shim_fortran)(enum shim_entry entry, bool is_f08, shim_f
 {
     if (entry != SHIM_MPI_Init && entry != SHIM_MPI_Init_thread)
         return collective(entry, is_f08);
-    next_init = next;
+    *(entry == SHIM_MPI_Init ? &next_init : &next_init_thread) = next;
     return entry == SHIM_MPI_Init ? (shim_function *)init : (shim_function *)init_thread;
 }

@@ -5,12 +5,23 @@
  */
 #include "core/clock.h"
 #include "core/wait.h"
+#include "shim/aside.h"
 #include "shim/report_file.h"
 #include "shim/world.h"
 
 #include <stdlib.h>
 
-enum { RELEASE, SETTINGS_VALID, RANK_0_VALID, REPORTING, ROUTES, FIRST_SETTING, FACT_COUNT = 128 };
+enum {
+    RELEASE,
+    SETTINGS_VALID,
+    RANK_0_VALID,
+    REPORTING,
+    ROUTES,
+    ASIDE,
+    TOOLS,
+    FIRST_SETTING,
+    FACT_COUNT = 128
+};
 
 enum { SKIPPED_COLLECTIVES = 4 };
 
@@ -116,15 +127,24 @@ static int judge(const struct fact *facts)
     return CORE_OK;
 }
 
-void shim_handshake(int settings_status)
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest)
 {
     bool valid = settings_status == CORE_OK, first = shim_world.rank == 0;
+    uint64_t aside = shim_aside_reasons();
+
+#ifndef OPEN_MPI
+    /* MPICH's ch4 then aborts in any MPI_Test. It wants that switch equal on all ranks. */
+    if (valid && aside >> CORE_STOCK_FAULT_TOLERANCE & 1)
+        return aside;
+#endif
     struct fact facts[FACT_COUNT] = {
         [RELEASE] = fact_of(core_hash(0, PACKAGE_STRING, sizeof PACKAGE_STRING)),
         [SETTINGS_VALID] = fact_of(valid),
         [RANK_0_VALID] = fact_of(valid || !first),
         [ROUTES] = fact_of(group_routes_digest(group_routes_table())),
         [REPORTING] = fact_of(shim_report_kind() != SHIM_REPORT_OFF),
+        [ASIDE] = fact_of(aside),
+        [TOOLS] = fact_of(tools_digest),
     };
 
     for (size_t i = 0; i < core_setting_count; i++) {
@@ -138,4 +158,6 @@ void shim_handshake(int settings_status)
         shim_world_stop(first || facts[RANK_0_VALID].value);
     if (judge(facts) != CORE_OK)
         shim_world_stop(!is_agreed(facts[RELEASE]) || (first && facts[SETTINGS_VALID].value));
+    return ~facts[ASIDE].complement | (uint64_t)!is_agreed(facts[TOOLS])
+                                          << CORE_STOCK_PRELOAD_ORDER;
 }

@@ -22,7 +22,7 @@ struct shim_name {
 };
 
 /* The function for this call. Sets `target` to it, if it is an adapter or the MPI's own. */
-shim_function *shim_name_bind(struct shim_name *name);
+shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
 
 /* The arguments, from 1 to 14, are called a to m, then o. */
 #define SHIM_WORDS_1(type) type a
@@ -71,7 +71,8 @@ shim_function *shim_name_bind(struct shim_name *name);
     }                                                                                          \
     static __attribute__((noinline)) int first_##name(SHIM_ALL(n, uintptr_t, double))          \
     {                                                                                          \
-        shim_function *next = shim_name_bind(&name_##name);                                    \
+        const uintptr_t words[] = {SHIM_WORDS_##n()};                                          \
+        shim_function *next = shim_name_bind(&name_##name, words[(n)-1]);                      \
                                                                                                \
         if (next == name_##name.target)                                                        \
             return serve_##name(next, SHIM_WORDS_##n());                                       \

@@ -10,6 +10,8 @@
 #include "core/log.h"
 #include "mpi/library.h"
 #include "mpi/objects.h"
+#include "shim/entry.h"
+#include "shim/unserved.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -32,20 +34,14 @@ static const struct mpi_object *listed_at(struct mpi_objects all, const void *ad
     return NULL;
 }
 
-/* NULL unless we define the name, and neither the program nor an earlier preload does. */
-static const char *our_winning_definition(struct scan *scan, const char *name)
+static bool has_listed(struct scan *scan)
 {
     if (!scan->all.first) {
         scan->all = mpi_objects_list();
         scan->user = listed_at(scan->all, scan->object.dynamic);
-        scan->us = listed_at(scan->all, (const void *)listed_at);
+        scan->us = listed_at(scan->all, _DYNAMIC);
     }
-    if (!scan->user || !scan->us)
-        return NULL;
-    for (const struct mpi_object *object = scan->all.first; object != scan->us; object++)
-        if (mpi_object_symbol(object, name))
-            return NULL;
-    return mpi_object_symbol(scan->us, name);
+    return scan->user && scan->us;
 }
 
 static void store(const struct mpi_object *object, const char **slot, const char *value)
@@ -89,34 +85,72 @@ static bool is_supplied(const struct scan *scan, const char *name)
            mpi_library_owns(&scan->all, init, "MPI_Init");
 }
 
-static void rebind(struct scan *scan, const Elf64_Rela *reference, bool is_call)
+struct reference {
+    const char *name, **slot;
+    int64_t addend;
+    bool is_lazy; /* not bound yet */
+    bool may_be_null;
+};
+
+static void give_own(const struct scan *scan, const struct reference *reference)
 {
-    const Elf64_Sym *symbol = &scan->object.symbols[ELF64_R_SYM(reference->r_info)];
-    const char *name = scan->object.strings + symbol->st_name;
+    const char *name = reference->name, *theirs = definition_without_us(scan, name);
 
-    if ((*name | 0x20) != 'm' || strncasecmp(name, "mpi_", 4) != 0)
-        return;
-
-    const char *ours = our_winning_definition(scan, name);
-    const char **slot = (const char **)(scan->object.base + reference->r_offset);
-    /* Until its first call, a lazy slot leads to the library's own code. */
-    bool is_lazy = ours && is_call && mpi_object_segment(&scan->object, PT_LOAD, *slot);
-
-    if (!ours || (!is_lazy && *slot != ours + reference->r_addend))
-        return;
-
-    const char *theirs = definition_without_us(scan, name);
     if (!theirs) {
-        if (!is_call && ELF64_ST_BIND(symbol->st_info) == STB_WEAK && !is_supplied(scan, name))
-            store(&scan->object, slot, NULL);
+        if (reference->may_be_null && !is_supplied(scan, name))
+            store(&scan->object, reference->slot, NULL);
     } else if (!mpi_library_owns(&scan->all, theirs, name)) {
-        const char *local = is_lazy ? local_definition(scan, name) : NULL;
+        const char *local = reference->is_lazy ? local_definition(scan, name) : NULL;
 
         /* Else it depends on RTLD_DEEPBIND, which only the loader knows. Without that flag the
          * call will come to us, and go on to the global definition. */
         if (!local || local == theirs)
-            store(&scan->object, slot, theirs + reference->r_addend);
+            store(&scan->object, reference->slot, theirs + reference->addend);
+        if (strncmp(name, "MPI_Init", strlen("MPI_Init")) == 0 && !mpi_library_holds(theirs))
+            shim_has_foreign_init = true;
     }
+}
+
+/* Every rank must join the handshake, also behind a tool that takes MPI_Init straight to PMPI. */
+static void catch_init(const struct scan *scan, const struct reference *reference,
+                       const char *earlier)
+{
+    const char *name = reference->name, *stand_in = (const char *)shim_entry_for_init(name);
+
+    if (!stand_in || mpi_library_holds(reference->slot))
+        return;
+
+    const char *theirs = earlier ? earlier : definition_without_us(scan, name);
+    const char *local = reference->is_lazy ? local_definition(scan, name) : NULL;
+
+    if (theirs && (reference->is_lazy || *reference->slot == theirs) &&
+        mpi_library_owns(&scan->all, theirs, name) &&
+        (!local || mpi_library_owns(&scan->all, local, name)))
+        store(&scan->object, reference->slot, stand_in);
+}
+
+static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call)
+{
+    const Elf64_Sym *symbol = &scan->object.symbols[ELF64_R_SYM(relocation->r_info)];
+    const char *name = scan->object.strings + symbol->st_name;
+
+    if ((strncasecmp(name, "mpi_", 4) != 0 && strncmp(name, "PMPI_Init", 9) != 0) ||
+        !has_listed(scan))
+        return;
+
+    const char **slot = (const char **)(scan->object.base + relocation->r_offset);
+    const char *earlier = mpi_objects_symbol_before_us(scan->all, name);
+    const char *ours = earlier ? NULL : mpi_object_symbol(scan->us, name);
+    /* Until its first call, a lazy slot leads to the library's own code. */
+    const struct reference reference = {
+        name, slot, relocation->r_addend,
+        .is_lazy = is_call && mpi_object_segment(&scan->object, PT_LOAD, *slot),
+        .may_be_null = !is_call && ELF64_ST_BIND(symbol->st_info) == STB_WEAK};
+
+    if (!ours)
+        catch_init(scan, &reference, earlier);
+    else if (reference.is_lazy || *slot == ours + reference.addend)
+        give_own(scan, &reference);
 }
 
 static void rebind_table(struct scan *scan, int64_t table_tag, int64_t bytes_tag, size_t skipped)

@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/wait.h"
 #include "shim/report_file.h"
+#include "shim/unserved.h"
 #include "shim/world.h"
 
 #include <string.h>
@@ -32,14 +33,19 @@ void shim_report_finish(void)
     if (!shim_reporting)
         return;
 
-    int status = mpi_complete(pmpi.Ireduce(&core_counters, &sum, sizeof sum / (sizeof(uint64_t)),
+    int status = CORE_OK;
+    if (shim_world.comm == pmpi.comm_self)
+        memcpy(&sum, &core_counters, sizeof sum);
+    else
+        status = mpi_complete(pmpi.Ireduce(&core_counters, &sum, sizeof sum / (sizeof(uint64_t)),
                                            MPI_UINT64_T, MPI_SUM, 0, shim_world.comm, &request),
                               &request, "collect the report");
     if (status == CORE_OK && shim_world.rank == 0) {
         pmpi.Get_library_version(version, &length);
         version[strcspn(version, ",\n")] = '\0';
-        status = shim_report_write(&(struct shim_report){
-            shim_world.size, shim_world.host_count, version, core_clock_ns() - start_ns, &sum});
+        status = shim_report_write(&(struct shim_report){shim_world.size, shim_world.host_count,
+                                                         version, core_clock_ns() - start_ns, &sum,
+                                                         shim_unserved_reason});
     }
     if (status != CORE_OK)
         core_log(CORE_LOG_ERROR, "%s", core_error_text());

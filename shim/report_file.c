@@ -153,6 +153,8 @@ static void print_json(FILE *out, const struct shim_report *report)
             report->hosts);
     for (const char *at = report->mpi; *at; at++)
         fputc(*at < ' ' || *at > '~' || *at == '"' || *at == '\\' ? ' ' : *at, out);
+    if (report->unserved)
+        fprintf(out, "\", \"unserved\": \"%s", report->unserved);
     fprintf(out, "\", \"wall_seconds\": " SECONDS ", \"calls\": [", SECONDS_OF(report->wall_ns));
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
         for (enum core_route route = 0; route < CORE_ROUTE_COUNT; route++)
@@ -165,6 +167,8 @@ static void print_table(FILE *out, const struct shim_report *report)
     fprintf(out, "pgshim report, summed over %d rank%s\n%-21s %-12s %12s %16s %12s  %s\n",
             report->ranks, report->ranks == 1 ? "" : "s", "collective", "engine", "calls", "bytes",
             "time (us)", "reason");
+    if (report->unserved)
+        fprintf(out, "Every call went to stock MPI: %s.\n", report->unserved);
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
         for (enum core_route route = 0; route < CORE_ROUTE_COUNT; route++) {
             const struct core_counter *rows = report->counters->rows[coll][route];

@@ -11,6 +11,7 @@ struct shim_report {
     const char *mpi; /* the first line of its version */
     uint64_t wall_ns;
     const struct core_counters *counters; /* summed over ranks */
+    const char *unserved;                 /* why every call went to stock MPI; usually NULL */
 };
 
 enum shim_report_kind shim_report_kind(void);

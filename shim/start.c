@@ -1,12 +1,12 @@
-#include "shim/start.h"
-
+/* Starts the shim at the end of MPI_Init, in whichever of its forms we see first. */
+#include "shim/entry.h"
 #include "shim/launch/launch.h"
 #include "shim/unserved.h"
 #include "shim/world.h"
 
 #include <stdlib.h>
 
-void shim_before_init(void)
+static void begin_launch(void)
 {
 #ifdef OPEN_MPI
     launch_begin(LAUNCH_PMIX, pmpi.Comm_rank);
@@ -35,34 +35,20 @@ static void confirm_launch(void)
         atexit(end_launch_at_exit);
 }
 
-int shim_after_init(int code)
+int ABI_NAME(shim_init)(shim_function *next, void *a, void *b, uintptr_t c, void *d)
 {
-    if (code == MPI_SUCCESS && !shim_has_started) {
+    int initialized = 0;
+
+    begin_launch();
+
+    int code = ((int (*)(void *, void *, uintptr_t, void *))next)(a, b, c, d);
+
+    /* Not from the code: Fortran has none, or it is in an argument that may be absent. */
+    pmpi.Initialized(&initialized);
+    if (initialized && !shim_has_started) {
         shim_has_started = true;
         confirm_launch();
         shim_world_start();
     }
     return code;
-}
-
-/* A PMPI tool before us in LD_PRELOAD takes MPI_Init straight to PMPI. We then start in the first
- * call that holds every rank of the world at one point of the program. */
-bool shim_start_late(const struct shim_args *args)
-{
-    int initialized = 0, finalized = 0, thread_level;
-
-    if (shim_has_started)
-        return false;
-    shim_missed_calls = true;
-    pmpi.Initialized(&initialized);
-    pmpi.Finalized(&finalized);
-    if (!initialized || finalized || args->comm != pmpi.comm_world ||
-        !(args->coll == CORE_BARRIER || (args->coll == CORE_ALLREDUCE && args->count > 0)))
-        return false;
-    /* Other threads' collectives would see the start at another call on each rank. */
-    pmpi.Query_thread(&thread_level);
-    if (thread_level == MPI_THREAD_MULTIPLE)
-        return false;
-    shim_after_init(MPI_SUCCESS);
-    return true;
 }

@@ -5,11 +5,13 @@
 #include "mpi/coord.h"
 #include "mpi/link.h"
 #include "mpi/poll.h"
+#include "shim/aside.h"
 #include "shim/catch_up.h"
 #include "shim/comm.h"
 #include "shim/layout.h"
 #include "shim/report.h"
 #include "shim/roll_call.h"
+#include "shim/tools.h"
 #include "shim/types.h"
 
 #include <stdlib.h>
@@ -78,29 +80,43 @@ static int survey(void)
 static int finish(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)key, (void)value, (void)extra;
+    bool has_served = shim_world.mode != SHIM_ASIDE;
+
     shim_world.mode = SHIM_OFF;
-    shim_roll_call_finish();
+    if (has_served)
+        shim_roll_call_finish();
     shim_report_finish();
-    core_wait_set_progress(NULL);
-    mpi_poll_close(&polled);
-    pmpi.Comm_free(&shim_world.comm);
+    if (shim_world.comm != pmpi.comm_self) {
+        core_wait_set_progress(NULL);
+        mpi_poll_close(&polled);
+        pmpi.Comm_free(&shim_world.comm);
+    }
     return MPI_SUCCESS;
 }
 
 static int attach(void)
 {
     MPI_Request request;
-    int key, status = mpi_complete(pmpi.Comm_idup(pmpi.comm_world, &shim_world.comm, &request),
-                                   &request, "duplicate MPI_COMM_WORLD");
+    int status = mpi_complete(pmpi.Comm_idup(pmpi.comm_world, &shim_world.comm, &request), &request,
+                              "duplicate MPI_COMM_WORLD");
 
     if (status != CORE_OK || (status = mpi_poll_open(&polled)) != CORE_OK)
         return status;
     pmpi.Comm_set_errhandler(shim_world.comm, MPI_ERRORS_RETURN);
     core_wait_set_progress(drive_mpi);
     mpi_link_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
-    pmpi.Comm_create_keyval(shim_attribute_not_copied, finish, &key, NULL);
-    pmpi.Comm_set_attr(pmpi.comm_self, key, NULL);
     return survey();
+}
+
+/* Another rank may make the same call in a language, or a form, that the tool does not wrap. */
+static void leave_to_tools(unsigned taken)
+{
+    core_settings.collectives &= ~taken;
+    if (taken && shim_world.rank == 0)
+        core_log(CORE_LOG_WARN,
+                 "a tool before pgshim takes %s%s to stock MPI; for pgshim's speed, put "
+                 "libpgshim.so first in LD_PRELOAD",
+                 core_coll_names[__builtin_ctz(taken)], taken & (taken - 1) ? " and others" : "");
 }
 
 void shim_world_start(void)
@@ -114,9 +130,23 @@ void shim_world_start(void)
         settings_status = group_routes_load();
     if (shim_world.rank == 0)
         core_settings_warn_unknown();
-    shim_handshake(settings_status);
-    if (attach() != CORE_OK || shim_report_start() != CORE_OK)
+
+    struct shim_tools tools = shim_tools_before_us();
+    uint64_t aside = shim_handshake(settings_status, tools.digest);
+    int key;
+
+    /* Where ranks may die, we wait for none from here on. */
+    shim_world.comm = pmpi.comm_self;
+    if ((!(aside >> CORE_STOCK_FAULT_TOLERANCE & 1) && attach() != CORE_OK) ||
+        shim_report_start() != CORE_OK)
         shim_world_stop(true);
+    pmpi.Comm_create_keyval(shim_attribute_not_copied, finish, &key, NULL);
+    pmpi.Comm_set_attr(pmpi.comm_self, key, NULL);
+    if (aside) {
+        shim_aside_start(aside);
+        return;
+    }
+    leave_to_tools(tools.taken);
     if (core_settings.engine == CORE_ENGINE_NCCL && !shim_world.has_gpu) {
         core_error_set("PGSHIM_ENGINE=nccl, but %s; unset it", CORE_PLACE_NO_GPU);
         shim_world_stop(shim_world.rank == 0);

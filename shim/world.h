@@ -5,7 +5,8 @@
 #include "mpi/pmpi.h"
 
 enum shim_mode {
-    SHIM_OFF, /* before MPI_Init, after MPI_Finalize, or with sessions alone */
+    SHIM_OFF,   /* before MPI_Init, after MPI_Finalize, or with sessions alone */
+    SHIM_ASIDE, /* see shim/aside.h */
     SHIM_PLAIN,
     SHIM_WATCHED, /* something wants a look at every call */
 };
@@ -15,7 +16,9 @@ enum { SHIM_TAG_PACK, SHIM_TAG_ROLL_CALL, SHIM_TAG_FIRST_FREE };
 struct shim_world {
     enum shim_mode mode;
     int rank, size;
-    MPI_Comm comm; /* our duplicate of MPI_COMM_WORLD, on which errors return */
+    /* Our duplicate of MPI_COMM_WORLD, on which errors return. With fault tolerance, MPI_COMM_SELF.
+     */
+    MPI_Comm comm;
     int host_count;
     bool has_gpu;          /* some rank sees a GPU device file */
     bool checks_arguments; /* this is Open MPI, with its argument check on */
@@ -32,5 +35,5 @@ void shim_world_start(void) PER_ABI(shim_world_start);
 _Noreturn void shim_world_stop(bool speak_first) PER_ABI(shim_world_stop);
 
 /* Collective. Stops the job unless every rank has the shim, valid settings (`settings_status`) and
- * the same shared ones. */
-void shim_handshake(int settings_status) PER_ABI(shim_handshake);
+ * the same shared ones. Gives all ranks' reasons to stand aside. */
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest) PER_ABI(shim_handshake);

@@ -83,6 +83,8 @@ static const char *read_reports(struct job *job, const char *directory)
     if (count <= 0)
         return "wrote no report, so pgshim never took part (try `pgshim info BINARY`), or rank 0 "
                "cannot see the directory (try --dir)";
+    if (job->unserved)
+        return tools_format("ran on stock MPI alone: %s", job->unserved);
     return status == CORE_OK ? NULL : tools_format("left a bad report: %s", core_error_text());
 }
 

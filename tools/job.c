@@ -59,6 +59,7 @@ static int add_json(struct job *job, const char *path, const json_t *root)
     job->wall_seconds += number_in(root, "wall_seconds", &is_sound);
     job->ranks = fmax(job->ranks, ranks);
     job->mpi = words_in(root, "mpi");
+    job->unserved = job->unserved ? job->unserved : words_in(root, "unserved");
     if (!is_sound && json_is_array(calls))
         return core_fail(
             CORE_ERR_ARGUMENT,
@@ -270,6 +271,8 @@ static const char *summary(const struct job *job)
     struct job_row total = job_total(job, NULL);
     double our_calls = 0;
 
+    if (job->unserved)
+        return tools_format("Every call went to stock MPI: %s.", job->unserved);
     if (total.calls == 0)
         return "The job called none of the collectives that pgshim counts.";
     for (size_t i = 0; i < job->row_count; i++)

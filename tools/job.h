@@ -11,7 +11,8 @@ struct job_row {
 };
 
 struct job {
-    const char *mpi; /* may be NULL */
+    const char *mpi;      /* may be NULL */
+    const char *unserved; /* why every call went to stock MPI; usually NULL */
     double ranks, hosts, wall_seconds;
     struct job_row *rows;
     size_t row_count;

@@ -29,12 +29,6 @@ huge() {
     ran_only '.*' "$1"
 }
 
-# warned_once REGEX: ./output has one line from pgshim, and it matches.
-warned_once() {
-    (($(grep -c '^pgshim' output) == 1)) || fail "not one warning in: $(cat output)"
-    says "^pgshim.*$1"
-}
-
 sessions() {
     shimmed -n 2 "$(mpi_program legacy/sessions.c)" "$@" >output 2>&1 || fail "$(cat output)"
     ! grep -q 'has no sessions' output || skip "this MPI has no sessions"
@@ -70,7 +64,7 @@ tool_before() {
     profiled "$PWD/tool.so:$SHIM"
     says 'saw 1 Init, 1 Sendrecv_replace'
     ran_only allreduce shm
-    (($(calls allreduce shm) == 2 * 3))
+    (($(calls allreduce shm) == 2 * 4))
 }
 
 tool_before_takes_all() {

@@ -38,3 +38,9 @@ each_ran_only() {
         (($(calls "$name" "$1") == $2)) || fail "not $2 calls of $name in: $(cat report.json)"
     done
 }
+
+# warned_once REGEX: ./output has one line from pgshim, and it matches.
+warned_once() {
+    (($(grep -c '^pgshim' output) == 1)) || fail "not one warning in: $(cat output)"
+    says "^pgshim.*$1"
+}

@@ -1,7 +1,13 @@
 /* A PMPI tool as profilers are written. With -DEVERYTHING it wraps the program's collectives too.
  */
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
+
+/* With -DLOOKS_UP it finds the MPI's Init at run time, as Darshan does. */
+#ifdef LOOKS_UP
+#define PMPI_Init ((__typeof__(MPI_Init) *)dlsym(RTLD_NEXT, "PMPI_Init"))
+#endif
 
 static int inits, sends, sums;
 
