@@ -41,8 +41,8 @@ struct core_block {
  *   Allgather(v)            the whole result  own block     whole result       send == own block
  *   Alltoall                the whole input   all blocks    all blocks         send == recv
  *
- * `coll`, `root`, `bytes`, the blocks' sizes and the reduction are equal on all ranks. `bytes` is 0
- * for Barrier alone, but single blocks may be empty.
+ * `coll`, `root`, `bytes`, the blocks' sizes and the reduction are equal on all ranks, or
+ * core/ledger.h finds out. A reduction's `bytes` is not 0, but single blocks may be empty.
  */
 struct core_call {
     enum core_coll coll;
@@ -75,6 +75,11 @@ static inline bool core_coll_scatters(enum core_coll coll)
 static inline bool core_coll_gathers(enum core_coll coll)
 {
     return coll == CORE_ALLGATHER || coll == CORE_ALLGATHERV;
+}
+
+static inline bool core_coll_swaps_blocks(enum core_coll coll)
+{
+    return core_coll_gathers(coll) || coll == CORE_ALLTOALL;
 }
 
 static inline bool core_coll_reduces(enum core_coll coll)

@@ -26,6 +26,7 @@ struct core_coord_ops {
 struct core_coord {
     const struct core_coord_ops *ops;
     int rank, size;
+    uint32_t group_count; /* that have used it so far; tells their notes apart */
 };
 
 /*

@@ -1,7 +1,7 @@
 /* What every engine offers the group floor. */
 #pragma once
 
-#include "core/call.h"
+#include "core/ledger.h"
 
 struct core_engine;
 
@@ -9,7 +9,7 @@ struct core_engine_ops {
     /* CORE_COLL_BIT of each collective that it runs. */
     unsigned collectives;
     /* Blocks until this rank's part is done. Ranks make the same calls in the same order, one at a
-     * time. After a failure, only `close` is of use. */
+     * time. After a failure that leaves it out of step, it refuses every call. */
     int (*run)(struct core_engine *engine, const struct core_call *call);
     /* Never waits for a peer. */
     void (*close)(struct core_engine *engine);
@@ -18,4 +18,5 @@ struct core_engine_ops {
 /* An engine's own state embeds this first. */
 struct core_engine {
     const struct core_engine_ops *ops;
+    struct core_ledger *ledger; /* the engine's own; may be NULL for a rank that is alone */
 };

@@ -7,8 +7,9 @@
 struct core_transfer {
     int peer;
     void *buffer;
-    size_t bytes; /* the same at both ends, and never 0 */
-    bool done;    /* set by the link: the data has arrived, or the buffer may be written again */
+    size_t bytes;        /* the same at both ends, and never 0 */
+    bool may_be_shorter; /* of a receive: `bytes` is only its room */
+    bool done; /* set by the link: the data has arrived, or the buffer may be written again */
     /* The link's own. */
     struct core_transfer *next;
     size_t moved_bytes;

@@ -2,6 +2,22 @@
 
 #include <pthread.h>
 
+const char *const core_type_names[CORE_TYPE_COUNT] = {"int8",           "int16",
+                                                      "int32",          "int64",
+                                                      "uint8",          "uint16",
+                                                      "uint32",         "uint64",
+                                                      "float16",        "bfloat16",
+                                                      "float",          "double",
+                                                      "long double",    "float complex",
+                                                      "double complex", "long double complex",
+                                                      "(int16, int)",   "(int32, int)",
+                                                      "(int64, int)",   "(float, int)",
+                                                      "(double, int)",  "(long double, int)",
+                                                      "(float, float)", "(double, double)"};
+
+const char *const core_op_names[CORE_OP_COUNT] = {
+    "SUM", "PROD", "MIN", "MAX", "LAND", "LOR", "LXOR", "BAND", "BOR", "BXOR", "MINLOC", "MAXLOC"};
+
 const size_t core_type_bytes[CORE_TYPE_COUNT] = {
     [CORE_INT8] = 1,
     [CORE_INT16] = 2,

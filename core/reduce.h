@@ -33,6 +33,7 @@ enum core_type {
 };
 
 extern const size_t core_type_bytes[CORE_TYPE_COUNT];
+extern const char *const core_type_names[CORE_TYPE_COUNT];
 
 enum core_op {
     CORE_SUM,
@@ -49,6 +50,8 @@ enum core_op {
     CORE_MAXLOC,
     CORE_OP_COUNT
 };
+
+extern const char *const core_op_names[CORE_OP_COUNT];
 
 struct core_reduction;
 

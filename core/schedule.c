@@ -1,19 +1,21 @@
 /* The schedule engine: picks a call's schedule, and connects the ranks that it needs. */
 #include "core/schedule_steps.h"
 
+#include "core/bcast.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 
 static core_schedule_fn *const schedules[CORE_COLL_COUNT][CORE_SHAPE_RING + 1] = {
     [CORE_ALLREDUCE] = {core_tree_allreduce, core_halving_allreduce, core_ring_all},
-    [CORE_BCAST] = {core_tree_bcast, core_halving_bcast, core_ring_bcast},
+    [CORE_BCAST] = {NULL, core_halving_bcast, core_ring_bcast},
     [CORE_BARRIER] = {core_tree_barrier},
     [CORE_REDUCE_SCATTER] = {NULL, core_halving_reduce_scatter, core_ring_reduce_scatter},
     [CORE_REDUCE_SCATTER_BLOCK] = {NULL, core_halving_reduce_scatter, core_ring_reduce_scatter},
-    [CORE_ALLGATHER] = {NULL, core_halving_allgather, core_ring_all},
+    [CORE_ALLGATHER] = {core_tree_compare, core_halving_allgather, core_ring_all},
     [CORE_REDUCE] = {core_tree_reduce, core_halving_reduce, core_ring_reduce},
-    [CORE_ALLGATHERV] = {NULL, core_halving_allgather, core_ring_all},
-    [CORE_ALLTOALL] = {NULL, core_halving_alltoall, core_ring_alltoall},
+    [CORE_ALLGATHERV] = {core_tree_compare, core_halving_allgather, core_ring_all},
+    [CORE_ALLTOALL] = {core_tree_compare, core_halving_alltoall, core_ring_alltoall},
 };
 
 static enum core_reach reach_of(int distance, int size)
@@ -44,33 +46,81 @@ static int extend_reach(struct core_schedule *self, enum core_reach reach)
     return status;
 }
 
+static int reach(struct core_schedule *self, enum core_reach wanted)
+{
+    return CORE_UNLIKELY(wanted > self->reach) ? extend_reach(self, wanted) : CORE_OK;
+}
+
+/* The link must let go of the buffers before the call returns. */
+static int settle(struct core_schedule *self, int status)
+{
+    struct core_link *link = self->link;
+
+    if (!core_status_is_in_step(status))
+        core_schedule_abort(&self->engine, status);
+    if (link->ops->unpin) {
+        link->ops->unpin(link, CORE_PIN_SOURCE);
+        link->ops->unpin(link, CORE_PIN_TARGET);
+    }
+    return status;
+}
+
+/* The root's length comes down the tree, and chooses the shape. */
+static int run_bcast(struct core_schedule *self, const struct core_call *call)
+{
+    struct core_call whole;
+    int status = core_tree_bcast_listen(self, call);
+
+    if (status != CORE_OK || (status = core_bcast_adopt(call, self->lengths, &whole)) != CORE_OK)
+        return settle(self, status);
+
+    enum core_shape shape = core_plan_shape(self->plans[CORE_BCAST], whole.bytes);
+    status = core_tree_bcast_relay(self, &whole, shape == CORE_SHAPE_TREE);
+    if (status == CORE_OK && shape != CORE_SHAPE_TREE)
+        status = schedules[CORE_BCAST][shape](self, &whole);
+    return core_bcast_conclude(self->engine.ledger, call, &whole, settle(self, status));
+}
+
+static int run_other(struct core_schedule *self, const struct core_call *call)
+{
+    enum core_shape shape = core_plan_shape(self->plans[call->coll], call->bytes);
+    int status = CORE_OK;
+
+    self->lengths = core_coll_swaps_blocks(call->coll) ? self->engine.ledger->lengths : 0;
+    if (shape == CORE_SHAPE_RING && call->coll != CORE_REDUCE)
+        status = core_tree_compare(self, call);
+    if (status == CORE_OK && shape == CORE_SHAPE_RING && call->coll == CORE_ALLTOALL)
+        status = reach(self, CORE_REACH_ALL);
+    return settle(self, status == CORE_OK ? schedules[call->coll][shape](self, call) : status);
+}
+
 static int run(struct core_engine *engine, const struct core_call *call)
 {
     struct core_schedule *self = (struct core_schedule *)engine;
-    struct core_link *link = self->link;
 
+    if (CORE_UNLIKELY(self->status != CORE_OK))
+        return core_ledger_refuse(self->engine.ledger);
     if (self->size == 1) {
         core_call_run_alone(call);
         return CORE_OK;
     }
 
-    enum core_shape shape = core_plan_shape(self->plans[call->coll], call->bytes);
-    enum core_reach reach = CORE_REACH_POWERS;
+    int status = reach(self, CORE_REACH_POWERS);
+    if (status != CORE_OK)
+        return settle(self, status);
+    return call->coll == CORE_BCAST ? run_bcast(self, call) : run_other(self, call);
+}
 
-    if (shape == CORE_SHAPE_RING)
-        reach = call->coll == CORE_ALLTOALL ? CORE_REACH_ALL : CORE_REACH_NEIGHBOURS;
+void core_schedule_abort(struct core_engine *engine, int status)
+{
+    struct core_schedule *self = (struct core_schedule *)engine;
 
-    int status = CORE_UNLIKELY(reach > self->reach) ? extend_reach(self, reach) : CORE_OK;
-
-    if (status == CORE_OK)
-        status = schedules[call->coll][shape](self, call);
-    if (status != CORE_OK && link->ops->abort)
-        link->ops->abort(link);
-    if (shape == CORE_SHAPE_RING && link->ops->unpin) {
-        link->ops->unpin(link, CORE_PIN_SOURCE);
-        link->ops->unpin(link, CORE_PIN_TARGET);
-    }
-    return status;
+    if (self->status != CORE_OK)
+        return;
+    self->status = core_ledger_fail(self->engine.ledger, status);
+    core_lookout_spread(self, status);
+    if (self->link->ops->abort)
+        self->link->ops->abort(self->link);
 }
 
 static void close_engine(struct core_engine *engine)
@@ -78,12 +128,28 @@ static void close_engine(struct core_engine *engine)
     struct core_schedule *self = (struct core_schedule *)engine;
 
     self->link->ops->close(self->link);
+    core_lookout_close(self);
     if (self->scratch)
         munmap(self->scratch, self->scratch_bytes);
+    free(self->refuse);
+    free(self->outgoing);
+    free(self->incoming);
     free(self);
 }
 
-int core_schedule_open(struct core_link *link, struct core_engine **out_engine)
+static int make_frames(struct core_schedule *self)
+{
+    /* Copying so much at both ends costs less than a message of its own. */
+    self->rider_bytes = self->link->small_bytes / 4;
+    self->outgoing = malloc(sizeof *self->outgoing + self->rider_bytes);
+    self->incoming = malloc(sizeof *self->incoming + self->rider_bytes);
+    return self->outgoing && self->incoming
+               ? CORE_OK
+               : core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
+}
+
+int core_schedule_open(struct core_link *link, const struct core_team *team,
+                       struct core_engine **out_engine)
 {
     static const struct core_engine_ops ops = {
         .collectives = CORE_COLL_ALL, .run = run, .close = close_engine};
@@ -94,13 +160,22 @@ int core_schedule_open(struct core_link *link, struct core_engine **out_engine)
         link->ops->close(link);
         return core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
     }
-    self->engine.ops = &ops;
+    self->engine = (struct core_engine){&ops, &self->ledger};
+    self->ledger.history = &self->history;
+    self->history.rank = team ? core_team_member(team, link->rank) : link->rank;
     self->link = link;
     self->rank = link->rank;
     self->size = link->size;
     self->reach = link->ops->connect ? CORE_REACH_NEIGHBOURS : CORE_REACH_ALL;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
         self->plans[coll] = core_schedule_plan(link, coll);
-    *out_engine = &self->engine;
-    return CORE_OK;
+
+    int status = make_frames(self);
+    if (status == CORE_OK)
+        status = core_lookout_open(self, team);
+    if (status == CORE_OK)
+        *out_engine = &self->engine;
+    else
+        close_engine(&self->engine);
+    return status;
 }

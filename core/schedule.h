@@ -7,8 +7,13 @@
 #include "core/engine.h"
 #include "core/link.h"
 
-/* Local. Takes over the link, and closes it on failure too. */
-int core_schedule_open(struct core_link *link, struct core_engine **out_engine);
+/* Local. Takes over the link, and closes it on failure too. The coordinator of `team`, which is
+ * the link's or NULL, must outlive the engine. */
+int core_schedule_open(struct core_link *link, const struct core_team *team,
+                       struct core_engine **out_engine);
+
+/* Fails the engine with core_error_text(), unless it has failed, and tells the peers. */
+void core_schedule_abort(struct core_engine *engine, int status);
 
 enum core_shape {
     CORE_SHAPE_TREE,    /* the fewest steps, each with the whole buffer */

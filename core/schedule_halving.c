@@ -112,7 +112,7 @@ int core_halving_allgather(struct core_schedule *self, const struct core_call *c
         return status;
     if (self->edges[1] > 0)
         memcpy(self->scratch, call->send, self->edges[1]);
-    if ((status = allgather(self)) != CORE_OK)
+    if ((status = core_schedule_verdict(self, allgather(self))) != CORE_OK)
         return status;
     for (int i = 0; i < self->size; i++) {
         struct core_block block = core_call_block(call, core_schedule_peer(self, i));
@@ -164,9 +164,10 @@ int core_halving_bcast(struct core_schedule *self, const struct core_call *call)
         status = core_schedule_take(self, branch.parent, self->scratch, self->edges[branch.ranks]);
     for (int distance = core_floor_power(branch.ranks); distance > 0 && status == CORE_OK;
          distance /= 2)
-        status = core_schedule_give(self, core_schedule_peer(self, distance),
-                                    self->scratch + self->edges[distance],
-                                    far_bytes(self, distance, branch.ranks));
+        if (distance < branch.ranks)
+            status = core_schedule_give(self, core_schedule_peer(self, distance),
+                                        self->scratch + self->edges[distance],
+                                        far_bytes(self, distance, branch.ranks));
     if (status == CORE_OK)
         status = allgather(self);
     if (status == CORE_OK && branch.parent >= 0)
@@ -219,6 +220,8 @@ int core_halving_alltoall(struct core_schedule *self, const struct core_call *ca
         for (int i = bit; i < self->size; i = (i + 1) | bit, incoming += block_bytes)
             memcpy(blocks + self->edges[i], incoming, block_bytes);
     }
+    if ((status = core_schedule_verdict(self, CORE_OK)) != CORE_OK)
+        return status;
     for (int i = 0; i < self->size; i++)
         memcpy((char *)call->recv + (size_t)core_schedule_peer(self, -i) * block_bytes,
                blocks + self->edges[i], block_bytes);

@@ -59,10 +59,11 @@ struct core_plan core_schedule_plan(const struct core_link *link, enum core_coll
     /* The first chunk, of `small_bytes` or more, passes every rank before the chain is full. */
     struct cost chain = {2 * size - 3, WIRE + WIRE / CORE_CHAIN_FILL_SHARE};
 
+    /* A ring begins with `levels` steps in which the ranks compare their calls. */
     switch (coll) {
     case CORE_ALLREDUCE:
         return plan_three(link, (struct cost){doublings, doublings * (WIRE + LOCAL)}, halved_sum,
-                          (struct cost){2 * (size - 1), 2 * moved + reduced});
+                          (struct cost){levels + 2 * (size - 1), 2 * moved + reduced});
     case CORE_BCAST:
         return plan_three(link, (struct cost){levels, levels * WIRE},
                           (struct cost){2 * levels, 2 * moved + 2 * LOCAL}, chain);
@@ -70,8 +71,9 @@ struct core_plan core_schedule_plan(const struct core_link *link, enum core_coll
         return plan_three(link, (struct cost){levels, levels * (WIRE + LOCAL)}, halved_sum, chain);
     case CORE_ALLTOALL:
         return plan_two(link, (struct cost){levels, levels * (WIRE / 2 + LOCAL) + 2 * LOCAL},
-                        (struct cost){size - 1, moved});
+                        (struct cost){levels + size - 1, moved});
     default:
-        return plan_two(link, (struct cost){levels, moved + LOCAL}, (struct cost){size - 1, moved});
+        return plan_two(link, (struct cost){levels, moved + LOCAL},
+                        (struct cost){levels + size - 1, moved});
     }
 }

@@ -294,10 +294,26 @@ static struct pipeline cut_chain(struct core_schedule *self, const struct core_c
     return pipeline;
 }
 
+/* Passes a frame down the chain that ends at `last`, ahead of the bare chunks. */
+static int open_chain(struct core_schedule *self, int last)
+{
+    int left = core_schedule_peer(self, -1);
+    int status = left == last ? CORE_OK : core_schedule_take(self, left, NULL, 0);
+
+    if (status != CORE_OK || self->rank == last)
+        return status;
+    return core_schedule_give(self, core_schedule_peer(self, 1), NULL, 0);
+}
+
 int core_ring_bcast(struct core_schedule *self, const struct core_call *call)
 {
     struct pipeline pipeline = cut_chain(self, call);
+    /* Between two ranks, the root's length has come that way. */
+    int status =
+        self->size > 2 ? open_chain(self, (call->root + self->size - 1) % self->size) : CORE_OK;
 
+    if (status != CORE_OK)
+        return status;
     core_schedule_pin(self, call->recv, call->bytes,
                       self->rank == call->root ? CORE_PIN_SOURCE : CORE_PIN_TARGET);
     return run_pipeline(&pipeline);
@@ -306,8 +322,10 @@ int core_ring_bcast(struct core_schedule *self, const struct core_call *call)
 int core_ring_reduce(struct core_schedule *self, const struct core_call *call)
 {
     struct pipeline pipeline = cut_chain(self, call);
-    int status = CORE_OK;
+    int status = open_chain(self, call->root);
 
+    if (status != CORE_OK)
+        return status;
     if (core_schedule_peer(self, -1) == call->root)
         core_schedule_pin(self, call->send, call->bytes, CORE_PIN_SOURCE);
     else

@@ -1,7 +1,5 @@
 #include "core/schedule_steps.h"
 
-#include "core/wait.h"
-
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -73,13 +71,17 @@ int core_schedule_await(struct core_schedule *self, const struct core_transfer *
     struct core_wait wait = core_wait_for(transfer->peer);
     int status = CORE_OK;
 
+    if (transfer->done)
+        return CORE_OK;
     if (link->polls_slowly)
         core_wait_skip_spin(&wait);
+    core_lookout_begin(self);
     while (status == CORE_OK && !transfer->done) {
         status = link->ops->progress(link);
         if (status == CORE_OK && !transfer->done)
             status = core_wait_step(&wait);
     }
+    core_lookout_end(self);
     return status;
 }
 
@@ -90,19 +92,5 @@ int core_schedule_await_all(struct core_schedule *self, const struct core_transf
 
     for (int i = 0; i < count && status == CORE_OK; i++)
         status = core_schedule_await(self, &transfers[i]);
-    return status;
-}
-
-int core_schedule_swap(struct core_schedule *self, int to, const void *send, size_t send_bytes,
-                       int from, void *recv, size_t recv_bytes)
-{
-    int status = core_schedule_send(self, self->sends, to, send, send_bytes);
-
-    if (status == CORE_OK)
-        status = core_schedule_recv(self, self->recvs, from, recv, recv_bytes);
-    if (status == CORE_OK)
-        status = core_schedule_await(self, self->recvs);
-    if (status == CORE_OK)
-        status = core_schedule_await(self, self->sends);
     return status;
 }

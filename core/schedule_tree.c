@@ -4,16 +4,27 @@
 /* Beyond this, a kernel call for each rank costs more than the step that gathering saves. */
 enum { MAX_GATHER_RANKS = 64 };
 
-int core_tree_barrier(struct core_schedule *self, const struct core_call *call)
+/* Empty frames, to the right if `direction` is 1, and to the left if it is -1. */
+static int disseminate(struct core_schedule *self, int direction)
 {
-    char mine = 0, theirs;
     int status = CORE_OK;
 
-    (void)call;
     for (int distance = 1; distance < self->size && status == CORE_OK; distance *= 2)
-        status = core_schedule_swap(self, core_schedule_peer(self, distance), &mine, 1,
-                                    core_schedule_peer(self, -distance), &theirs, 1);
+        status = core_schedule_swap(self, core_schedule_peer(self, direction * distance), NULL, 0,
+                                    core_schedule_peer(self, -direction * distance), NULL, 0);
     return status;
+}
+
+int core_tree_barrier(struct core_schedule *self, const struct core_call *call)
+{
+    (void)call;
+    return disseminate(self, 1);
+}
+
+/* The frames of the call's halving schedule, without its data. */
+int core_tree_compare(struct core_schedule *self, const struct core_call *call)
+{
+    return core_schedule_verdict(self, disseminate(self, core_coll_gathers(call->coll) ? -1 : 1));
 }
 
 /* Among the first `ranks`, a power of two. Both of a pair put the lower rank's sum on the left. */
@@ -64,20 +75,38 @@ int core_tree_allreduce(struct core_schedule *self, const struct core_call *call
     return core_schedule_give(self, guest, call->recv, call->bytes);
 }
 
-int core_tree_bcast(struct core_schedule *self, const struct core_call *call)
+int core_tree_bcast_listen(struct core_schedule *self, const struct core_call *call)
 {
-    struct core_branch branch = core_schedule_branch(self, call->root);
-    int status = CORE_OK, children = 0;
+    int parent = core_schedule_branch(self, call->root).parent;
 
-    if (branch.parent >= 0)
-        status = core_schedule_take(self, branch.parent, call->recv, call->bytes);
-    for (int distance = core_floor_power(branch.ranks); distance > 0 && status == CORE_OK;
-         distance /= 2)
-        if (distance < branch.ranks)
-            status =
-                core_schedule_send(self, &self->sends[children++],
-                                   core_schedule_peer(self, distance), call->recv, call->bytes);
-    return status == CORE_OK ? core_schedule_await_all(self, self->sends, children) : status;
+    self->lengths = call->bytes;
+    if (parent == CORE_NOBODY)
+        return CORE_OK;
+
+    int status = core_schedule_take_frame(self, parent);
+    if (status == CORE_OK) {
+        self->lengths = self->incoming->lengths;
+        self->engine.ledger->news = self->incoming->news;
+    }
+    return status;
+}
+
+int core_tree_bcast_relay(struct core_schedule *self, const struct core_call *whole, bool carries)
+{
+    struct core_branch branch = core_schedule_branch(self, whole->root);
+    size_t bytes = carries ? whole->bytes : 0;
+    int status = CORE_OK, sends = 0;
+
+    if (branch.parent != CORE_NOBODY)
+        status = core_schedule_take_payload(self, branch.parent, whole->recv, bytes);
+    if (status != CORE_OK || branch.ranks == 1)
+        return status;
+    core_schedule_fill_frame(self, whole->recv, bytes);
+    for (int distance = core_floor_power(branch.ranks - 1); distance > 0 && status == CORE_OK;
+         distance /= 2, sends += 2)
+        status = core_schedule_send_frame(self, &self->sends[sends],
+                                          core_schedule_peer(self, distance), whole->recv);
+    return status == CORE_OK ? core_schedule_await_all(self, self->sends, sends) : status;
 }
 
 int core_tree_reduce(struct core_schedule *self, const struct core_call *call)

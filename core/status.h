@@ -13,7 +13,15 @@ enum core_status {
     CORE_ERR_PEER = -6,   /* another rank, or the way to it, failed */
     CORE_ERR_TIMEOUT = -7,
     CORE_ERR_STATE = -8, /* the call is not allowed now */
+    /* An engine stays in step after these two. See core/ledger.h. */
+    CORE_ERR_TRUNCATED = -9, /* this rank had too little room, and has what fits */
+    CORE_ERR_LENGTHS = -10,  /* the ranks give different lengths; it has no message */
 };
+
+static inline bool core_status_is_in_step(int status)
+{
+    return status == CORE_OK || status == CORE_ERR_TRUNCATED || status == CORE_ERR_LENGTHS;
+}
 
 #define CORE_MESSAGE_BYTES 512
 

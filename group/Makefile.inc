@@ -2,6 +2,7 @@ libengines_la_SOURCES += \
 	group/group.c group/group.h \
 	group/guard.c \
 	group/hang.c group/hang.h \
+	group/lengths.c group/lengths.h \
 	group/ordered.c group/ordered.h \
 	group/routes.c group/routes.h \
 	group/serial.c group/serial.h \

@@ -206,10 +206,14 @@ int api_call_step(pg_group *group, struct api_call *call, bool blocks, bool *out
     *out_done = true;
     if (group->status != CORE_OK)
         return core_fail(group->status, "an earlier %s", group->message);
-    if (call->core.bytes == 0 && call->core.coll != CORE_BARRIER)
+    if (call->core.bytes == 0 && call->core.coll != CORE_BARRIER) {
+        group_enter(&group->engines, &call->core, CORE_CLAIM_EMPTY);
         return CORE_OK;
-    if (!call->has_started)
+    }
+    if (!call->has_started) {
         api_call_begin(group, call);
+        group_enter(&group->engines, &call->core, call->averages ? CORE_CLAIM_MEAN : 0);
+    }
     api_lookout_push(&lookout, group);
     int status =
         (call->averages ? api_mean_step : group->backend->step)(group, call, blocks, out_done);
@@ -219,7 +223,8 @@ int api_call_step(pg_group *group, struct api_call *call, bool blocks, bool *out
     call->has_started = true;
     if (status != CORE_OK) {
         *out_done = true;
-        return api_group_fail(group, call->core.coll, status);
+        return api_group_fail(group, call->core.coll,
+                              status == CORE_ERR_TRUNCATED ? CORE_ERR_ARGUMENT : status);
     }
     return CORE_OK;
 }

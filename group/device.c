@@ -7,6 +7,7 @@
 
 #include "core/log.h"
 #include "group/device_direct.h"
+#include "group/lengths.h"
 #include "nccl/gpu.h"
 
 #include <stdio.h>
@@ -56,8 +57,8 @@ static bool may_pipeline(const struct core_call *call, bool is_ours)
 
 bool group_device_would_vote(struct group *group, const struct core_call *call, bool is_ours)
 {
-    return group_has_gpu(group) && (group_call_is_announced(group, call) ||
-                                    may_pipeline(call, is_ours) || has_gpu_route(group, call));
+    return group_has_gpu(group) && (group_call_is_announced(call) || may_pipeline(call, is_ours) ||
+                                    has_gpu_route(group, call));
 }
 
 static void note_vote(struct group_probe *probe, bool found_gpu)
@@ -151,23 +152,27 @@ static bool must_ask(struct group *group, const struct core_call *call, bool is_
 static int ask_ranks(struct group *group, const struct core_call *call,
                      const struct group_buffers *buffers, uint32_t *flags, bool *out_done)
 {
-    bool has_device = group_buffers_device(buffers);
-    bool is_announced = group_call_is_announced(group, call);
-    bool has_cuda = has_device || ((is_announced || group_call_is_large(call)) && works_on_gpu());
-    struct group_announcement root = {call->bytes, has_cuda, true};
+    bool is_announced = group_call_is_announced(call), votes = true;
+    uint32_t own = group_buffers_device(buffers) ? GROUP_HAS_DEVICE | GROUP_HAS_CUDA : 0U;
+    struct core_call agreed = *call;
     int status = CORE_OK;
 
+    if (!own && (is_announced || group_call_is_large(call)) && works_on_gpu())
+        own = GROUP_HAS_CUDA;
+
+    uint32_t heard = own;
     if (is_announced) {
-        root.votes = has_cuda && (may_pipeline(call, true) || has_gpu_route(group, call));
-        status = group_announce(group, call->root, &root);
+        status = group_agree_length(group, call, &heard, &agreed.bytes);
+        /* A Bcast's root cannot know where the others' buffers are. */
+        votes = heard & (call->coll == CORE_BCAST ? GROUP_HAS_CUDA : GROUP_HAS_DEVICE) &&
+                agreed.bytes > 0 && (may_pipeline(&agreed, true) || has_gpu_route(group, &agreed));
     }
-    if (status == CORE_OK && root.votes) {
-        *flags |= (has_device ? GROUP_HAS_DEVICE : 0U) | (has_cuda ? GROUP_HAS_CUDA : 0U) |
-                  (root.bytes != call->bytes ? GROUP_WHOLE : 0U);
+    if (status == CORE_OK && votes) {
+        *flags |= own | (agreed.bytes != call->bytes ? GROUP_WHOLE : 0U);
         status = try_gpu_route(group, call, buffers, flags, out_done);
     }
     note_vote(group_probe_for(group, call),
-              is_forced(group) || (is_announced ? root.has_cuda : *flags & GROUP_HAS_CUDA));
+              is_forced(group) || (is_announced ? heard : *flags) & GROUP_HAS_CUDA);
     return status;
 }
 
@@ -225,7 +230,7 @@ int group_device_run(struct group *group, const struct core_call *call, enum cor
 {
     bool done = false;
 
-    *out_route = group_route(group, call->coll, call->bytes);
+    *out_route = group->routes[call->coll];
 
     int status = group_has_gpu(group) && !group_device_passes(group, call)
                      ? group_device_try(group, call, out_route, &done)

@@ -14,16 +14,16 @@ CORE_INLINE bool group_call_is_large(const struct core_call *call)
     return call->bytes >= core_settings.gpu_min_bytes;
 }
 
-/* On one host a Bcast's receivers may give a larger count than its root. So no rank goes by its
- * own, and the root announces whether there is a vote. */
-CORE_INLINE bool group_call_is_announced(const struct group *group, const struct core_call *call)
+/* Where data only moves, a rank may leave more room than is sent. So no rank goes by its own
+ * length, and the ranks first agree on one (group_agree_length). */
+CORE_INLINE bool group_call_is_announced(const struct core_call *call)
 {
-    return call->coll == CORE_BCAST && group->routes[CORE_BCAST] == CORE_ROUTE_SHM && !group->rules;
+    return !core_coll_reduces(call->coll);
 }
 
 CORE_INLINE struct group_probe *group_probe_for(struct group *group, const struct core_call *call)
 {
-    return &group->gpu.probes[group_call_is_announced(group, call) ? 2 : group_call_is_large(call)];
+    return &group->gpu.probes[group_call_is_announced(call) ? 2 : group_call_is_large(call)];
 }
 
 /* Whether the call falls in the gap between two votes, which it then shortens. A larger call counts
@@ -31,7 +31,7 @@ CORE_INLINE struct group_probe *group_probe_for(struct group *group, const struc
 CORE_INLINE bool group_device_skips_vote(struct group *group, const struct core_call *call)
 {
     struct group_probe *probe = group_probe_for(group, call);
-    size_t calls = group_call_is_announced(group, call) ? 1 : 1 + call->bytes / (128 * CORE_KIB);
+    size_t calls = group_call_is_announced(call) ? 1 : 1 + call->bytes / (128 * CORE_KIB);
 
     if (probe->gap_calls < calls)
         return false;
@@ -102,7 +102,7 @@ static inline int group_device_decline(struct group *group, const struct core_ca
 static inline int group_device_run(struct group *group, const struct core_call *call,
                                    enum core_route *out_route)
 {
-    *out_route = group_route(group, call->coll, call->bytes);
+    *out_route = group->routes[call->coll];
     return group_run(group, call);
 }
 

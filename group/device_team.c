@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/wait.h"
 #include "group/device.h"
+#include "group/lengths.h"
 #include "nccl/gpu.h"
 
 #include <stdlib.h>
@@ -11,41 +12,13 @@
 
 enum { POLLS_PER_LOOK_AT_CLOCK = 256, VOTE_INTERVAL_NS = 100 * 1000 * 1000 };
 
-static bool engine_runs(const struct group *group, enum core_coll coll)
-{
-    return group->engine && group->engine->ops->collectives & CORE_COLL_BIT(coll);
-}
-
 int group_vote(struct group *group, uint32_t *flags)
 {
-    struct core_call call = {.coll = CORE_ALLREDUCE,
-                             .send = flags,
-                             .recv = flags,
-                             .bytes = sizeof *flags,
-                             .reduction = core_reduction_find(CORE_UINT32, CORE_BOR)};
+    uint64_t word = *flags;
+    int status = group_or(group, &word, 1);
 
-    if (engine_runs(group, CORE_ALLREDUCE))
-        return group->engine->ops->run(group->engine, &call);
-
-    uint32_t *all = malloc((size_t)group->size * sizeof *all);
-    if (!all)
-        return core_fail(CORE_ERR_MEMORY, "out of memory in a vote of %d ranks", group->size);
-    int status = group->coord->ops->allgather(group->coord, flags, all, sizeof *all);
-    for (int rank = 0; rank < group->size && status == CORE_OK; rank++)
-        *flags |= all[rank];
-    free(all);
+    *flags = (uint32_t)word;
     return status;
-}
-
-int group_announce(struct group *group, int root, struct group_announcement *announcement)
-{
-    struct core_call call = {.coll = CORE_BCAST,
-                             .root = root,
-                             .send = announcement,
-                             .recv = announcement,
-                             .bytes = sizeof *announcement};
-
-    return group->engine->ops->run(group->engine, &call);
 }
 
 /* An asynchronous call runs on a worker thread, which must leave the coordinator to the caller. */
@@ -57,7 +30,7 @@ static int allgather(struct group *group, const void *mine, void *all, size_t by
                              .bytes = (size_t)group->size * bytes,
                              .block_bytes = bytes};
 
-    if (engine_runs(group, CORE_ALLGATHER))
+    if (group->engine)
         return group->engine->ops->run(group->engine, &call);
     return group->coord->ops->allgather(group->coord, mine, all, bytes);
 }
@@ -84,7 +57,7 @@ static int exchange(struct group *group, int ranks, int status, const void *mine
                     size_t bytes)
 {
     static const struct core_coord_ops ops = {.allgather = relay_allgather};
-    struct relay relay = {{&ops, group->rank, group->size}, group};
+    struct relay relay = {{.ops = &ops, .rank = group->rank, .size = group->size}, group};
     struct core_team team = {&relay.coord, group->rank, ranks, NULL};
 
     return core_team_exchange(&team, status, mine, all, bytes);

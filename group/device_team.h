@@ -18,12 +18,6 @@ enum group_flag {
     GROUP_WHOLE = 1 << 8, /* the host engine must get the call in one piece */
 };
 
-/* What the root of a Bcast says ahead of it. */
-struct group_announcement {
-    size_t bytes;
-    bool has_cuda, votes;
-};
-
 struct group_device {
     struct group_plan plan; /* has members on a GPU's leader alone */
     bool is_shared;         /* some GPU has several ranks */
@@ -42,9 +36,6 @@ struct group_device {
 /* All of these are collective. They use the host engine, or else the coordinator. */
 int group_vote(struct group *group, uint32_t *flags);
 int group_swap_offers(struct group *group);
-
-/* Needs the host engine. The root does not wait. */
-int group_announce(struct group *group, int root, struct group_announcement *announcement);
 
 /*
  * Polls until every rank is done, or any has failed, which then fails all. Ranks vote now and then

@@ -1,7 +1,6 @@
 #include "group/device_window.h"
 
 #include "nccl/kernel.h"
-#include "shm/shm.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -201,7 +200,6 @@ static int run_windows(struct group *group, struct group_window now, size_t slot
     char *slots = now.area;
     int status;
 
-    (void)shm_engine_take_unfilled(group->engine);
     group_window_fill(&now);
     for (size_t index = 1;; index++) {
         struct group_window next = now;
@@ -223,9 +221,10 @@ static int run_windows(struct group *group, struct group_window now, size_t slot
         now = next;
     }
     /* What lies past the data of a Bcast's shorter root keeps its value. */
-    now.span_bytes -= shm_engine_take_unfilled(group->engine);
-    if (status == CORE_OK)
+    if (status == CORE_OK || status == CORE_ERR_TRUNCATED) {
+        now.span_bytes -= group_unfilled_bytes(group, now.call);
         group_window_drain(&now);
+    }
 
     int copied = wait_for_copies(&now);
     return status != CORE_OK ? status : copied;

@@ -30,6 +30,8 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
 {
     *group = (struct group){
         .rank = coord->rank, .size = coord->size, .coord = coord, .options = options};
+    if (group->size > 1)
+        coord->group_count++;
     if (group_hang_is_watched())
         core_wait_set_watchful();
     group->guarded = core_settings.verify || core_settings.reproducible ||
@@ -57,6 +59,7 @@ void group_close(struct group *group)
     group->scratch = NULL;
     group->scratch_bytes = 0;
     group->engine = NULL;
+    group->ledger = NULL;
     group->places = NULL;
 }
 

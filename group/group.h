@@ -25,7 +25,8 @@ struct group_gpu {
     bool has_looked, is_present;
     bool only_stages;  /* the GPU routes have failed */
     bool has_enqueued; /* a call has returned with its work still on a stream */
-    /* For small calls, large ones and announced Bcasts: how often to ask about the buffers' kind.
+    /* For small reductions, large ones and announced ones: how often to ask about the buffers'
+     * kind.
      */
     struct group_probe {
         unsigned misses, gap_calls;
@@ -37,6 +38,7 @@ struct group {
     /* Of each collective. CORE_STOCK_BEFORE_SETUP until set-up. */
     enum core_route routes[CORE_COLL_COUNT];
     struct core_engine *engine; /* for host buffers; NULL until set-up, or if that fell back */
+    struct core_ledger *ledger; /* the engine's; NULL without one, or in a group of one rank */
     uint64_t engine_id;         /* equal on all ranks; 0 if the engine is never to be kept */
     struct group_routes *rules; /* of PGSHIM_ROUTES, for this group's shape; usually NULL */
     bool guarded;               /* some guard is on */
@@ -68,13 +70,20 @@ void group_set_route(struct group *group, enum core_route route);
 /* Memory for the length of one call, or NULL. */
 void *group_scratch(struct group *group, size_t bytes);
 
-/* The same on every rank. `bytes` is as in struct core_call. */
-static inline enum core_route group_route(const struct group *group, enum core_coll coll,
-                                          size_t bytes)
+/* Every rank brings each of the program's calls here once, before any other step of it. `flags` are
+ * those of its claim. */
+CORE_INLINE void group_enter(struct group *group, const struct core_call *call, unsigned flags)
 {
-    if (CORE_UNLIKELY(group->rules) && group_routes_say_stock(group->rules, coll, bytes))
-        return CORE_STOCK_TABLE;
-    return group->routes[coll];
+    if (CORE_LIKELY(group->ledger))
+        core_ledger_enter(group->ledger, call, group->size, flags);
+}
+
+/* How much of its buffer a receiver's Bcast has left alone, because the root sent less. */
+static inline size_t group_unfilled_bytes(const struct group *group, const struct core_call *call)
+{
+    bool has_received = call->coll == CORE_BCAST && call->root != group->rank;
+
+    return has_received ? group->ledger->unfilled_bytes : 0;
 }
 
 int group_run_guarded(struct group *group, const struct core_call *call);

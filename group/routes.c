@@ -241,3 +241,11 @@ bool group_routes_say_stock(const struct group_routes *rules, enum core_coll col
             return rule->stock;
     return false;
 }
+
+bool group_routes_go_by_size(const struct group_routes *rules, enum core_coll coll)
+{
+    for (const struct group_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
+        if (rule->collectives & CORE_COLL_BIT(coll))
+            return rule->bytes.min > 1 || rule->bytes.max < SIZE_MAX;
+    return false;
+}

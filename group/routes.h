@@ -51,3 +51,6 @@ int group_routes_select(const struct group_routes *table, size_t hosts, size_t r
 
 /* `bytes` is as in struct core_call. */
 bool group_routes_say_stock(const struct group_routes *rules, enum core_coll coll, size_t bytes);
+
+/* Whether that may depend on `bytes`. */
+bool group_routes_go_by_size(const struct group_routes *rules, enum core_coll coll);

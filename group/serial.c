@@ -6,22 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *const group_type_names[CORE_TYPE_COUNT] = {"int8",           "int16",
-                                                       "int32",          "int64",
-                                                       "uint8",          "uint16",
-                                                       "uint32",         "uint64",
-                                                       "float16",        "bfloat16",
-                                                       "float",          "double",
-                                                       "long double",    "float complex",
-                                                       "double complex", "long double complex",
-                                                       "(int16, int)",   "(int32, int)",
-                                                       "(int64, int)",   "(float, int)",
-                                                       "(double, int)",  "(long double, int)",
-                                                       "(float, float)", "(double, double)"};
-
-const char *const group_op_names[CORE_OP_COUNT] = {
-    "SUM", "PROD", "MIN", "MAX", "LAND", "LOR", "LXOR", "BAND", "BOR", "BXOR", "MINLOC", "MAXLOC"};
-
 /* The parts of the types from CORE_FLOAT_COMPLEX on. */
 static const enum core_type parts[CORE_TYPE_COUNT][2] = {
     [CORE_FLOAT_COMPLEX] = {CORE_FLOAT, CORE_FLOAT},

@@ -15,9 +15,6 @@ struct group_mismatch {
     char found[96], expected[160];
 };
 
-extern const char *const group_type_names[CORE_TYPE_COUNT];
-extern const char *const group_op_names[CORE_OP_COUNT];
-
 static inline bool group_type_is_integer(enum core_type type)
 {
     return type <= CORE_UINT64 || (type >= CORE_INT16_INT && type <= CORE_INT64_INT);

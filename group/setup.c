@@ -54,7 +54,7 @@ static int open_schedule(const struct core_team *team, core_link_open_fn *open_l
     *out_engine = NULL;
     if (status != CORE_OK)
         return status;
-    status = core_team_vote(team, link ? core_schedule_open(link, out_engine) : CORE_OK);
+    status = core_team_vote(team, link ? core_schedule_open(link, team, out_engine) : CORE_OK);
     if (status != CORE_OK)
         close_engine(out_engine);
     return status;
@@ -229,6 +229,7 @@ int group_setup(struct group *group)
     else if (group->rank == 0)
         core_log(CORE_LOG_INFO, "a group of %d ranks stays with stock MPI: %s", group->size,
                  status != CORE_OK ? core_error_text() : core_routes[route].reason);
+    group->ledger = group->engine ? group->engine->ledger : NULL;
     set_routes(group, route);
     return use_table(group, &outcome);
 }

@@ -103,9 +103,13 @@ int group_spare_take(struct group *group, const struct core_team *everyone)
 
 void group_spare_keep(struct group *group)
 {
-    if (group->engine_id == 0 || !group->engine || !shm_engine_is_sound(group->engine))
+    if (group->engine_id == 0 || !group->ledger || !shm_engine_is_sound(group->engine))
         return;
-    put((struct spare){group->engine_id, group->rank, group->size, group->engine, group->places});
+    /* Ranks whose last calls differed are out of step, and must not find each other's. */
+    uint64_t id = group->engine_id + group->ledger->digest;
+
+    core_ledger_clear(group->ledger);
+    put((struct spare){id, group->rank, group->size, group->engine, group->places});
     group->engine = NULL;
     group->places = NULL;
 }

@@ -1,13 +1,15 @@
 /* The two-level engine: its pipeline, its failures, and the collectives on one whole buffer. */
 #include "group/two_level_stages.h"
 
+#include "core/bcast.h"
+#include "core/schedule.h"
 #include "core/settings.h"
 #include "core/wait.h"
 #include "shm/shm.h"
 
 #include <stdlib.h>
 
-enum { MAX_ROUND_BYTES = 16 * CORE_MIB, SLOT_ALIGNMENT = 128 };
+enum { MAX_ROUND_BYTES = 16 * CORE_MIB, SLOT_ALIGNMENT = 128, NOTICE_BYTES = 4 * CORE_KIB };
 
 static int reserve_scratch(struct two_level *self, size_t slot_bytes)
 {
@@ -156,15 +158,76 @@ static int run_in_pieces(struct two_level *self, const struct two_level_stages *
     return group_two_level_pipeline(self, stages, rounds, needs_scratch ? self->piece_bytes : 0);
 }
 
+/* What a Bcast's root sends first. */
+struct notice {
+    size_t root_bytes;
+    char data[NOTICE_BYTES]; /* if it all fits */
+};
+
+static size_t bytes_of(const struct notice *notice)
+{
+    return offsetof(struct notice, data) +
+           (notice->root_bytes <= NOTICE_BYTES ? notice->root_bytes : 0);
+}
+
+/* A rank that is about to receive gives its room. */
+static int pass_notice(struct core_engine *engine, int root, bool sends, struct notice *notice)
+{
+    return two_level_bcast(engine, root, notice, sends ? bytes_of(notice) : sizeof *notice);
+}
+
+static int spread_notice(struct two_level *self, struct notice *notice)
+{
+    int root = self->call->root, status = CORE_OK;
+
+    if (has_root(self))
+        status =
+            pass_notice(self->inside, self->layout->local_of[root], self->rank == root, notice);
+    if (status == CORE_OK && self->between)
+        status = pass_notice(self->between, self->layout->host_of[root], has_root(self), notice);
+    if (status == CORE_OK && !has_root(self))
+        status = pass_notice(self->inside, 0, self->between, notice);
+    return status;
+}
+
+/* The root's length decides the rounds, so it goes ahead. */
+static int bcast(struct two_level *self)
+{
+    static const struct two_level_stages stages = {bcast_up, bcast_across, bcast_down};
+    const struct core_call *call = self->call;
+    bool is_root = self->rank == call->root;
+    struct core_call whole;
+    struct notice notice;
+
+    notice.root_bytes = call->bytes;
+    if (is_root && call->bytes <= NOTICE_BYTES)
+        memcpy(notice.data, call->recv, call->bytes);
+
+    int status = spread_notice(self, &notice);
+    if (status != CORE_OK)
+        return status;
+    if (notice.root_bytes <= NOTICE_BYTES) {
+        if (!is_root)
+            memcpy(call->recv, notice.data, core_min(call->bytes, notice.root_bytes));
+        return core_ledger_received(self->engine.ledger, call->bytes, notice.root_bytes);
+    }
+    if ((status = core_bcast_adopt(call, notice.root_bytes, &whole)) != CORE_OK)
+        return status;
+    self->call = &whole;
+    status = run_in_pieces(self, &stages);
+    self->call = call;
+    return core_bcast_conclude(self->engine.ledger, call, &whole, status);
+}
+
 /* One byte up and one down: a rank waits once, where two barriers inside would make it twice. */
-static int barrier(struct two_level *self)
+int group_two_level_barrier(struct two_level *self)
 {
     uint8_t token = 0;
     int status = two_level_reduce(self->inside, 0, &token, &token, sizeof token,
                                   core_reduction_find(CORE_UINT8, CORE_BOR));
 
     if (status == CORE_OK && self->between)
-        status = self->between->ops->run(self->between, self->call);
+        status = two_level_run(self->between, &(struct core_call){.coll = CORE_BARRIER});
     if (status == CORE_OK)
         status = two_level_bcast(self->inside, 0, &token, sizeof token);
     return status;
@@ -174,18 +237,17 @@ static int run_collective(struct two_level *self)
 {
     static const struct two_level_stages allreduce = {allreduce_up, allreduce_across,
                                                       allreduce_down};
-    static const struct two_level_stages bcast = {bcast_up, bcast_across, bcast_down};
     static const struct two_level_stages reduce = {reduce_up, reduce_across, reduce_down};
 
     switch (self->call->coll) {
     case CORE_ALLREDUCE:
         return run_in_pieces(self, &allreduce);
     case CORE_BCAST:
-        return run_in_pieces(self, &bcast);
+        return bcast(self);
     case CORE_REDUCE:
         return run_in_pieces(self, &reduce);
     case CORE_BARRIER:
-        return barrier(self);
+        return group_two_level_barrier(self);
     case CORE_REDUCE_SCATTER:
     case CORE_REDUCE_SCATTER_BLOCK:
         return group_two_level_reduce_scatter(self);
@@ -211,25 +273,23 @@ static int check_host(struct core_watch *watch, const struct core_wait *wait, ui
 }
 
 /* A failure reaches this host's ranks through their shared memory, and the other hosts' leaders
- * through the link, which its closing breaks. */
+ * through its leader. */
 static int run(struct core_engine *engine, const struct core_call *call)
 {
     struct two_level *self = (struct two_level *)engine;
     struct host_watch watch = {{.check = check_host}, self->inside};
 
     if (CORE_UNLIKELY(self->status != CORE_OK))
-        return core_fail(self->status, "an earlier collective on this group failed");
+        return core_ledger_refuse(engine->ledger);
     self->call = call;
     core_watch_push(&watch.watch);
     int status = run_collective(self);
     core_watch_pop(&watch.watch);
 
-    if (status != CORE_OK) {
-        self->status = status;
-        shm_engine_fail(self->inside, self->rank, status);
+    if (!core_status_is_in_step(status)) {
+        self->status = core_ledger_fail(engine->ledger, status);
         if (self->between)
-            self->between->ops->close(self->between);
-        self->between = NULL;
+            core_schedule_abort(self->between, status);
     }
     return status;
 }
@@ -257,7 +317,7 @@ int group_two_level_open(struct group_layout *layout, int rank, struct core_engi
     if (!self)
         return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %zu hosts", hosts);
     *self = (struct two_level){
-        .engine = {&ops},
+        .engine = {&ops, inside->ledger ? inside->ledger : between->ledger},
         .inside = inside,
         .between = between,
         .layout = layout,
@@ -269,6 +329,8 @@ int group_two_level_open(struct group_layout *layout, int rank, struct core_engi
         .host_blocks = (struct core_block *)(self + 1),
         .local_blocks = (struct core_block *)(self + 1) + hosts,
     };
+    if (between)
+        between->ledger = self->engine.ledger;
     *out_engine = &self->engine;
     return CORE_OK;
 }

@@ -134,17 +134,35 @@ static int scatter_down(struct two_level *self, size_t round)
 int group_two_level_reduce_scatter(struct two_level *self)
 {
     static const struct two_level_stages stages = {scatter_up, scatter_across, scatter_down};
+    bool has_empty_block = false;
 
+    for (int rank = 0; rank < self->size; rank++)
+        has_empty_block |= core_call_block(self->call, rank).bytes == 0;
+    /* Inner calls would be left out, and some ranks not hear of others. */
+    int status = has_empty_block ? group_two_level_barrier(self) : CORE_OK;
+    if (status != CORE_OK)
+        return status;
     return run_rounds(self, &stages, (size_t)self->size, true);
 }
 
-static int allgather(struct core_engine *engine, const struct core_block *blocks, const void *send,
-                     void *recv, size_t bytes)
+static bool has_dissent(const struct two_level *self)
 {
-    return two_level_run(
-        engine,
-        &(struct core_call){
-            .coll = CORE_ALLGATHERV, .send = send, .recv = recv, .bytes = bytes, .blocks = blocks});
+    return self->engine.ledger->news & CORE_NEWS_DISSENT;
+}
+
+/* Dissent is no reason to stop before every rank has heard of it. */
+static int allgather(const struct two_level *self, struct core_engine *engine,
+                     const struct core_block *blocks, const void *send, void *recv, size_t bytes)
+{
+    struct core_call call = {.coll = CORE_ALLGATHERV, .send = send, .recv = recv};
+
+    if (!has_dissent(self)) {
+        call.bytes = bytes;
+        call.blocks = blocks;
+    }
+
+    int status = two_level_run(engine, &call);
+    return status == CORE_ERR_LENGTHS ? CORE_OK : status;
 }
 
 static const void *own_piece(const struct two_level *self, size_t round)
@@ -158,7 +176,7 @@ static int packed_up(struct two_level *self, size_t round)
 {
     struct packed slot = lay_out(self, round);
 
-    return allgather(self->inside, self->local_blocks, own_piece(self, round), slot.own,
+    return allgather(self, self->inside, self->local_blocks, own_piece(self, round), slot.own,
                      slot.own_bytes);
 }
 
@@ -166,20 +184,24 @@ static int packed_across(struct two_level *self, size_t round)
 {
     struct packed slot = lay_out(self, round);
 
-    return allgather(self->between, self->host_blocks, slot.own, slot.start, slot.bytes);
+    return allgather(self, self->between, self->host_blocks, slot.own, slot.start, slot.bytes);
 }
 
 static int packed_down(struct two_level *self, size_t round)
 {
     struct packed slot = lay_out(self, round);
-    int status = two_level_bcast(self->inside, 0, slot.start, slot.before_bytes);
+    int status =
+        two_level_bcast(self->inside, 0, slot.start, has_dissent(self) ? 0 : slot.before_bytes);
 
-    if (status == CORE_OK)
+    if (status == CORE_OK && has_dissent(self))
+        return CORE_ERR_LENGTHS;
+    if (status == CORE_OK && slot.after_bytes > 0)
         status = two_level_bcast(self->inside, 0, slot.after, slot.after_bytes);
     for (int i = 0; i < self->size && status == CORE_OK; i++) {
         struct core_block piece = piece_of(self, self->layout->by_host[i], round);
 
-        memcpy((char *)self->call->recv + piece.offset_bytes, slot.start, piece.bytes);
+        if (piece.bytes > 0)
+            memcpy((char *)self->call->recv + piece.offset_bytes, slot.start, piece.bytes);
         slot.start += piece.bytes;
     }
     return status;
@@ -201,8 +223,8 @@ static int direct_up(struct two_level *self, size_t round)
         self->local_blocks[local] = piece_at(self, self->host, local, round);
         bytes += self->local_blocks[local].bytes;
     }
-    return allgather(self->inside, self->local_blocks, own_piece(self, round), self->call->recv,
-                     bytes);
+    return allgather(self, self->inside, self->local_blocks, own_piece(self, round),
+                     self->call->recv, bytes);
 }
 
 /* The first rank of every host, then the second, and so on. */
@@ -218,7 +240,7 @@ static int direct_across(struct two_level *self, size_t round)
             self->host_blocks[host] = piece_at(self, host, local, round);
             bytes += self->host_blocks[host].bytes;
         }
-        status = allgather(self->between, self->host_blocks,
+        status = allgather(self, self->between, self->host_blocks,
                            recv + self->host_blocks[self->host].offset_bytes, recv, bytes);
     }
     return status;
@@ -231,7 +253,7 @@ static int direct_down(struct two_level *self, size_t round)
     for (int rank = 0; rank < self->size && status == CORE_OK; rank++) {
         struct core_block piece = piece_of(self, rank, round);
 
-        if (self->layout->host_of[rank] != self->host)
+        if (self->layout->host_of[rank] != self->host && piece.bytes > 0)
             status = two_level_bcast(self->inside, 0, (char *)self->call->recv + piece.offset_bytes,
                                      piece.bytes);
     }
@@ -243,7 +265,18 @@ int group_two_level_allgather(struct two_level *self)
     static const struct two_level_stages packed = {packed_up, packed_across, packed_down};
     static const struct two_level_stages direct = {direct_up, direct_across, direct_down};
 
-    if (self->call->bytes / (size_t)self->size < DIRECT_MIN_BYTES)
+    size_t bytes = self->call->bytes;
+    bool packs = bytes / (size_t)self->size < DIRECT_MIN_BYTES;
+
+    /* The ranks compare their lengths in one packed round, which is empty unless it is the only. */
+    if (!packs || bytes == 0 || bytes > self->round_bytes) {
+        self->piece_bytes = 0;
+
+        int status = group_two_level_pipeline(self, &packed, 1, 1);
+        if (status != CORE_OK || bytes == 0)
+            return status;
+    }
+    if (packs)
         return run_rounds(self, &packed, (size_t)self->size, true);
     return run_rounds(self, &direct, (size_t)self->layout->host_count, false);
 }

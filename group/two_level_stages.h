@@ -36,6 +36,8 @@ struct two_level_stages {
 int group_two_level_pipeline(struct two_level *self, const struct two_level_stages *stages,
                              size_t rounds, size_t slot_bytes);
 
+int group_two_level_barrier(struct two_level *self);
+
 /* The collectives in which each rank has a block. */
 int group_two_level_reduce_scatter(struct two_level *self);
 int group_two_level_allgather(struct two_level *self);
@@ -53,10 +55,10 @@ static inline size_t two_level_whole_elements(const struct core_call *call, size
     return core_max(bytes / element_bytes, 1) * element_bytes;
 }
 
-/* Runs an inner call, unless it has nothing to move. */
+/* Runs an inner call, unless it is a reduction of nothing. */
 static inline int two_level_run(struct core_engine *engine, const struct core_call *call)
 {
-    return call->bytes > 0 ? engine->ops->run(engine, call) : CORE_OK;
+    return call->bytes > 0 || !call->reduction ? engine->ops->run(engine, call) : CORE_OK;
 }
 
 static inline int two_level_bcast(struct core_engine *engine, int root, void *buffer, size_t bytes)

@@ -65,8 +65,8 @@ static int check_reduced(const struct round *round)
                                 &mismatch))
             return core_fail(
                 CORE_ERR_STATE, "element %zu of the result is %s, but the serial %s of %s is %s",
-                at / reduction->element_bytes, mismatch.found, group_op_names[reduction->op],
-                group_type_names[reduction->type], mismatch.expected);
+                at / reduction->element_bytes, mismatch.found, core_op_names[reduction->op],
+                core_type_names[reduction->type], mismatch.expected);
     return CORE_OK;
 }
 

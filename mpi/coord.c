@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-static int allgather(struct core_coord *coord, const void *mine, void *all, size_t bytes)
+int mpi_coord_allgather(struct core_coord *coord, const void *mine, void *all, size_t bytes)
 {
     MPI_Comm comm = ((struct mpi_coord *)coord)->comm;
     int count = (int)bytes;
@@ -23,7 +23,7 @@ static int allgather(struct core_coord *coord, const void *mine, void *all, size
 #endif
 }
 
-static const struct core_coord_ops ops = {.allgather = allgather};
+static const struct core_coord_ops ops = {.allgather = mpi_coord_allgather};
 
 void mpi_coord_init(struct mpi_coord *coord, MPI_Comm comm)
 {

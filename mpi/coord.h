@@ -11,3 +11,7 @@ struct mpi_coord {
 
 /* Local. The communicator stays the caller's. */
 void mpi_coord_init(struct mpi_coord *coord, MPI_Comm comm) PER_ABI(mpi_coord_init);
+
+/* For a coordinator that embeds one of these first. */
+int mpi_coord_allgather(struct core_coord *coord, const void *mine, void *all, size_t bytes)
+    PER_ABI(mpi_coord_allgather);

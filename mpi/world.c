@@ -80,13 +80,11 @@ static void close_world(struct core_coord *coord)
 static int allgather(struct core_coord *coord, const void *mine, void *all, size_t bytes)
 {
     struct world *self = (struct world *)coord;
-    struct mpi_coord plain;
 
     if (has_ended())
         return check();
     pthread_mutex_lock(&self->in_use);
-    mpi_coord_init(&plain, self->base.comm);
-    int status = plain.coord.ops->allgather(&plain.coord, mine, all, bytes);
+    int status = mpi_coord_allgather(coord, mine, all, bytes);
     pthread_mutex_unlock(&self->in_use);
     return status;
 }

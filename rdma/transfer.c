@@ -134,8 +134,9 @@ static bool start_arrivals(struct rdma_link *self, struct rdma_peer *peer)
         struct rdma_offer *offer = arrival->is_offer ? payload : NULL;
         size_t left = transfer->bytes - transfer->moved_bytes;
         size_t bytes = offer ? offer->bytes : arrival->bytes;
+        bool fits = transfer->may_be_shorter ? bytes <= left : bytes == left;
 
-        if (CORE_UNLIKELY(arrival->is_last ? bytes != left : bytes >= left))
+        if (CORE_UNLIKELY(arrival->is_last ? !fits : bytes >= left))
             return false;
         if (offer) {
             pull(self, peer, arrival, offer);

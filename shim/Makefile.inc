@@ -26,9 +26,11 @@ endif
 SHIM_ABI_FILES = \
 	shim/adapter.c \
 	shim/agree.c shim/agree.h \
+	shim/alias.c shim/alias.h \
 	shim/args.h \
 	shim/aside.c shim/aside.h \
 	shim/comm.c shim/comm.h \
+	shim/coord.c shim/coord.h \
 	shim/decode.c shim/decode.h \
 	shim/describe.h \
 	shim/dispatch.c shim/dispatch.h \
@@ -37,8 +39,10 @@ SHIM_ABI_FILES = \
 	shim/handshake.c \
 	shim/large.c shim/large.h shim/narrow.c \
 	shim/layout.c shim/layout.h \
+	shim/mailbox.c shim/mailbox.h \
 	shim/pack.c shim/pack.h \
 	shim/piecewise.c shim/piecewise.h \
+	shim/ragged.c shim/ragged.h \
 	shim/span.h \
 	shim/report.c shim/report.h \
 	shim/roll_call.c shim/roll_call.h \

@@ -1,50 +1,30 @@
 #include "shim/agree.h"
 
-#include "group/serial.h"
 #include "shim/guard.h"
 #include "shim/types.h"
 #include "shim/world.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* What MPI requires to be equal on all ranks. It has no padding. */
+/* It has no padding. */
 struct claim {
-    int32_t coll, root;
-    int32_t op, type; /* their _COUNT if not predefined, or not known */
-    uint64_t bytes, blocks_digest;
+    struct core_claim call;
+    uint64_t blocks_digest;
 };
 
+/* Unlike the ledger's, it has all that is known of a call that stays with stock MPI. */
 static struct claim claim_of(const struct shim_comm *comm, const struct shim_args *args,
                              const struct core_call *call)
 {
-    struct claim claim = {
-        .coll = (int32_t)call->coll,
-        .root = shim_root_of(call),
-        .op = core_coll_reduces(call->coll) ? (int32_t)shim_op_find(args->op) : CORE_OP_COUNT,
-        .type = call->reduction ? (int32_t)call->reduction->type : CORE_TYPE_COUNT,
-        .bytes = call->bytes};
-
-    for (int rank = 0; call->blocks && rank < comm->group.size; rank++)
-        claim.blocks_digest =
-            core_hash(claim.blocks_digest, &call->blocks[rank].bytes, sizeof(size_t));
-    return claim;
-}
-
-static void describe(FILE *out, const struct claim *claim, int world_rank)
-{
-    fprintf(out, "rank %d calls " SHIM_MPI_NAME, world_rank, SHIM_MPI_NAME_OF(claim->coll));
-    if (claim->coll != CORE_BARRIER)
-        fprintf(out, " with %" PRIu64 " bytes", claim->bytes);
-    if (claim->type < CORE_TYPE_COUNT)
-        fprintf(out, " of %s", group_type_names[claim->type]);
-    if (claim->op < CORE_OP_COUNT)
-        fprintf(out, ", MPI_%s", group_op_names[claim->op]);
-    else if (core_coll_reduces((enum core_coll)claim->coll))
-        fputs(", a user-defined op", out);
-    if (claim->root >= 0)
-        fprintf(out, ", root %d", claim->root);
+    return (struct claim){
+        {.coll = (uint8_t)call->coll,
+         .flags = CORE_CLAIM_MPI,
+         .type = (uint8_t)(call->reduction ? call->reduction->type : CORE_TYPE_COUNT),
+         .op = (uint8_t)(core_coll_reduces(call->coll) ? shim_op_find(args->op) : CORE_OP_COUNT),
+         .root = shim_root_of(call),
+         .bytes = call->bytes},
+        core_ledger_digest_lengths(call, comm->group.size)};
 }
 
 /* Collective. For claims that differ only in how the bytes are shared out. */
@@ -75,9 +55,9 @@ static void set_message(const struct shim_comm *comm, const struct core_call *ca
     if (out && memcmp(claims, claims + other, offsetof(struct claim, blocks_digest)) == 0) {
         describe_blocks(out, comm, call, other);
     } else if (out) {
-        describe(out, claims, comm->guard->world_ranks[0]);
-        fputs(", but ", out);
-        describe(out, claims + other, comm->guard->world_ranks[other]);
+        fprintf(out, "rank %d calls %s, but rank %d calls %s", comm->guard->world_ranks[0],
+                core_claim_words(&claims[0].call).text, comm->guard->world_ranks[other],
+                core_claim_words(&claims[other].call).text);
     }
     if (out)
         fclose(out);

@@ -3,10 +3,6 @@
 
 #include "shim/pack.h"
 
-/* For printf: "MPI_Allreduce". */
-#define SHIM_MPI_NAME "MPI_%c%s"
-#define SHIM_MPI_NAME_OF(coll) core_coll_names[coll][0] - 'a' + 'A', core_coll_names[coll] + 1
-
 /* -1 for a collective that has none. */
 static inline int shim_root_of(const struct core_call *call)
 {

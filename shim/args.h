@@ -18,6 +18,10 @@ struct shim_args {
     MPI_Comm comm;
 };
 
+/* For printf: "MPI_Allreduce". */
+#define SHIM_MPI_NAME "MPI_%c%s"
+#define SHIM_MPI_NAME_OF(coll) core_coll_names[coll][0] - 'a' + 'A', core_coll_names[coll] + 1
+
 /* For a callee that is out of line. While the original's address stays unknown, its fields live in
  * registers, and each adapter compiles to the code of its own collective. */
 #define SHIM_COPY(pointer) ((__typeof__(*(pointer))[]){*(pointer)})

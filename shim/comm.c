@@ -1,5 +1,6 @@
 #include "shim/comm.h"
 
+#include "shim/coord.h"
 #include "shim/world.h"
 
 #include <pthread.h>
@@ -76,7 +77,7 @@ static void init_state(struct shim_comm *comm, MPI_Comm handle)
     comm->uncached_calls = 0;
     comm->blocks = NULL;
     comm->guard = NULL;
-    mpi_coord_init(&comm->coord, handle);
+    shim_coord_init(comm, handle);
     group_init(&comm->group, &comm->coord.coord, &shim_world.options);
     if (is_inter)
         group_set_route(&comm->group, CORE_STOCK_INTERCOMM);

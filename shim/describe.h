@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "shim/alias.h"
 #include "shim/pack.h"
 #include "shim/types.h"
 #include "shim/world.h"
@@ -66,13 +67,6 @@ CORE_INLINE void shim_lay_blocks(struct shim_comm *comm, const struct shim_args 
     call->blocks = comm->blocks;
 }
 
-/* Open MPI's argument check; the MPICH family's cannot be asked, so there we accept. */
-CORE_INLINE bool shim_is_alias_rejected(const struct shim_args *args)
-{
-    return shim_world.checks_arguments &&
-           (args->coll == CORE_REDUCE || (args->coll == CORE_ALLREDUCE && args->count > 1));
-}
-
 CORE_INLINE enum core_route shim_describe_reduction(struct shim_comm *comm,
                                                     const struct shim_args *args, MPI_Count count,
                                                     struct shim_plan *plan)
@@ -102,7 +96,7 @@ CORE_INLINE enum core_route shim_describe_reduction(struct shim_comm *comm,
     }
     if (args->send == MPI_IN_PLACE)
         call->send = call->recv;
-    else if (CORE_UNLIKELY(args->send == call->recv) && shim_is_alias_rejected(args))
+    else if (CORE_UNLIKELY(args->send == call->recv) && shim_alias_is_refused(args->coll, count))
         return CORE_STOCK_ARGUMENT;
     if (!call->send || call->recv == MPI_IN_PLACE || (!call->recv && result_bytes > 0))
         return CORE_STOCK_ARGUMENT;
@@ -142,23 +136,31 @@ shim_describe_blocks(struct shim_comm *comm, const struct shim_args *args, struc
 
     struct core_block own = core_call_block(call, comm->group.rank);
     char *in_place = (char *)args->recv + (is_alltoall ? 0 : own.offset_bytes);
-    if (args->send == MPI_IN_PLACE || (args->send_count == 0 && !is_alltoall)) {
+    if (args->send == MPI_IN_PLACE) {
         call->send = in_place;
         return SHIM_DESCRIBED;
     }
 
     MPI_Count send_count = args->send_count * (is_alltoall ? comm->group.size : 1);
-    if (send_count <= 0 ||
-        !shim_describe_buffer(args->send, send_count, args->send_type, &plan->send))
+    if (send_count < 0 || (send_count > 0 && !shim_describe_buffer(args->send, send_count,
+                                                                   args->send_type, &plan->send)))
         return CORE_STOCK_ARGUMENT;
-    /* A rank that sends more or less than is expected of it still takes part: the others cannot
-     * know. Open MPI rejects such an Alltoall at once, and only stock MPI can shorten its blocks.
-     */
-    size_t sent_bytes = (size_t)args->send_count * plan->send.element_bytes;
-    if (is_alltoall && sent_bytes != own.bytes &&
-        (sent_bytes < own.bytes || shim_world.checks_arguments))
-        return CORE_STOCK_ARGUMENT;
-    plan->packs |= !plan->send.dense || sent_bytes != own.bytes;
+
+    /* A rank that sends more or less than its room takes part, as the others cannot know of it. But
+     * Open MPI refuses an Alltoall that would not fit before it communicates. */
+    size_t sent_bytes = shim_sent_bytes(args, plan, own.bytes);
+    if (CORE_UNLIKELY(sent_bytes != own.bytes)) {
+        if (sent_bytes == 0 && args->coll != CORE_ALLGATHERV)
+            return CORE_STOCK_EMPTY;
+        if (is_alltoall && sent_bytes > own.bytes && shim_world.checks_arguments)
+            return CORE_STOCK_ARGUMENT;
+        plan->packs = plan->is_ragged = true;
+        return SHIM_DESCRIBED;
+    }
+    if (send_count == 0)
+        call->send = in_place;
+    else
+        plan->packs |= !plan->send.dense;
     if (call->send == in_place)
         return SHIM_DESCRIBED;
     if (args->coll != CORE_ALLGATHERV)
@@ -179,7 +181,7 @@ CORE_INLINE enum core_route shim_describe(struct shim_comm *comm, const struct s
 
     *call = (struct core_call){
         .coll = args->coll, .root = args->root, .send = args->send, .recv = args->recv};
-    plan->packs = false;
+    plan->packs = plan->is_ragged = false;
     if (args->coll == CORE_BARRIER)
         return SHIM_DESCRIBED;
 

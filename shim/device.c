@@ -19,9 +19,17 @@ bool shim_device_passes_stock(struct shim_comm *comm, enum core_route route)
     return has_no_vote && !nccl_is_started();
 }
 
-/* For a call that packs, or goes to stock MPI. */
+static int run_on_host(struct shim_comm *comm, const struct shim_args *args,
+                       const struct shim_plan *plan, enum core_route route, int status)
+{
+    return status == CORE_OK ? shim_run_watched(comm, args, plan, route)
+                             : shim_recover(comm, args, plan, status);
+}
+
+/* For a call that packs, or goes to stock MPI, or has ended with CORE_ERR_LENGTHS as `outcome`. */
 static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
-                          struct shim_plan *plan, enum core_route verdict, enum core_route *route)
+                          struct shim_plan *plan, enum core_route verdict, enum core_route *route,
+                          int outcome)
 {
     bool is_stock = core_route_is_stock(*route);
     /* A CUDA-aware MPI may still crash on a derived type, as Open MPI 5 does from MPI_BOTTOM. */
@@ -29,7 +37,7 @@ static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
     struct shim_shadows shadows;
 
     if (!nccl_is_started() || (is_stock && is_safe && mpi_gpu_is_cuda_aware()))
-        return shim_run_watched(comm, args, plan, *route);
+        return run_on_host(comm, args, plan, *route, outcome);
 
     if (lent_lane)
         nccl_lane_give_back(lent_lane);
@@ -39,7 +47,7 @@ static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
     if (status != CORE_OK)
         shim_world_stop(true);
     if (!shadows.lane)
-        return shim_run_watched(comm, args, plan, *route);
+        return run_on_host(comm, args, plan, *route, outcome);
     if (!is_stock) {
         shim_describe(comm, &shadows.args, plan);
         plan->packs = true;
@@ -47,7 +55,7 @@ static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
 
     lent_lane = shadows.lane;
 
-    int code = shim_run_watched(comm, &shadows.args, plan, *route);
+    int code = run_on_host(comm, &shadows.args, plan, *route, outcome);
     *route = CORE_ROUTE_CUDA_STAGED;
     if (!lent_lane) /* the error handler has made a call of its own */
         return code;
@@ -76,6 +84,8 @@ int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct
     if (status == CORE_ERR_MEMORY ||
         (status == CORE_ERR_SYSTEM && *route == CORE_ROUTE_CUDA_STAGED))
         shim_world_stop(true);
+    if (status == CORE_ERR_LENGTHS)
+        return run_on_shadows(comm, args, plan, verdict, route, status);
     if (status != CORE_OK)
         return shim_raise(args, status);
     if (done) {
@@ -83,6 +93,6 @@ int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct
         return MPI_SUCCESS;
     }
     if (is_stock || plan->packs)
-        return run_on_shadows(comm, args, plan, verdict, route);
+        return run_on_shadows(comm, args, plan, verdict, route, CORE_OK);
     return shim_run(comm, args, plan);
 }

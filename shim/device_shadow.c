@@ -86,7 +86,7 @@ static void find_roles(const struct shim_comm *comm, struct shim_shadows *shadow
         if (args->coll == CORE_REDUCE_SCATTER && send->count > 0)
             recv->count = shim_args_count(args, comm->group.rank);
     } else if (args->coll != CORE_BCAST) {
-        recv->is_read |= args->coll != CORE_ALLTOALL; /* a rank may gather less than its block */
+        recv->is_read = true; /* a rank may get less than it has room for */
         recv->count *= shadows->peers;
         send->count *= args->coll == CORE_ALLTOALL ? shadows->peers : 1;
     }

@@ -5,12 +5,14 @@
 #include "core/wait.h"
 #include "shim/aside.h"
 #include "shim/guard.h"
+#include "shim/ragged.h"
 #include "shim/report.h"
 #include "shim/unserved.h"
 
 int shim_raise(const struct shim_args *args, int status)
 {
-    int code = status == CORE_ERR_ARGUMENT ? MPI_ERR_TRUNCATE : MPI_ERR_OTHER;
+    int code = status == CORE_ERR_ARGUMENT || status == CORE_ERR_TRUNCATED ? MPI_ERR_TRUNCATE
+                                                                           : MPI_ERR_OTHER;
 
     /* A program that ignores errors must not get past a wrong result. */
     if (core_settings.verify)
@@ -19,6 +21,14 @@ int shim_raise(const struct shim_args *args, int status)
     shim_guard_leave();
     pmpi.Comm_call_errhandler(args->comm, code);
     return code;
+}
+
+int shim_recover(struct shim_comm *comm, const struct shim_args *args, const struct shim_plan *plan,
+                 int status)
+{
+    if (status == CORE_ERR_LENGTHS)
+        status = shim_run_ragged(comm, args, plan);
+    return status == CORE_OK ? MPI_SUCCESS : shim_raise(args, status);
 }
 
 /* Of a reduction that shim_describe gave up on before it knew. */
@@ -47,9 +57,10 @@ static enum core_route judge(struct shim_comm *comm, const struct shim_args *arg
 static enum core_route choose_route(struct shim_comm *comm, const struct core_call *call,
                                     enum core_route verdict)
 {
-    if (comm && !comm->is_inter && shim_is_left_to_stock(comm, call->coll))
-        return comm->group.routes[call->coll];
-    return verdict == SHIM_DESCRIBED ? shim_route(comm, call) : verdict;
+    if (!comm || comm->is_inter)
+        return verdict;
+    return shim_is_left_to_stock(comm, call->coll) ? comm->group.routes[call->coll]
+                                                   : shim_route(comm, call, verdict);
 }
 
 int shim_run_watched(struct shim_comm *comm, const struct shim_args *args,

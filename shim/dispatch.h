@@ -1,6 +1,7 @@
 /* The way of every intercepted collective: find the group, describe the call, route it, run it. */
 #pragma once
 
+#include "group/lengths.h"
 #include "shim/catch_up.h"
 #include "shim/describe.h"
 #include "shim/device.h"
@@ -19,16 +20,30 @@ int shim_run_watched(struct shim_comm *comm, const struct shim_args *args,
 int shim_dispatch_device(const struct shim_args *args, enum core_route route)
     PER_ABI(shim_dispatch_device);
 
-/* The route of a call that shim_describe accepted. This is where a group is set up. */
-CORE_INLINE enum core_route shim_route(struct shim_comm *comm, const struct core_call *call)
-{
-    enum core_route route = group_route(&comm->group, call->coll, call->bytes);
+/* Gives MPI's code for a call that an engine has not ended with CORE_OK. */
+int shim_recover(struct shim_comm *comm, const struct shim_args *args, const struct shim_plan *plan,
+                 int status) PER_ABI(shim_recover);
 
-    if (CORE_LIKELY(route != CORE_STOCK_BEFORE_SETUP) ||
-        !group_setup_is_due(&comm->group, call->coll))
-        return route;
-    shim_comm_setup(comm);
-    return group_route(&comm->group, call->coll, call->bytes);
+/* The route of a call, given what shim_describe said. This is where a group is set up. */
+CORE_INLINE enum core_route shim_route(struct shim_comm *comm, const struct core_call *call,
+                                       enum core_route verdict)
+{
+    struct group *group = &comm->group;
+
+    if (CORE_UNLIKELY(verdict != SHIM_DESCRIBED)) {
+        /* MPI refuses an invalid call at once, and the program may go on without it. */
+        if (verdict != CORE_STOCK_ARGUMENT)
+            group_enter(group, call,
+                        CORE_CLAIM_MPI |
+                            (verdict == CORE_STOCK_EMPTY ? CORE_CLAIM_EMPTY : CORE_CLAIM_FOREIGN));
+        return verdict;
+    }
+    if (CORE_UNLIKELY(group->routes[call->coll] == CORE_STOCK_BEFORE_SETUP) &&
+        group_setup_is_due(group, call->coll))
+        shim_comm_setup(comm);
+    group_enter(group, call, CORE_CLAIM_MPI);
+    return CORE_UNLIKELY(group->rules) ? group_route_by_table(group, SHIM_COPY(call))
+                                       : group->routes[call->coll];
 }
 
 /* Whether no call of this collective on this communicator can be ours. */
@@ -47,7 +62,9 @@ CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
                      : group_run(&comm->group, SHIM_COPY(&plan->call));
 
     shim_fall_behind();
-    return CORE_LIKELY(status == CORE_OK) ? MPI_SUCCESS : shim_raise(SHIM_COPY(args), status);
+    return CORE_LIKELY(status == CORE_OK)
+               ? MPI_SUCCESS
+               : shim_recover(comm, SHIM_COPY(args), SHIM_COPY(plan), status);
 }
 
 CORE_INLINE int shim_run_routed(struct shim_comm *comm, const struct shim_args *args,
@@ -68,9 +85,8 @@ CORE_INLINE int shim_dispatch(const struct shim_args *args)
         return shim_stock(args);
 
     enum core_route route = comm->group.routes[args->coll];
-    if (!shim_is_left_to_stock(comm, args->coll) &&
-        (route = shim_describe(comm, args, &plan)) == SHIM_DESCRIBED)
-        route = shim_route(comm, &plan.call);
+    if (!shim_is_left_to_stock(comm, args->coll))
+        route = shim_route(comm, &plan.call, shim_describe(comm, args, &plan));
     if (!shim_device_passes(comm, &plan, route))
         return shim_dispatch_device(SHIM_COPY(args), route);
     comm->last_route = route;

@@ -1,6 +1,7 @@
 #include "shim/guard.h"
 
 #include "core/clock.h"
+#include "group/lengths.h"
 #include "shim/agree.h"
 #include "shim/describe.h"
 #include "shim/roll_call.h"
@@ -116,8 +117,12 @@ static bool blocks_in_mpi(const struct shim_comm *comm, const struct core_call *
 {
     if (core_settings.verify || described != SHIM_DESCRIBED)
         return core_settings.verify || described != CORE_STOCK_EMPTY;
-    enum core_route route = group_route(&comm->group, call->coll, call->bytes);
+    const struct group *group = &comm->group;
+    enum core_route route = group->routes[call->coll];
 
+    if (group_table_needs_length(group, call->coll) ||
+        (group->rules && group_routes_say_stock(group->rules, call->coll, call->bytes)))
+        return true;
     return core_route_is_stock(route) || route == CORE_ROUTE_MPI_ORDERED;
 }
 

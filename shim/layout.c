@@ -5,11 +5,13 @@
  */
 #include "shim/layout.h"
 
+#include "shim/comm.h"
 #include "shim/world.h"
 
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MEMORY_BITS = 4 };
@@ -194,4 +196,34 @@ void shim_unpack(const void *in_bytes, void *buffer, MPI_Count count, MPI_Dataty
     } else if (bytes > 0) {
         memcpy(buffer, in_bytes, bytes);
     }
+}
+
+void shim_unpack_start(const void *in_bytes, size_t bytes, void *buffer, MPI_Datatype type,
+                       struct shim_layout layout)
+{
+    size_t count = bytes / layout.element_bytes, rest_bytes = bytes % layout.element_bytes;
+
+    shim_unpack(in_bytes, buffer, (MPI_Count)count, type, layout);
+    if (rest_bytes == 0)
+        return;
+
+    void *last = shim_element_at(buffer, (MPI_Aint)count, type, layout);
+    char *own = shim_allocate(layout.element_bytes);
+
+    shim_pack(last, 1, type, layout, own);
+    memcpy(own, (const char *)in_bytes + bytes - rest_bytes, rest_bytes);
+    shim_unpack(own, last, 1, type, layout);
+    free(own);
+}
+
+void *shim_element_at(const void *buffer, MPI_Aint index, MPI_Datatype type,
+                      struct shim_layout layout)
+{
+    MPI_Aint lower, extent;
+
+    if (layout.decoded)
+        extent = layout.decoded->extent;
+    else
+        pmpi.Type_get_extent(type, &lower, &extent);
+    return (void *)((MPI_Aint)buffer + index * extent);
 }

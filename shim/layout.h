@@ -22,6 +22,14 @@ void shim_pack(const void *buffer, MPI_Count count, MPI_Datatype type, struct sh
 void shim_unpack(const void *in_bytes, void *buffer, MPI_Count count, MPI_Datatype type,
                  struct shim_layout layout) PER_ABI(shim_unpack);
 
+/* Unpacks into the first elements, and may end inside one. The rest keeps its value. */
+void shim_unpack_start(const void *in_bytes, size_t bytes, void *buffer, MPI_Datatype type,
+                       struct shim_layout layout) PER_ABI(shim_unpack_start);
+
+/* The address of a buffer's element. */
+void *shim_element_at(const void *buffer, MPI_Aint index, MPI_Datatype type,
+                      struct shim_layout layout) PER_ABI(shim_element_at);
+
 /* Of `count` elements of a layout that is decoded. */
 static inline struct shim_pattern shim_layout_pattern(struct shim_layout layout, MPI_Count count)
 {

@@ -2,10 +2,10 @@
 #include "shim/pack.h"
 
 #include "group/device.h"
+#include "group/lengths.h"
 #include "shim/describe.h"
 #include "shim/piecewise.h"
 #include "shim/span.h"
-#include "shm/shm.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,18 +55,6 @@ static int run_dense(struct shim_comm *comm, const struct core_call *call)
     return group_device_run(&comm->group, call, &route);
 }
 
-/* What lies past a shorter root's data keeps its value. The data may end inside an element. */
-static void fill_with_own(const struct shim_args *args, const struct shim_plan *plan,
-                          const struct core_call *call, size_t unfilled_bytes)
-{
-    char *own = shim_allocate(call->bytes);
-    size_t at = call->bytes - unfilled_bytes;
-
-    shim_pack(args->recv, args->count, args->type, plan->recv, own);
-    memcpy((char *)call->recv + at, own + at, unfilled_bytes);
-    free(own);
-}
-
 static int run_bcast(struct shim_comm *comm, const struct shim_args *args,
                      const struct shim_plan *plan, const struct core_call *call)
 {
@@ -74,17 +62,12 @@ static int run_bcast(struct shim_comm *comm, const struct shim_args *args,
 
     if (is_root)
         shim_pack(args->recv, args->count, args->type, plan->recv, call->recv);
-    (void)shm_engine_take_unfilled(comm->group.engine);
 
     int status = run_dense(comm, call);
-    if (status != CORE_OK || is_root)
-        return status;
-
-    size_t unfilled_bytes = shm_engine_take_unfilled(comm->group.engine);
-    if (unfilled_bytes > 0)
-        fill_with_own(args, plan, call, unfilled_bytes);
-    shim_unpack(call->recv, args->recv, args->count, args->type, plan->recv);
-    return CORE_OK;
+    if (core_status_is_in_step(status) && !is_root)
+        shim_unpack_start(call->recv, call->bytes - group_unfilled_bytes(&comm->group, call),
+                          args->recv, args->type, plan->recv);
+    return status;
 }
 
 static int run_reduction(struct shim_comm *comm, const struct shim_args *args,
@@ -101,26 +84,6 @@ static int run_reduction(struct shim_comm *comm, const struct shim_args *args,
     return status;
 }
 
-static size_t sent_bytes(const struct shim_args *args, const struct shim_plan *plan)
-{
-    return (size_t)args->send_count * plan->send.element_bytes;
-}
-
-/* Packs the send buffer's blocks, and cuts each that is longer than `block_bytes`. */
-static void pack_sent(const struct shim_args *args, const struct shim_plan *plan, int blocks,
-                      size_t block_bytes, char *out)
-{
-    size_t bytes = sent_bytes(args, plan);
-    char *whole = bytes > block_bytes ? shim_allocate(bytes * (size_t)blocks) : out;
-
-    shim_pack(args->send, args->send_count * blocks, args->send_type, plan->send, whole);
-    if (whole == out)
-        return;
-    for (size_t block = 0; block < (size_t)blocks; block++)
-        memcpy(out + block * block_bytes, whole + block * bytes, block_bytes);
-    free(whole);
-}
-
 static int run_alltoall(struct shim_comm *comm, const struct shim_args *args,
                         const struct shim_plan *plan, const struct core_call *call)
 {
@@ -129,7 +92,7 @@ static int run_alltoall(struct shim_comm *comm, const struct shim_args *args,
     if (args->send == MPI_IN_PLACE)
         shim_pack(args->recv, args->count * size, args->type, plan->recv, call->recv);
     else
-        pack_sent(args, plan, size, call->block_bytes, call->recv);
+        shim_pack(args->send, args->send_count * size, args->send_type, plan->send, call->recv);
 
     int status = run_dense(comm, call);
     if (status == CORE_OK)
@@ -142,14 +105,9 @@ static void copy_block(bool packs, const struct shim_args *args, const struct sh
                        const struct core_call *call, int rank)
 {
     struct shim_stretch stretch = shim_block_of(args, rank);
-    MPI_Aint lower, extent;
     char *dense = (char *)call->recv + core_call_block(call, rank).offset_bytes;
+    void *block = shim_element_at(args->recv, stretch.first, args->type, plan->recv);
 
-    if (plan->recv.decoded)
-        extent = plan->recv.decoded->extent;
-    else
-        pmpi.Type_get_extent(args->type, &lower, &extent);
-    void *block = (void *)((MPI_Aint)args->recv + stretch.first * extent);
     if (packs)
         shim_pack(block, stretch.count, args->type, plan->recv, dense);
     else
@@ -166,10 +124,10 @@ static int run_allgather(struct shim_comm *comm, const struct shim_args *args,
     char *own_bytes = (char *)call->recv + own.offset_bytes;
     bool sends = shim_args_send(args);
 
-    if (!sends || sent_bytes(args, plan) < own.bytes)
-        copy_block(true, args, plan, call, comm->group.rank);
     if (sends)
-        pack_sent(args, plan, 1, own.bytes, own_bytes);
+        shim_pack(args->send, args->send_count, args->send_type, plan->send, own_bytes);
+    else
+        copy_block(true, args, plan, call, comm->group.rank);
     call->send = own_bytes;
 
     int status = run_dense(comm, call);
@@ -204,17 +162,15 @@ static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
 int shim_run_packed(struct shim_comm *comm, const struct shim_args *args,
                     const struct shim_plan *plan)
 {
-    size_t expected = core_call_block(&plan->call, comm->group.rank).bytes;
-    size_t sent = shim_args_send(args) ? sent_bytes(args, plan) : expected;
-    int status;
+    int status = CORE_OK;
 
-    if (plan->call.bytes > SMALL_BYTES && !plan->call.reduction && sent == expected &&
+    if (plan->is_ragged) {
+        if (shim_world.has_gpu)
+            status = group_device_decline(&comm->group, &plan->call, true);
+        return status == CORE_OK ? group_dissent(&comm->group, args->coll) : status;
+    }
+    if (plan->call.bytes > SMALL_BYTES && !plan->call.reduction &&
         shim_run_piecewise(comm, args, plan, &status))
         return status;
-    status = run_on_copy(comm, args, plan);
-    if (status != CORE_OK || sent <= expected)
-        return status;
-    return core_fail(CORE_ERR_ARGUMENT,
-                     "this rank sends a block of %zu bytes, but the ranks expect %zu", sent,
-                     expected);
+    return run_on_copy(comm, args, plan);
 }

@@ -9,6 +9,7 @@
 struct shim_plan {
     struct core_call call;
     bool packs;
+    bool is_ragged; /* this rank sends more or less than it has room for itself; it then `packs` */
     struct shim_layout recv;
     struct shim_layout send; /* where the call has a send type, and uses it */
 };
@@ -21,4 +22,12 @@ int shim_run_packed(struct shim_comm *comm, const struct shim_args *args,
 CORE_INLINE bool shim_args_send(const struct shim_args *args)
 {
     return args->send != MPI_IN_PLACE && args->send_count > 0;
+}
+
+/* Of each block that this rank sends in Allgather(v) or Alltoall. */
+CORE_INLINE size_t shim_sent_bytes(const struct shim_args *args, const struct shim_plan *plan,
+                                   size_t room_bytes)
+{
+    return args->send == MPI_IN_PLACE ? room_bytes
+                                      : (size_t)args->send_count * plan->send.element_bytes;
 }

@@ -1,6 +1,6 @@
 #include "shim/roll_call.h"
 
-#include "shim/types.h"
+#include "shim/mailbox.h"
 #include "shim/world.h"
 #include "shm/shm.h"
 
@@ -23,13 +23,6 @@ struct note {
     struct shim_call_name name;
 };
 
-/* A late rank does not receive, so no send may block. */
-struct parcel {
-    struct note note;
-    MPI_Request request;
-    struct parcel *next;
-};
-
 /* A process holds one at a time. */
 struct roll_call {
     struct shim_guard *asker;
@@ -41,14 +34,12 @@ struct roll_call {
 };
 
 static struct core_place *places; /* of the world's ranks */
+static struct shim_mailbox mailbox = SHIM_MAILBOX(SHIM_TAG_ROLL_CALL, struct note);
 
 /* Guards the rest. Any waiting thread may take a note that concerns another. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct shim_guard *waiters;
-static struct parcel *parcels;
-static int64_t unreceived; /* notes sent, less notes received */
 static struct roll_call roll;
-static struct parcel inbox;
 
 static struct note whereabouts(const struct shim_guard *guard)
 {
@@ -74,35 +65,6 @@ static bool is_same_call(const struct note *note, const struct shim_guard *guard
            note->at_gate == guard->at_gate;
 }
 
-static void post(const struct note *note, int world_rank)
-{
-    struct parcel *parcel = shim_allocate(sizeof *parcel);
-
-    *parcel = (struct parcel){.note = *note, .next = parcels};
-    if (pmpi.Isend(&parcel->note, sizeof *note, pmpi.byte, world_rank, SHIM_TAG_ROLL_CALL,
-                   shim_world.comm, &parcel->request) != MPI_SUCCESS) {
-        free(parcel);
-        return;
-    }
-    parcels = parcel;
-    unreceived++;
-}
-
-static void release_parcels(void)
-{
-    for (struct parcel **link = &parcels, *parcel; (parcel = *link);) {
-        int done = 1;
-
-        pmpi.Test(&parcel->request, &done, MPI_STATUS_IGNORE);
-        if (done) {
-            *link = parcel->next;
-            free(parcel);
-        } else {
-            link = &parcel->next;
-        }
-    }
-}
-
 static void answer(const struct note *question, int world_rank)
 {
     struct shim_guard *guard = waiters;
@@ -115,7 +77,7 @@ static void answer(const struct note *question, int world_rank)
     note.is_answer = true;
     note.serial = question->serial;
     note.rank = question->rank;
-    post(&note, world_rank);
+    shim_mailbox_post(&mailbox, &note, world_rank);
     /* The lowest rank that asks speaks for all in its call. */
     if (!is_same_call(question, guard) || (roll.asker == guard && shim_world.rank < world_rank))
         return;
@@ -136,30 +98,16 @@ static void record(const struct note *note)
         roll.astray = *note;
 }
 
-/* A receive, since each probe would walk all of the program's unexpected messages on MPICH. */
-static void open_inbox(void)
-{
-    pmpi.Irecv(&inbox.note, sizeof inbox.note, pmpi.byte, MPI_ANY_SOURCE, SHIM_TAG_ROLL_CALL,
-               shim_world.comm, &inbox.request);
-}
-
 static void take_notes(void)
 {
-    for (;;) {
-        MPI_Status status;
-        int found = 0;
+    struct note note;
+    int world_rank;
 
-        pmpi.Test(&inbox.request, &found, &status);
-        if (!found)
-            return;
-        struct note note = inbox.note;
-
-        open_inbox();
-        unreceived--;
+    while (shim_mailbox_take(&mailbox, &note, &world_rank)) {
         if (note.is_answer)
             record(&note);
         else if (waiters)
-            answer(&note, status.MPI_SOURCE);
+            answer(&note, world_rank);
     }
 }
 
@@ -178,7 +126,7 @@ static void ask(struct shim_guard *guard, enum group_hang_stage stage, double se
     for (note.rank = 0; note.rank < group->size; note.rank++) {
         roll.present[note.rank] = note.rank == group->rank;
         if (note.rank != group->rank)
-            post(&note, guard->comm->guard->world_ranks[note.rank]);
+            shim_mailbox_post(&mailbox, &note, guard->comm->guard->world_ranks[note.rank]);
     }
 }
 
@@ -278,7 +226,6 @@ static int check(struct core_watch *watch, const struct core_wait *wait, uint64_
         waiters = guard;
     }
     take_notes();
-    release_parcels();
     if (guard->comm)
         look_at_clock(guard, seconds);
     pthread_mutex_unlock(&lock);
@@ -319,36 +266,21 @@ void shim_roll_call_start(void)
     if (world.coord.ops->allgather(&world.coord, core_place_here(), places, sizeof *places) !=
         CORE_OK)
         shim_world_stop(true);
-    open_inbox();
-}
-
-static int64_t sum_unreceived(void)
-{
-    int64_t sum = unreceived;
-    MPI_Request request;
-
-    if (mpi_complete(pmpi.Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT64_T, shim_ops[CORE_SUM],
-                                     shim_world.comm, &request),
-                     &request, "meet in MPI_Finalize") != CORE_OK)
-        shim_world_stop(true);
-    return sum;
 }
 
 void shim_roll_call_finish(void)
 {
     struct shim_guard finalize = {0};
+    MPI_Request request;
 
     if (!group_hang_is_watched())
         return;
     /* Until all are here, tell those who ask that this rank has left for good. */
     shim_roll_call_watch(&finalize);
-    sum_unreceived();
+    if (mpi_complete(pmpi.Ibarrier(shim_world.comm, &request), &request, "meet in MPI_Finalize") !=
+        CORE_OK)
+        shim_world_stop(true);
     shim_roll_call_unwatch(&finalize);
-    /* MPI wants every message received before it ends. */
-    while (sum_unreceived() > 0)
-        take_notes();
-    while (parcels)
-        release_parcels();
-    mpi_complete(pmpi.Cancel(&inbox.request), &inbox.request, "cancel a receive");
+    shim_mailbox_close(&mailbox);
     free(places);
 }

@@ -8,6 +8,7 @@
 #include "shim/aside.h"
 #include "shim/catch_up.h"
 #include "shim/comm.h"
+#include "shim/coord.h"
 #include "shim/layout.h"
 #include "shim/report.h"
 #include "shim/roll_call.h"
@@ -83,8 +84,10 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     bool has_served = shim_world.mode != SHIM_ASIDE;
 
     shim_world.mode = SHIM_OFF;
-    if (has_served)
+    if (has_served) {
         shim_roll_call_finish();
+        shim_coords_finish();
+    }
     shim_report_finish();
     if (shim_world.comm != pmpi.comm_self) {
         core_wait_set_progress(NULL);

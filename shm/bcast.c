@@ -2,12 +2,12 @@
  * Bcast: the root streams through its slots, and does not wait for its receivers until they fill.
  *
  * The root's length counts. Programs that give the receivers a larger count are wrong by the
- * standard, but common, and work on stock MPI. So the first message holds the length: as its tag if
- * the data fits the cell, and else in the cell, while the data goes to slots.
+ * standard, but common, and work on stock MPI. So the first message holds the length: in its stamp
+ * if the data fits the cell, and else in the cell, while the data goes to slots.
  */
 #include "shm/state.h"
 
-enum { LENGTH_IN_CELL = 255 };
+enum { LENGTH_IN_CELL = SHM_CELL_PAYLOAD_BYTES + 1 };
 
 static bool write_chunk(struct shm_state *shm, const char *chunk, size_t bytes, size_t length)
 {
@@ -19,7 +19,7 @@ static bool write_chunk(struct shm_state *shm, const char *chunk, size_t bytes, 
         return false;
     shm_stream_copy(shm, payload, chunk, bytes);
     memcpy(shm_cell(ring, ring->rank, step.number)->payload, &length, sizeof length);
-    shm_publish_tagged(ring, &step, LENGTH_IN_CELL);
+    shm_publish(ring, &step);
     shm_finish(ring, &step);
     return true;
 }
@@ -72,6 +72,7 @@ static int send(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
 
+    ring->stamp |= core_min(call->bytes, LENGTH_IN_CELL);
     if (call->bytes > SHM_CELL_PAYLOAD_BYTES) {
         stream(shm, call, call->bytes);
         return ring->status;
@@ -82,7 +83,7 @@ static int send(struct shm_state *shm, const struct core_call *call)
     if (!payload)
         return ring->status;
     shm_copy(payload, shm_input(shm, call, 0, 0, 0, call->bytes), call->bytes);
-    shm_publish_tagged(ring, &step, (uint8_t)call->bytes);
+    shm_publish(ring, &step);
     shm_finish(ring, &step);
     return CORE_OK;
 }
@@ -94,10 +95,14 @@ static int receive(struct shm_state *shm, const struct core_call *call)
 
     shm_stream_read_ahead(ring, call->root);
     if (!shm_flag_is(&cell->flag, ring->step + 1) &&
-        !shm_ring_wait_for_flag(ring, &cell->flag, ring->step + 1, call->root))
+        !shm_ring_wait_for_flag(ring, cell, ring->step + 1, call->root, false))
         return ring->status;
 
-    size_t length = (uint8_t)atomic_load_explicit(&cell->flag, memory_order_relaxed);
+    size_t length = (uint32_t)cell->stamp;
+    ring->stamp |= length;
+    if (CORE_UNLIKELY(cell->stamp != ring->stamp) && !shm_ring_tolerate(ring, cell, call->root))
+        return ring->status;
+    ring->ledger.news = shm_news_of(cell);
     if (length == LENGTH_IN_CELL) {
         memcpy(&length, cell->payload, sizeof length);
         stream(shm, call, length);
@@ -107,13 +112,8 @@ static int receive(struct shm_state *shm, const struct core_call *call)
         shm_output(shm, call, 0, 0, 0, cell->payload, core_min(length, call->bytes));
         shm_finish(ring, &step);
     }
-    if (CORE_UNLIKELY(length < call->bytes))
-        shm->unfilled_bytes = call->bytes - length;
-    if (CORE_UNLIKELY(length > call->bytes) && ring->status == CORE_OK)
-        return core_fail(CORE_ERR_ARGUMENT,
-                         "the root sent %zu bytes, but this rank has room for %zu", length,
-                         call->bytes);
-    return ring->status;
+    return ring->status != CORE_OK ? ring->status
+                                   : core_ledger_received(&ring->ledger, call->bytes, length);
 }
 
 int shm_bcast(struct shm_state *shm, const struct core_call *call)

@@ -2,7 +2,6 @@
 #include "shm/shm.h"
 #include "shm/state.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static int run_alone(struct core_engine *engine, const struct core_call *call)
@@ -18,7 +17,7 @@ static void close_alone(struct core_engine *engine)
 }
 
 static const struct core_engine_ops alone_ops = {CORE_COLL_ALL, run_alone, close_alone};
-struct core_engine shm_engine_alone = {&alone_ops};
+struct core_engine shm_engine_alone = {.ops = &alone_ops};
 
 static shm_collective_fn *const collectives[CORE_COLL_COUNT] = {
     [CORE_ALLREDUCE] = shm_allreduce,
@@ -50,10 +49,11 @@ static int run(struct core_engine *engine, const struct core_call *call)
 
     /* After a failed wait this rank is out of step, and what it published would be misread. */
     if (CORE_UNLIKELY(shm->ring.status != CORE_OK))
-        return core_fail(shm->ring.status, "an earlier collective on this group failed");
-    atomic_store_explicit(&shm->ring.mine->calls, ++shm->calls, memory_order_relaxed);
+        return core_ledger_refuse(&shm->ring.ledger);
+    shm->ring.stamp = (uint64_t)core_ledger_order(&shm->ring.ledger) << 32 |
+                      (core_coll_swaps_blocks(call->coll) ? shm->ring.ledger.lengths : 0);
     /* A program may loop on collectives that never have to wait, until a message gets through. */
-    if (CORE_UNLIKELY(shm->calls % 256 == 0))
+    if (CORE_UNLIKELY(++shm->calls % 256 == 0))
         core_wait_progress();
     return shm->collectives[call->coll](shm, call);
 }
@@ -90,7 +90,7 @@ int shm_engine_open(const struct core_team *team, const struct core_place *place
         *out_engine = status == CORE_OK && team->size == 1 ? &shm_engine_alone : NULL;
         return status;
     }
-    *shm = (struct shm_state){.engine = {&ops},
+    *shm = (struct shm_state){.engine = {&ops, &shm->ring.ledger},
                               .collectives = team->size == 2 ? pair_collectives : collectives,
                               .ring = ring,
                               .partial = scratch,
@@ -118,19 +118,7 @@ int shm_engine_run_moved(struct core_engine *engine, const struct core_call *cal
 
 bool shm_engine_is_sound(const struct core_engine *engine)
 {
-    return engine->ops == &ops && ((const struct shm_state *)engine)->ring.status == CORE_OK;
-}
-
-size_t shm_engine_take_unfilled(struct core_engine *engine)
-{
-    if (!engine || engine->ops != &ops)
-        return 0;
-
-    struct shm_state *shm = (struct shm_state *)engine;
-    size_t bytes = shm->unfilled_bytes;
-
-    shm->unfilled_bytes = 0;
-    return bytes;
+    return engine->ops == &ops && engine->ledger->history->failure == CORE_OK;
 }
 
 bool shm_engine_is_late(struct core_engine *engine, int rank)
@@ -140,37 +128,18 @@ bool shm_engine_is_late(struct core_engine *engine, int rank)
     if (engine->ops != &ops)
         return false;
 
-    const struct shm_header *peer = (const struct shm_header *)shm_region(&shm->ring, rank);
-    return atomic_load_explicit(&peer->calls, memory_order_relaxed) < shm->calls;
-}
-
-static const struct shm_header *failed_header(const struct shm_ring *ring)
-{
-    for (int rank = 0; rank < ring->size; rank++) {
-        const struct shm_header *header = (const struct shm_header *)shm_region(ring, rank);
-
-        if (atomic_load_explicit(&header->failure, memory_order_acquire) != CORE_OK)
-            return header;
-    }
-    return NULL;
-}
-
-void shm_engine_fail(struct core_engine *engine, int rank, int status)
-{
-    if (engine->ops != &ops)
-        return;
-
-    const struct shm_ring *ring = &((const struct shm_state *)engine)->ring;
-    if (failed_header(ring))
-        return;
-    snprintf(ring->mine->failure_text, CORE_MESSAGE_BYTES, "rank %d: %s", rank, core_error_text());
-    atomic_store_explicit(&ring->mine->failure, status, memory_order_release);
+    return shm_header_of(&shm->ring, rank)->history.calls < engine->ledger->calls;
 }
 
 int shm_engine_failure(struct core_engine *engine)
 {
-    const struct shm_header *header =
-        engine->ops == &ops ? failed_header(&((const struct shm_state *)engine)->ring) : NULL;
+    const struct shm_state *shm = (const struct shm_state *)engine;
 
-    return header ? core_fail(header->failure, "%s", header->failure_text) : CORE_OK;
+    for (int rank = 0; engine->ops == &ops && rank < shm->ring.size; rank++) {
+        int status = core_history_failure(&shm_header_of(&shm->ring, rank)->history);
+
+        if (status != CORE_OK)
+            return status;
+    }
+    return CORE_OK;
 }

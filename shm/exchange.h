@@ -39,7 +39,7 @@ CORE_INLINE struct shm_cell *shm_box(const struct shm_ring *ring, int from, int 
 /* A short payload shares the flag's line; a long one starts on a line of its own. */
 CORE_INLINE char *shm_box_payload(struct shm_cell *box, size_t bytes)
 {
-    return (char *)box + (bytes <= SHM_CELL_PAYLOAD_BYTES ? sizeof box->flag : SHM_LINE_BYTES);
+    return bytes <= SHM_CELL_PAYLOAD_BYTES ? box->payload : (char *)box + SHM_LINE_BYTES;
 }
 
 CORE_INLINE void shm_exchange_begin(struct shm_ring *ring)
@@ -47,41 +47,30 @@ CORE_INLINE void shm_exchange_begin(struct shm_ring *ring)
     ring->exchange++;
 }
 
-/* Passes on a box whose payload is written. */
-CORE_INLINE void shm_box_pass(const struct shm_ring *ring, struct shm_cell *box)
-{
-    atomic_store_explicit(&box->flag, ring->exchange << SHM_TAG_BITS, memory_order_release);
-}
-
 CORE_INLINE void shm_post(struct shm_ring *ring, int peer, const void *data, size_t bytes)
 {
     struct shm_cell *box = shm_box(ring, ring->rank, peer);
 
     shm_copy(shm_box_payload(box, bytes), data, bytes);
-    shm_box_pass(ring, box);
+    shm_seal(ring, box, ring->exchange);
 }
 
 /* Posts what this rank has written over the payload that it last collected from the peer. */
 CORE_INLINE void shm_post_written(struct shm_ring *ring, int peer)
 {
-    shm_box_pass(ring, shm_box(ring, ring->rank, peer));
+    shm_seal(ring, shm_box(ring, ring->rank, peer), ring->exchange);
 }
 
 /* The peer's `bytes`, which this rank may overwrite; NULL on failure. */
 CORE_INLINE char *shm_collect(struct shm_ring *ring, int peer, size_t bytes)
 {
     struct shm_cell *box = shm_box(ring, peer, ring->rank);
-    bool two_lines = bytes > SHM_LINE_BYTES - sizeof box->flag && bytes <= SHM_CELL_PAYLOAD_BYTES;
+    bool has_two_lines = bytes > SHM_LINE_PAYLOAD_BYTES && bytes <= SHM_CELL_PAYLOAD_BYTES;
 
-    for (struct core_wait wait = core_wait_for(peer);;) {
-        /* Asked for beside the flag, not after it. */
-        if (two_lines)
-            __builtin_prefetch((char *)box + SHM_LINE_BYTES);
-        if (shm_flag_is(&box->flag, ring->exchange))
-            return shm_box_payload(box, bytes);
-        if (CORE_UNLIKELY((ring->status = core_wait_step(&wait)) != CORE_OK))
-            return NULL;
-    }
+    if (has_two_lines)
+        __builtin_prefetch((char *)box + SHM_LINE_BYTES);
+    return shm_unseal(ring, box, ring->exchange, peer, has_two_lines) ? shm_box_payload(box, bytes)
+                                                                      : NULL;
 }
 
 /* Asks for the flags ahead of shm_collect, so that the misses on many peers overlap. */

@@ -9,7 +9,8 @@ enum { LINES_PER_WAIT = 20 };
 static struct shm_cost cost_of_message(size_t bytes)
 {
     if (bytes <= SHM_CELL_PAYLOAD_BYTES)
-        return (struct shm_cost){1, core_div_up(sizeof(uint64_t) + bytes, SHM_LINE_BYTES)};
+        return (struct shm_cost){
+            1, core_div_up(offsetof(struct shm_cell, payload) + bytes, SHM_LINE_BYTES)};
     return (struct shm_cost){2, 1 + core_div_up(bytes, SHM_LINE_BYTES)};
 }
 

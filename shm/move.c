@@ -1,12 +1,53 @@
 /* Allgather(v) and Alltoall. */
 #include "shm/state.h"
 
+/* Waits for every peer's first message of the call. */
+CORE_INLINE int compare_step(struct shm_ring *ring, const struct shm_step *step)
+{
+    for (int distance = 1; distance < ring->size; distance++)
+        if (!shm_await(ring, step, shm_peer(ring, distance)))
+            return ring->status;
+    if (!shm_has_dissent(ring))
+        return CORE_OK;
+    shm_abandon(ring, step);
+    return CORE_ERR_LENGTHS;
+}
+
+CORE_INLINE int compare_exchange(struct shm_ring *ring, size_t bytes)
+{
+    for (int distance = ring->size - 1; distance > 0; distance--)
+        if (!shm_collect(ring, shm_peer(ring, distance), bytes))
+            return ring->status;
+    return shm_has_dissent(ring) ? CORE_ERR_LENGTHS : CORE_OK;
+}
+
+static int compare_in_cells(struct shm_ring *ring)
+{
+    struct shm_step step = shm_begin(ring, 0);
+    int status = shm_send(ring, &step, NULL, 0) ? compare_step(ring, &step) : ring->status;
+
+    if (status == CORE_OK)
+        shm_finish(ring, &step);
+    return status;
+}
+
+int shm_compare_in_boxes(struct shm_ring *ring)
+{
+    shm_exchange_begin(ring);
+    for (int distance = 1; distance < ring->size; distance++)
+        shm_post(ring, shm_peer(ring, distance), NULL, 0);
+    return compare_exchange(ring, 0);
+}
+
 int shm_allgather(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
     struct core_block own = core_call_block(call, ring->rank);
     size_t largest = shm_largest_block(ring, call);
+    int status;
 
+    if (shm_compares_apart(shm, call, largest) && (status = compare_in_cells(ring)) != CORE_OK)
+        return status;
     if (shm_ran_single(shm, call, largest))
         return ring->status;
     for (size_t at = 0; at < largest; at += SHM_SLOT_BYTES) {
@@ -21,9 +62,13 @@ int shm_allgather(struct shm_state *shm, const struct core_call *call)
                 return ring->status;
             if (!shm_is_in_place(shm, call, own.offset_bytes))
                 shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
+        } else if (at == 0 && !shm_send(ring, &step, NULL, 0)) {
+            return ring->status;
         }
         for (int distance = 2; distance < ring->size; distance++)
             shm_prefetch(ring, &step, shm_peer(ring, distance));
+        if (at == 0 && (status = compare_step(ring, &step)) != CORE_OK)
+            return status;
         for (int distance = 1; distance < ring->size; distance++) {
             int peer = shm_peer(ring, distance);
             struct core_block block = core_call_block(call, peer);
@@ -88,7 +133,11 @@ int shm_alltoall(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
     size_t block_bytes = call->block_bytes, own_offset = block_bytes * (size_t)ring->rank;
+    int status;
 
+    if (shm_compares_apart(shm, call, block_bytes) &&
+        (status = shm_compare_in_boxes(ring)) != CORE_OK)
+        return status;
     if (shm_ran_single(shm, call, block_bytes))
         return ring->status;
 
@@ -107,6 +156,8 @@ int shm_alltoall(struct shm_state *shm, const struct core_call *call)
             shm_output(shm, call, ring->rank, (ptrdiff_t)own_offset, at,
                        shm_input(shm, call, ring->rank, own_offset, at, bytes), bytes);
         shm_prefetch_boxes(ring);
+        if (at == 0 && (status = compare_exchange(ring, bytes)) != CORE_OK)
+            return status;
         /* Backwards, since the rank before this one posted to it first. */
         for (int distance = ring->size - 1; distance > 0; distance--) {
             int peer = shm_peer(ring, distance);

@@ -84,7 +84,10 @@ int shm_pair_allgather(struct shm_state *shm, const struct core_call *call)
     int peer = 1 - ring->rank;
     struct core_block own = core_call_block(call, ring->rank), other = core_call_block(call, peer);
     size_t largest = core_max(own.bytes, other.bytes);
+    int status;
 
+    if (shm_compares_apart(shm, call, largest) && (status = shm_compare_in_boxes(ring)) != CORE_OK)
+        return status;
     if (shm_ran_single(shm, call, largest))
         return ring->status;
 
@@ -100,6 +103,8 @@ int shm_pair_allgather(struct shm_state *shm, const struct core_call *call)
             shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
         if (!(theirs = shm_collect(ring, peer, other_bytes)))
             break;
+        if (shm_has_dissent(ring))
+            return CORE_ERR_LENGTHS;
         shm_output(shm, call, peer, other.offset_bytes, at, theirs, other_bytes);
     }
     return ring->status;

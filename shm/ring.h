@@ -10,9 +10,14 @@
  * the payload. A reader stores `finished` (release) after its reads; a writer that loads it
  * (acquire) cannot disturb them. A message of step n shows as much: its sender is past n - 1. Step
  * numbers have 56 bits and never wrap, so a stale flag never matches.
+ *
+ * The flag's other bits are the sender's news, and the stamp beside it is its order and lengths
+ * (core/ledger.h). A reader that finds another order fails. One that waits long reads its peer's
+ * history, since ranks that disagree may also wait for messages that never come.
  */
 #pragma once
 
+#include "core/ledger.h"
 #include "core/wait.h"
 #include "shm/copy.h"
 #include "shm/segment.h"
@@ -21,10 +26,11 @@ enum {
     SHM_PAIR_BYTES = 128, /* CPUs fetch lines in pairs */
     SHM_CELLS = 64,
     SHM_SLOTS = 8,
-    SHM_CELL_PAYLOAD_BYTES = SHM_PAIR_BYTES - sizeof(uint64_t),
+    SHM_CELL_PAYLOAD_BYTES = SHM_PAIR_BYTES - 2 * sizeof(uint64_t),
+    SHM_LINE_PAYLOAD_BYTES = SHM_CELL_PAYLOAD_BYTES - SHM_LINE_BYTES, /* in the flag's line */
     SHM_SLOT_BYTES = 32 * 1024, /* what a rank has in hand should stay in its nearest caches */
     SHM_SKEW_BYTES = 384,       /* between slots, to put their starts into different cache sets */
-    SHM_TAG_BITS = 8,           /* of a flag, beside the step's number, for the writer's use */
+    SHM_NEWS_BITS = 8,
     /* A run of small steps is announced in batches, so that a writer that is far ahead does not
      * take the line from its reader at each step. */
     SHM_FINISH_BATCH = SHM_CELLS / 4,
@@ -32,17 +38,16 @@ enum {
 
 struct shm_cell {
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t flag;
+    uint64_t stamp;
     char payload[SHM_CELL_PAYLOAD_BYTES];
 };
 
 /* The start of a region. The slots follow, and then the boxes of shm/exchange.h. */
 struct shm_header {
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t finished; /* a step that this rank is past */
-    _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t calls;    /* entered so far; only for messages */
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t ball;     /* of shm/stream.c */
     struct shm_cell cells[SHM_CELLS];
-    _Atomic int failure; /* a status, stored once (release) after its text */
-    char failure_text[CORE_MESSAGE_BYTES];
+    struct core_history history;
 };
 
 struct shm_ring {
@@ -50,8 +55,10 @@ struct shm_ring {
     struct shm_header *mine;
     uint64_t step;         /* the last one begun */
     uint64_t all_finished; /* a step that every rank is known to be past */
+    uint64_t stamp;        /* of the current call's messages */
+    struct core_ledger ledger;
     struct shm_segment segment;
-    int status; /* of the wait that failed */
+    int status; /* of the failure that left this rank out of step */
     unsigned next_slot;
     uint64_t slot_steps[SHM_SLOTS]; /* the last step that used each */
     uint64_t exchange;              /* the last one begun */
@@ -68,14 +75,23 @@ struct shm_step {
 /* Collective, as shm_segment_open. */
 int shm_ring_open(const struct core_team *team, int status, struct shm_ring *ring);
 
-/* The waits. Each returns false, with ring->status set for good, if a watch ended it. */
+/* The waits. Each returns false, with ring->status set for good, if a watch ended it or the peer is
+ * out of step. */
 bool shm_ring_wait_for_room(struct shm_ring *ring, uint64_t needs_finished);
-bool shm_ring_wait_for_flag(struct shm_ring *ring, const _Atomic uint64_t *flag, uint64_t number,
-                            int peer);
+bool shm_ring_wait_for_flag(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
+                            int peer, bool has_two_lines);
+
+/* For a message with another stamp. False, likewise, unless only its lengths differ. */
+bool shm_ring_tolerate(struct shm_ring *ring, const struct shm_cell *cell, int peer);
 
 CORE_INLINE char *shm_region(const struct shm_ring *ring, int rank)
 {
     return ring->segment.base + (size_t)rank * ring->segment.region_bytes;
+}
+
+CORE_INLINE const struct shm_header *shm_header_of(const struct shm_ring *ring, int rank)
+{
+    return (const struct shm_header *)shm_region(ring, rank);
 }
 
 CORE_INLINE size_t shm_cell_offset(uint64_t number)
@@ -95,7 +111,37 @@ CORE_INLINE struct shm_cell *shm_cell(const struct shm_ring *ring, int rank, uin
 
 CORE_INLINE bool shm_flag_is(const _Atomic uint64_t *flag, uint64_t number)
 {
-    return atomic_load_explicit(flag, memory_order_acquire) >> SHM_TAG_BITS == number;
+    return atomic_load_explicit(flag, memory_order_acquire) >> SHM_NEWS_BITS == number;
+}
+
+/* Of a message that has come. */
+CORE_INLINE unsigned shm_news_of(const struct shm_cell *cell)
+{
+    return (uint8_t)atomic_load_explicit(&cell->flag, memory_order_relaxed);
+}
+
+/* Gives up a cell whose payload is written. */
+CORE_INLINE void shm_seal(const struct shm_ring *ring, struct shm_cell *cell, uint64_t number)
+{
+    cell->stamp = ring->stamp;
+    atomic_store_explicit(&cell->flag, number << SHM_NEWS_BITS | ring->ledger.news,
+                          memory_order_release);
+}
+
+/* Waits for the peer's message, checks it, and takes its news. */
+CORE_INLINE bool shm_unseal(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
+                            int peer, bool has_two_lines)
+{
+    if (!shm_flag_is(&cell->flag, number) &&
+        !shm_ring_wait_for_flag(ring, cell, number, peer, has_two_lines))
+        return false;
+    ring->ledger.news |= shm_news_of(cell);
+    return CORE_LIKELY(cell->stamp == ring->stamp) || shm_ring_tolerate(ring, cell, peer);
+}
+
+CORE_INLINE bool shm_has_dissent(const struct shm_ring *ring)
+{
+    return CORE_UNLIKELY(ring->ledger.news & CORE_NEWS_DISSENT);
 }
 
 /* Every rank begins every step, with the same `bytes`: the most that any rank publishes in it. */
@@ -125,21 +171,15 @@ CORE_INLINE char *shm_claim(struct shm_ring *ring, const struct shm_step *step)
     return (char *)ring->mine + step->payload_offset;
 }
 
-CORE_INLINE void shm_publish_tagged(struct shm_ring *ring, const struct shm_step *step, uint8_t tag)
+CORE_INLINE void shm_publish(struct shm_ring *ring, const struct shm_step *step)
 {
     char *mine = (char *)ring->mine;
 
-    atomic_store_explicit(&((struct shm_cell *)(mine + step->cell_offset))->flag,
-                          step->number << SHM_TAG_BITS | tag, memory_order_release);
+    shm_seal(ring, (struct shm_cell *)(mine + step->cell_offset), step->number);
     /* Takes a coming cell back from its last readers while nobody waits for it. */
     shm_prefetch_for_writing(mine + shm_cell_offset(step->number + 2));
-    if (step->bytes > SHM_LINE_BYTES - sizeof(uint64_t))
+    if (step->bytes > SHM_LINE_PAYLOAD_BYTES)
         shm_prefetch_for_writing(mine + shm_cell_offset(step->number + 2) + SHM_LINE_BYTES);
-}
-
-CORE_INLINE void shm_publish(struct shm_ring *ring, const struct shm_step *step)
-{
-    shm_publish_tagged(ring, step, 0);
 }
 
 /* The peer's payload, once it is published; NULL on failure. */
@@ -148,10 +188,7 @@ CORE_INLINE const char *shm_await(struct shm_ring *ring, const struct shm_step *
     const char *region = shm_region(ring, peer);
     const struct shm_cell *cell = (const struct shm_cell *)(region + step->cell_offset);
 
-    if (!shm_flag_is(&cell->flag, step->number) &&
-        !shm_ring_wait_for_flag(ring, &cell->flag, step->number, peer))
-        return NULL;
-    return region + step->payload_offset;
+    return shm_unseal(ring, cell, step->number, peer, false) ? region + step->payload_offset : NULL;
 }
 
 /* Asks for a peer's flag ahead of shm_await, so that the misses on many peers overlap. */
@@ -165,6 +202,13 @@ CORE_INLINE void shm_finish(struct shm_ring *ring, const struct shm_step *step)
 {
     if (step->bytes > SHM_CELL_PAYLOAD_BYTES || step->number % SHM_FINISH_BATCH == 0)
         atomic_store_explicit(&ring->mine->finished, step->number, memory_order_release);
+}
+
+/* Instead, for a step that ranks have begun with different `bytes`: none of them took a slot. */
+static inline void shm_abandon(struct shm_ring *ring, const struct shm_step *step)
+{
+    ring->next_slot -= step->bytes > SHM_CELL_PAYLOAD_BYTES;
+    atomic_store_explicit(&ring->mine->finished, step->number, memory_order_release);
 }
 
 /* Says that this rank has heard, at first or second hand, of every rank reaching step `number`. */

@@ -34,16 +34,8 @@ int shm_engine_run_moved(struct core_engine *engine, const struct core_call *cal
 /* Whether this is an engine of several ranks in which no call has failed. */
 bool shm_engine_is_sound(const struct core_engine *engine);
 
-/* How much of this rank's buffer the last Bcast with a shorter root left alone, if there has been
- * one since the last asking. 0 for any other engine, or none. */
-size_t shm_engine_take_unfilled(struct core_engine *engine);
-
 /* For a watch, while this rank waits in a call: whether `rank` has yet to reach that call. */
 bool shm_engine_is_late(struct core_engine *engine, int rank);
 
-/* Leaves word for the team that this rank, `rank` of its group, has failed with core_error_text().
- */
-void shm_engine_fail(struct core_engine *engine, int rank, int status);
-
-/* For a watch: fails with the word that a peer has left, if one has. */
+/* For a watch: fails with the failure in a peer's ledger, if there is one. */
 int shm_engine_failure(struct core_engine *engine);

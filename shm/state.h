@@ -26,7 +26,6 @@ struct shm_state {
     pid_t pid;               /* 0 until single copy is first tried */
     uint64_t cookie;         /* by which peers know that the process id is this rank's */
     bool knows_peers;
-    size_t unfilled_bytes;     /* see shm_engine_take_unfilled */
     size_t streamed_bytes;     /* since the last look at the distance between cores */
     size_t uncached_min_bytes; /* of a stream's chunk that goes through memory */
     size_t claiming_min_bytes; /* of one whose lines are asked for ahead of the stores */
@@ -123,6 +122,18 @@ CORE_INLINE bool shm_is_in_place(const struct shm_state *shm, const struct core_
         return shm->mover->is_in_place;
     return call->send == (char *)call->recv + offset_bytes;
 }
+
+/* Whether Allgather(v) or Alltoall must compare lengths in a round of its own, as it has no first
+ * chunk, or none that goes the usual way. `block_bytes` is that of the largest block. */
+CORE_INLINE bool shm_compares_apart(const struct shm_state *shm, const struct core_call *call,
+                                    size_t block_bytes)
+{
+    return CORE_UNLIKELY(block_bytes == 0 || block_bytes >= shm->single_min_bytes ||
+                         call->bytes >= SHM_UNCACHED_MIN_BYTES);
+}
+
+/* That round, as an empty exchange. */
+int shm_compare_in_boxes(struct shm_ring *ring);
 
 size_t shm_move_long(struct shm_state *shm, const struct core_call *call, size_t block_bytes,
                      size_t send_stride);

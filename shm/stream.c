@@ -57,7 +57,7 @@ static unsigned spins_until(const struct shm_header *peer, uint64_t ball)
 
 static void probe(struct shm_state *shm, bool serves, int peer)
 {
-    const struct shm_header *theirs = (const struct shm_header *)shm_region(&shm->ring, peer);
+    const struct shm_header *theirs = shm_header_of(&shm->ring, peer);
     unsigned total = 0, longest = 0;
 
     for (unsigned trip = 0; trip <= TRIPS; trip++) {

@@ -50,9 +50,11 @@ static ssize_t move(int fd, enum direction direction, struct core_transfer *tran
 {
     size_t header_done = core_min(transfer->moved_bytes, HEADER_BYTES);
     size_t data_done = transfer->moved_bytes - header_done;
+    /* A receive must not read into the next message. */
+    size_t data_bytes = transfer->may_be_shorter ? 0 : transfer->bytes - data_done;
     struct iovec parts[] = {
         {(char *)&transfer->handle + header_done, HEADER_BYTES - header_done},
-        {(char *)transfer->buffer + data_done, transfer->bytes - data_done},
+        {(char *)transfer->buffer + data_done, data_bytes},
     };
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = CORE_LENGTH(parts)};
 
@@ -71,6 +73,12 @@ static int advance(struct tcp_link *self, struct queue *queue, enum direction di
             return fail(self, core_fail(CORE_ERR_PEER, "lost rank %d on the TCP link: %s", name,
                                         core_socket_cause(moved ? errno : EPIPE)));
         transfer->moved_bytes += (size_t)moved;
+        if (transfer->moved_bytes == HEADER_BYTES && transfer->may_be_shorter) {
+            transfer->may_be_shorter = false;
+            transfer->bytes = core_min(transfer->bytes, transfer->handle);
+            if (transfer->handle == transfer->bytes)
+                continue;
+        }
         if (transfer->moved_bytes >= HEADER_BYTES && transfer->handle != transfer->bytes)
             return fail(self,
                         core_fail(CORE_ERR_PEER,

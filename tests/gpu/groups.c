@@ -15,6 +15,7 @@ enum { MAX_GPUS = 16, COUNT = 10007 };
 enum form { BLOCKING, ASYNC, STREAM };
 enum collective { SUM, AVERAGE, BROADCAST, SCATTER, GATHER, COLLECTIVE_COUNT };
 
+static pg_coord *coord;
 static pg_group *group;
 /* This process acts as `here` ranks, from `first`. */
 static int first, here = 1, size;
@@ -169,10 +170,10 @@ static void try_only_enqueues(void)
     OK(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, OP_AVG, streams[0]));
     CU(cuStreamSynchronize, streams[0]);
     if (first != 0)
-        OK(pg_group_barrier(group));
+        OK(pg_coord_barrier(coord));
     OK(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, OP_AVG, streams[0]));
     if (first == 0)
-        OK(pg_group_barrier(group));
+        OK(pg_coord_barrier(coord));
     CU(cuStreamSynchronize, streams[0]);
     GPU(nccl_gpu_copy(&value, buffer, sizeof value));
     REQUIRE(value == 2);
@@ -186,7 +187,6 @@ static void try_only_enqueues(void)
 static void join(const char *backend)
 {
     const char *hosts = getenv("TEST_HOSTIDS");
-    pg_coord *coord;
     int local_rank, gpus, gpu, own;
     char text[16];
 
@@ -197,7 +197,6 @@ static void join(const char *backend)
     snprintf(text, sizeof text, "%ld", hosts ? first % strtol(hosts, NULL, 10) : 0);
     setenv("NCCL_HOSTID", text, 1);
     OK(pg_group_create(coord, backend, &group));
-    OK(pg_coord_finalize(coord));
     GPU(nccl_gpu_count(&gpus));
     if (strcmp(backend, "nccl") != 0) {
         GPU(nccl_gpu_select(local_rank, &gpu));
@@ -261,6 +260,7 @@ int main(int argc, char **argv)
     else
         as_local();
     OK(pg_close(group));
+    OK(pg_coord_finalize(coord));
     printf("done as %d of %d\n", here, size);
     return 0;
 }

@@ -52,7 +52,7 @@ static struct rank join(const char *hosts, int rank, int port)
     struct core_team leaders = group_layout_leader_team(layout, self.coord);
     REQUIRE(shm_engine_open(&host, places, &inside) == CORE_OK);
     REQUIRE(tcp_link_open(&leaders, &link) == CORE_OK);
-    REQUIRE(!link || core_schedule_open(link, &between) == CORE_OK);
+    REQUIRE(!link || core_schedule_open(link, &leaders, &between) == CORE_OK);
     REQUIRE(group_two_level_open(layout, rank, inside, between, &self.engine) == CORE_OK);
     return self;
 }
@@ -121,7 +121,7 @@ static int attempt(const struct rank *self, const struct trial_spec *spec, uint6
     struct trial trial;
 
     trial_begin(&trial, spec, self->rank, self->size);
-    int status = self->engine->ops->run(self->engine, &trial.call);
+    int status = trial_run(&trial, self->engine, self->rank, self->size);
     if (out_digest)
         *out_digest = core_hash(0, trial.call.recv, trial.call.bytes);
     if (!trial_end(&trial) && status == CORE_OK)

@@ -1,7 +1,7 @@
 SCRIPT_TESTS += tests/mpi/arguments.sh tests/mpi/in_step.sh tests/mpi/lifetime.sh \
-    tests/mpi/loading.sh tests/mpi/memory.sh tests/mpi/progress.sh tests/mpi/property.sh \
+    tests/mpi/loading.sh tests/mpi/memory.sh tests/mpi/progress.sh tests/mpi/property.sh tests/mpi/disagree.sh \
     tests/mpi/routes.sh
-EXTRA_DIST += tests/mpi/arithmetic.c tests/mpi/buffers.c tests/mpi/calls.h tests/mpi/derived.c \
+EXTRA_DIST += tests/mpi/arithmetic.c tests/mpi/buffers.c tests/mpi/calls.h tests/mpi/derived.c tests/mpi/disagree.c \
     tests/mpi/disturb.h tests/mpi/errors.c tests/mpi/harness.h tests/mpi/in_step.c \
     tests/mpi/late_load.c tests/mpi/lib.sh tests/mpi/lifetime.c tests/mpi/memory.c \
     tests/mpi/move.h tests/mpi/plan.h tests/mpi/process.h tests/mpi/progress.c \

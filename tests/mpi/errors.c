@@ -61,15 +61,18 @@ static void bad_buffers(MPI_Comm comm)
     REJECTED(Allgather, in, 1, MPI_INT, MPI_IN_PLACE, 1, MPI_INT, comm);
     REJECTED(Allgatherv, in, 1, MPI_INT, MPI_IN_PLACE, ones, at, MPI_INT, comm);
     REJECTED(Alltoall, in, 1, MPI_INT, MPI_IN_PLACE, 1, MPI_INT, comm);
-#ifdef OPEN_MPI
     REJECTED(Allreduce, out, out, 2, MPI_INT, MPI_SUM, comm);
-    REJECTED(Reduce, out, out, 2, MPI_INT, MPI_SUM, world_rank, comm);
+    /* The root alone, which counts on that. */
+    if (world_rank == 0)
+        REJECTED(Reduce, out, out, 2, MPI_INT, MPI_SUM, 0, comm);
+#ifdef OPEN_MPI
     REJECTED(Bcast, MPI_IN_PLACE, 1, MPI_INT, 0, comm);
     REJECTED(Reduce, MPI_IN_PLACE, out, 1, MPI_INT, MPI_SUM, 1 - world_rank, comm);
     REJECTED(Alltoall, in, 2, MPI_INT, out, 1, MPI_INT, comm);
     REJECTED(Allgatherv, in, 1, MPI_INT, out, ones, NULL, MPI_INT, comm);
     REJECTED(Reduce_scatter, in, out, NULL, MPI_INT, MPI_SUM, comm);
 #else
+    REJECTED(Allreduce, out, out, 1, MPI_INT, MPI_SUM, comm);
     REJECTED(Allreduce, NULL, out, 1, MPI_INT, MPI_SUM, comm);
     REJECTED(Allreduce, in, NULL, 1, MPI_INT, MPI_SUM, comm);
     REJECTED(Bcast, NULL, 1, MPI_INT, 0, comm);

@@ -177,46 +177,6 @@ static void bcast_from_a_shorter_root(void)
     }
 }
 
-/* The rank gets the error that stock MPI gives, and the others are not left waiting for it. */
-static void send_too_much(enum coll coll, int count)
-{
-    MPI_Comm comm = MPI_COMM_WORLD;
-    int sent = count + (world_rank == 1), sizes[MAX_RANKS], at[MAX_RANKS], code;
-    int *mine = new_gaps(sent * world_size), *all = new_gaps(count * world_size + 1);
-
-    DOING("%s of %d ints", coll_names[coll], count);
-    for (int rank = 0; rank < world_size; rank++) {
-        sizes[rank] = count;
-        at[rank] = rank * count;
-        for (int i = 0; i < sent; i++)
-            mine[rank * sent + i] = value_of(world_rank, rank, i);
-    }
-    if (coll == ALLGATHERV)
-        code = MPI_Allgatherv(mine, sent, MPI_INT, all, sizes, at, MPI_INT, comm);
-    else
-        code = (coll == ALLTOALL ? MPI_Alltoall : MPI_Allgather)(mine, sent, MPI_INT, all, count,
-                                                                 MPI_INT, comm);
-    REQUIRE_EQUAL(code, world_rank == 1 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
-    for (int i = 0; i < count * world_size; i++)
-        REQUIRE_EQUAL(all[i], value_of(i / count, coll == ALLTOALL ? world_rank : 0, i % count));
-    REQUIRE_EQUAL(all[count * world_size], GAP);
-    free(mine);
-    free(all);
-}
-
-static void one_rank_sends_too_much(void)
-{
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    for (size_t i = 0; i < CORE_LENGTH(counts); i++) {
-        send_too_much(ALLGATHER, counts[i]);
-        send_too_much(ALLGATHERV, counts[i]);
-#ifndef OPEN_MPI /* which rejects it before it communicates */
-        send_too_much(ALLTOALL, counts[i]);
-#endif
-    }
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
-}
-
 static void reduce_with_one_in_place(enum coll coll, int count, int chosen)
 {
     struct plan plan = {MPI_COMM_WORLD, coll, type_of(MPI_INT), SUM, count, chosen, .seed = 1};
@@ -259,13 +219,15 @@ static void aliased_allgather(void)
     }
 }
 
-/* Open MPI accepts this for one element. */
+/* Open MPI accepts this for one element. MPICH does not: see errors.c. */
 static void aliased_allreduce(void)
 {
+#ifdef OPEN_MPI
     int mine = 3, sum = 3;
 
     MPI_Allreduce(world_rank == 0 ? &sum : &mine, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     REQUIRE_EQUAL(sum, 3 * world_size);
+#endif
 }
 
 static void idup_pending_during_setup(void)
@@ -292,7 +254,6 @@ int main(int argc, char **argv)
         CASE(empty_on_some_ranks),
         CASE(one_displaced_pair),
         CASE(bcast_from_a_shorter_root),
-        CASE(one_rank_sends_too_much),
         CASE(in_place_on_one_rank),
         CASE(aliased_allgather),
         CASE(aliased_allreduce),

@@ -48,7 +48,7 @@ shorter_root_beside_a_gpu() {
 all_cases() {
     check "ranks describe the same data with different types" \
         on_shm 3 in_step mixed_layouts struct_against_packed empty_on_some_ranks \
-        one_displaced_pair bcast_from_a_shorter_root one_rank_sends_too_much
+        one_displaced_pair bcast_from_a_shorter_root
     if [ "$MPI_FAMILY" = openmpi ]; then
         PGSHIM_GPU=on check "random nested types, 3 ranks, beside a GPU" nested_types 3 0
         check "a Bcast from a shorter root, beside a GPU" shorter_root_beside_a_gpu

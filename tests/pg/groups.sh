@@ -80,14 +80,23 @@ for engine in shm tcp; do
     check "$engine: a thousand cycles leak nothing" job 2 PGSHIM_ENGINE=$engine "$PROGRAMS/lifetime" cycles 1000
 done
 
-unequal_counts() {
-    new_port
-    start_ranks 2 PGSHIM_ENGINE=tcp "$PROGRAMS/lifetime" unequal_counts
-    collect
-    ended 1 0 1
-    says "same counts"
+mistakes() { # ENGINE
+    local number calls=(
+        'allreduce with 4 bytes of int32, SUM, but rank 1 calls allreduce with 8 bytes'
+        'allreduce with 4 bytes of int32, SUM, but rank 1 calls allreduce .*AVG'
+        'allgather with 8 bytes, but rank 1 calls allgather with 16 bytes'
+        'bcast with 4 bytes, root 1, but rank 1 calls bcast with 4 bytes, root 0'
+        'bcast with 8 bytes, root 0, but rank 1 calls bcast with 4 bytes, root 0')
+    for number in "${!calls[@]}"; do
+        new_port
+        start_ranks 2 PGSHIM_ENGINE="$1" "$PROGRAMS/lifetime" mistaken "$number"
+        collect
+        ended 1 0 1
+        says "status -1: .*ranks disagree: rank 0 calls ${calls[number]}"
+    done
 }
-check "tcp notices unequal counts" unequal_counts
+check "shm: ranks that disagree get both calls named" mistakes shm
+check "tcp: ranks that disagree get both calls named" mistakes tcp
 
 disagreement() { # VARIABLE=VALUE WORDS
     new_port

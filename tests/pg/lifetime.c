@@ -318,13 +318,34 @@ static void two_groups(int unused)
     OK(pg_coord_finalize(coord));
 }
 
-static void unequal_counts(int unused)
+static int make_mistake(pg_group *group, int mistake)
+{
+    int in[2] = {0}, out[8];
+
+    switch (mistake) {
+    case 0:
+        return pg_all_reduce(in, out, rank + 1, DT_INT32, OP_SUM, group);
+    case 1:
+        return pg_all_reduce(in, out, 1, DT_INT32, rank ? OP_AVG : OP_SUM, group);
+    case 2:
+        return pg_all_gather(in, out, rank + 1, DT_INT32, group);
+    case 3:
+        return pg_group_broadcast(group, in, 1, DT_INT32, 1 - rank);
+    default:
+        OK(rank ? PG_OK : pg_group_broadcast(group, in, 2, DT_INT32, 0));
+        return rank ? pg_group_broadcast(group, in, 1, DT_INT32, 0) : pg_group_barrier(group);
+    }
+}
+
+/* Of 2 ranks. More room than a broadcast needs is no mistake. */
+static void mistaken(int mistake)
 {
     pg_group *group = begin();
-    int values[2] = {0};
+    int values[2] = {rank ? 0 : 5, 6};
 
-    (void)unused;
-    or_report(pg_all_reduce(values, values, rank + 1, DT_INT32, OP_SUM, group));
+    OK(pg_group_broadcast(group, values, (size_t)rank + 1, DT_INT32, 0));
+    REQUIRE(values[0] == 5 && values[1] == 6);
+    or_report(make_mistake(group, mistake));
 }
 
 static void unequal_exchanges(int unused)
@@ -364,7 +385,7 @@ int main(int argc, char **argv)
                  {"slow_peer", slow_peer},
                  {"forking", forking},
                  {"two_groups", two_groups},
-                 {"unequal_counts", unequal_counts},
+                 {"mistaken", mistaken},
                  {"unequal_exchanges", unequal_exchanges},
                  {"hold", hold}};
 

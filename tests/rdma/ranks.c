@@ -149,7 +149,7 @@ int ranks_run(int size, void (*body)(char **arguments), char **arguments)
 void ranks_open(void)
 {
     REQUIRE(rdma_link_open(&me.team, &me.link) == CORE_OK);
-    REQUIRE(core_schedule_open(me.link, &me.engine) == CORE_OK);
+    REQUIRE(core_schedule_open(me.link, NULL, &me.engine) == CORE_OK);
 }
 
 void ranks_close(void)
@@ -164,7 +164,7 @@ int ranks_try(enum core_coll coll, size_t bytes, uint64_t seed)
 
     trial_begin(&trial, &spec, me.rank, me.size);
 
-    int status = me.engine->ops->run(me.engine, &trial.call);
+    int status = trial_run(&trial, me.engine, me.rank, me.size);
 
     if (!trial_end(&trial) && status == CORE_OK) {
         core_error_set("%s of %zu bytes, seed %zu", core_coll_names[coll], bytes, (size_t)seed);

@@ -33,7 +33,7 @@ static void run_rank(struct core_link *link, void *context)
         .reduction =
             core_coll_reduces(run->coll) ? core_reduction_find(CORE_INT32, CORE_SUM) : NULL,
     };
-    int status = core_schedule_open(link, &engine);
+    int status = core_schedule_open(link, NULL, &engine);
 
     assert(buffer && status == CORE_OK);
     status = engine->ops->run(engine, &call);
@@ -42,6 +42,7 @@ static void run_rank(struct core_link *link, void *context)
     const struct memory_counts *counts = memory_counts(link);
 
     run->most.messages = core_max(run->most.messages, counts->messages);
+    run->most.frames = core_max(run->most.frames, counts->frames);
     run->most.bytes = core_max(run->most.bytes, counts->bytes);
     run->most.steps = core_max(run->most.steps, counts->steps);
     run->most.peers = core_max(run->most.peers, counts->peers);
@@ -85,8 +86,9 @@ static void trees_take_log_steps(void **state)
 
             assert_true(count(*coll, CORE_SHAPE_TREE, *size, bytes, &most));
             assert_in_range(most.steps, levels - 1, levels + extra);
-            assert_in_range(most.messages, 1, levels);
-            assert_in_range(most.bytes, 1, levels * core_max(bytes, 1));
+            assert_in_range(most.frames, 1, levels);
+            assert_int_equal(most.messages, bytes > 0 ? most.frames : 0);
+            assert_in_range(most.bytes, bytes, levels * bytes);
             assert_in_range(most.peers, 1, 2 * levels);
         }
     }
@@ -109,7 +111,11 @@ static void halving_takes_log_steps_and_the_fewest_bytes(void **state)
                 assert_true(*size <= 8);
                 continue;
             }
-            assert_in_range(most.steps, phases * levels - 1, phases * levels);
+            /* A Bcast's length goes ahead of its data, but no rank waits for it to reach all. */
+            size_t ahead = colls[i] == CORE_BCAST ? levels : 0;
+
+            assert_in_range(most.steps, phases * levels - 1, phases * levels + ahead);
+            assert_in_range(most.frames, levels, phases * levels + ahead);
             assert_in_range(most.messages, levels, phases * levels);
             if (colls[i] == CORE_REDUCE)
                 assert_in_range(most.bytes, bytes - BLOCK_BYTES, bytes * 3 / 2);
@@ -122,23 +128,25 @@ static void halving_takes_log_steps_and_the_fewest_bytes(void **state)
     }
 }
 
-static void rings_take_the_fewest_bytes_and_two_peers(void **state)
+static void rings_take_the_fewest_bytes_and_log_frames(void **state)
 {
     (void)state;
     for (const int *size = sizes; size < sizes + CORE_LENGTH(sizes); size++) {
         size_t hops = (size_t)*size - 1, bytes = (size_t)*size * BLOCK_BYTES;
+        size_t levels = log2_up(*size);
         struct memory_counts most;
 
         assert_true(count(CORE_ALLREDUCE, CORE_SHAPE_RING, *size, bytes, &most));
         assert_int_equal(most.messages, 2 * hops);
-        assert_int_equal(most.steps, 2 * hops);
+        assert_int_equal(most.steps, levels + 2 * hops);
+        assert_int_equal(most.frames, levels);
         assert_int_equal(most.bytes, 2 * hops * BLOCK_BYTES);
-        assert_in_range(most.peers, 1, 2);
+        assert_in_range(most.peers, 1, 2 * levels);
         for (int reduces = 0; reduces < 2; reduces++) {
             assert_true(
                 count(reduces ? CORE_REDUCE : CORE_BCAST, CORE_SHAPE_RING, *size, 64, &most));
             assert_int_equal(most.bytes, 64);
-            assert_in_range(most.peers, 1, 2);
+            assert_in_range(most.frames, 1, reduces ? 1 : levels + 1);
         }
         if (*size <= 100) {
             assert_true(count(CORE_ALLTOALL, CORE_SHAPE_RING, *size, bytes, &most));
@@ -161,7 +169,7 @@ static void thresholds_suit_the_number_of_ranks(void **state)
         char row[128];
         int length = snprintf(row, sizeof row, "| %d |", *size);
 
-        assert_in_range(plan.tree_bytes, RDMA_SMALL_BYTES / 8, 4 * RDMA_SMALL_BYTES);
+        assert_in_range(plan.tree_bytes, RDMA_SMALL_BYTES / 8, 8 * RDMA_SMALL_BYTES);
         assert_in_range(plan.halving_bytes, last_halving_bytes, 8 * CORE_MIB);
         last_halving_bytes = plan.halving_bytes;
         for (size_t i = 0; i < CORE_LENGTH(colls); i++) {
@@ -179,7 +187,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trees_take_log_steps),
         cmocka_unit_test(halving_takes_log_steps_and_the_fewest_bytes),
-        cmocka_unit_test(rings_take_the_fewest_bytes_and_two_peers),
+        cmocka_unit_test(rings_take_the_fewest_bytes_and_log_frames),
         cmocka_unit_test(thresholds_suit_the_number_of_ranks),
     };
 

@@ -1,5 +1,6 @@
 #include "tests/schedule/memory_link.h"
 
+#include "core/schedule_steps.h"
 #include "tests/schedule/trial.h"
 
 #include <assert.h>
@@ -51,7 +52,13 @@ static void append(struct message **list, struct message *message)
 
 static void match(struct message *message, struct core_transfer *recv)
 {
-    assert(message->bytes == recv->bytes);
+    assert(recv->may_be_shorter ? message->bytes <= recv->bytes : message->bytes == recv->bytes);
+    size_t data_bytes = message->bytes - (recv->may_be_shorter ? sizeof(struct core_frame) : 0);
+    struct memory_counts *counts = &world.ranks[message->from].counts;
+
+    counts->messages += data_bytes > 0;
+    counts->frames += recv->may_be_shorter;
+    counts->bytes += data_bytes;
     message->recv = recv;
     world.matched[world.matched_count++] = message;
 }
@@ -83,8 +90,6 @@ static int post_send(struct core_link *link, struct core_transfer *transfer)
                                 .send = buffered ? NULL : transfer,
                                 .steps = self->counts.steps + 1,
                                 .bytes = transfer->bytes};
-    self->counts.messages++;
-    self->counts.bytes += transfer->bytes;
     if (buffered)
         memcpy(message->buffered, transfer->buffer, transfer->bytes);
     transfer->done = buffered;

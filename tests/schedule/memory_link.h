@@ -14,7 +14,8 @@ enum memory_pace {
 };
 
 struct memory_counts {
-    size_t messages, bytes; /* sent */
+    size_t messages, bytes; /* of data, sent, and matched so far */
+    size_t frames;          /* likewise, with data or without */
     size_t steps;           /* the longest chain of messages that ended at this rank */
     size_t peers;           /* connected */
     size_t pinned_bytes;    /* of the user's memory, now */

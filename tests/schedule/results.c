@@ -23,14 +23,14 @@ static void run_rank(struct core_link *link, void *context)
 {
     struct run *run = context;
     struct core_engine *engine;
-    int status = core_schedule_open(link, &engine);
+    int status = core_schedule_open(link, NULL, &engine);
 
     assert(status == CORE_OK);
     for (const struct trial_spec *spec = run->specs; spec < run->specs + run->count; spec++) {
         struct trial trial;
 
         trial_begin(&trial, spec, link->rank, link->size);
-        status = engine->ops->run(engine, &trial.call);
+        status = trial_run(&trial, engine, link->rank, link->size);
         if (spec->order_sensitive)
             run->digests[link->rank] =
                 core_hash(run->digests[link->rank], trial.call.recv, trial.call.bytes);

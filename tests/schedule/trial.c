@@ -198,3 +198,29 @@ bool trial_end(struct trial *trial)
     free(trial->blocks);
     return right;
 }
+
+/* Each of the caller's bits comes from one rank. */
+static unsigned news_of(uint64_t seed, int rank, int size)
+{
+    unsigned news = 0;
+
+    for (unsigned bit = 1; bit < CORE_NEWS_DISSENT; bit *= 2)
+        news |= trial_random(&seed) % (uint64_t)size == (uint64_t)rank ? bit : 0;
+    return news;
+}
+
+int trial_run(const struct trial *trial, struct core_engine *engine, int rank, int size)
+{
+    const struct core_call *call = &trial->call;
+    struct core_ledger *ledger = engine->ledger;
+
+    core_ledger_enter(ledger, call, size, CORE_CLAIM_MPI);
+    ledger->news = news_of(ledger->calls, rank, size);
+
+    int status = engine->ops->run(engine, call);
+    if (status == CORE_OK && call->coll == CORE_BCAST)
+        assert(ledger->news == news_of(ledger->calls, call->root, size));
+    else if (status == CORE_OK && (call->coll != CORE_REDUCE || rank == call->root))
+        assert(ledger->news == CORE_NEWS_DISSENT - 1);
+    return status;
+}

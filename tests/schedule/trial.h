@@ -1,7 +1,7 @@
 /* One rank's part of a collective call, with made-up data and a result worked out independently. */
 #pragma once
 
-#include "core/call.h"
+#include "core/engine.h"
 
 /* Equal on all ranks. The seed decides the root, the blocks, the alignment and who is in place. */
 struct trial_spec {
@@ -31,6 +31,9 @@ static inline uint64_t trial_random(uint64_t *state)
 
 /* A separate input is read-only and ends at an unmapped page, if it is a page or more. */
 void trial_begin(struct trial *trial, const struct trial_spec *spec, int rank, int size);
+
+/* Runs it as a call of the program's, and aborts unless the news goes where core/ledger.h says. */
+int trial_run(const struct trial *trial, struct core_engine *engine, int rank, int size);
 
 /* Whether the result is right, and nothing around it changed. Frees the trial. */
 bool trial_end(struct trial *trial);

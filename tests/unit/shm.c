@@ -74,7 +74,7 @@ static void run_trial(struct shm_state *shm, struct trial_spec spec)
     struct trial trial;
 
     trial_begin(&trial, &spec, shm->ring.rank, shm->ring.size);
-    REQUIRE(shm->engine.ops->run(&shm->engine, &trial.call) == CORE_OK);
+    REQUIRE(trial_run(&trial, &shm->engine, shm->ring.rank, shm->ring.size) == CORE_OK);
     REQUIRE(trial_end(&trial));
 }
 
@@ -214,7 +214,7 @@ static void mismatched_bcasts(const struct job *job, struct shm_state *shm)
             &(struct core_call){.coll = CORE_BCAST, .send = buffer, .recv = buffer, .bytes = room});
         size_t got = core_min(sent, room);
 
-        REQUIRE(status == (sent > room ? CORE_ERR_ARGUMENT : CORE_OK));
+        REQUIRE(status == (sent > room ? CORE_ERR_TRUNCATED : CORE_OK));
         REQUIRE(buffer[got - 1] == 'a' + (int)pair && buffer[got] == '-');
     }
 }

@@ -1,0 +1,137 @@
+/*
+ * A rank's record of the program's calls on one group, by which ranks that disagree find out.
+ *
+ * `order` is a digest of every claim so far. Each message of an engine bears it, and no message
+ * with another is taken. So a disagreement shows at the next message between the two ranks, even if
+ * it was in a call in which they swapped none. Only then, or in a long wait, are the claims read.
+ *
+ * Where data only moves, a rank may leave more room than is sent, so lengths stay out of `order`:
+ *
+ * - A Bcast has its root's length.
+ * - Allgather(v) and Alltoall begin with a round of messages whose pattern is the same for every
+ *   length, even 0, and in which every rank hears of every other. These bear `lengths`. If any two
+ *   differ, or a rank came with CORE_NEWS_DISSENT, the call ends there on all ranks with
+ *   CORE_ERR_LENGTHS. Its input is then unchanged, and the engine fit for more calls.
+ */
+#pragma once
+
+#include "core/claim.h"
+#include "core/status.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { CORE_HISTORY_CALLS = 128 };
+
+/*
+ * Eight bits that ride on the messages. After a Bcast every rank has the root's; after a Reduce the
+ * root has the OR of all ranks'; after any other collective every rank has that. All but this one
+ * are the caller's.
+ */
+enum { CORE_NEWS_DISSENT = 0x80 };
+
+struct core_entry {
+    struct core_claim claim;
+    uint32_t order;  /* with this call */
+    uint32_t number; /* of the call, from 1; it wraps */
+};
+
+/* The part that peers may read, if it lies in shared memory. `calls` is stored (release) after its
+ * entry, and `failure` once, after its text. */
+struct core_history {
+    _Atomic uint64_t calls;
+    int rank; /* in the group */
+    _Atomic int failure;
+    struct core_entry entries[CORE_HISTORY_CALLS];
+    char failure_text[CORE_MESSAGE_BYTES];
+};
+
+struct core_ledger {
+    struct core_history *history;
+    uint64_t calls, digest;
+    uint32_t lengths;
+    unsigned news;
+    size_t
+        unfilled_bytes; /* at the end of this rank's buffer, in the last Bcast that it received */
+};
+
+CORE_INLINE uint32_t core_ledger_order(const struct core_ledger *ledger)
+{
+    return (uint32_t)(ledger->digest >> 32);
+}
+
+CORE_INLINE uint64_t core_ledger_mix(uint64_t digest, uint64_t word)
+{
+    return ((digest << 29 | digest >> 35) + word) * 0x9e3779b97f4a7c15U;
+}
+
+/* Of the sizes of the call's buffer and of its blocks, in a group of `size`. */
+CORE_INLINE uint64_t core_ledger_digest_lengths(const struct core_call *call, int size)
+{
+    uint64_t digest = core_ledger_mix(0, call->bytes);
+
+    for (int rank = 0; call->blocks && rank < size; rank++)
+        digest = core_ledger_mix(digest, call->blocks[rank].bytes);
+    return digest;
+}
+
+/* Every rank enters each of the program's calls once, before any engine works on it. Outside MPI a
+ * rank's room is also what it sends, so there only a Bcast's length may differ. */
+CORE_INLINE void core_ledger_enter(struct core_ledger *ledger, const struct core_call *call,
+                                   int size, unsigned flags)
+{
+    struct core_claim claim = core_claim_of(call, flags);
+    struct core_history *history = ledger->history;
+    uint64_t number = ++ledger->calls, word, lengths = 0;
+    bool may_differ = core_coll_swaps_blocks(call->coll) && flags & CORE_CLAIM_MPI;
+
+    memcpy(&word, &claim, sizeof word);
+    if (call->coll != CORE_BCAST && claim.bytes > 0)
+        lengths = core_ledger_digest_lengths(call, size);
+    ledger->lengths = may_differ ? (uint32_t)(lengths >> 32) : 0;
+    ledger->digest = core_ledger_mix(ledger->digest, may_differ ? word : word + lengths);
+    history->entries[number % CORE_HISTORY_CALLS] =
+        (struct core_entry){claim, core_ledger_order(ledger), (uint32_t)number};
+    atomic_store_explicit(&history->calls, number, memory_order_release);
+}
+
+/* For another group of the same ranks, which no rank has begun to use. */
+void core_ledger_clear(struct core_ledger *ledger);
+
+/* What a rank tells a peer that cannot read its history. */
+struct core_excerpt {
+    struct core_entry entries[2]; /* of the call before its current one, and of that */
+    int32_t rank;
+};
+
+struct core_excerpt core_ledger_excerpt(const struct core_ledger *ledger);
+
+/* Each fails, naming both ranks and both calls, if the two ranks have disagreed. */
+int core_ledger_compare(const struct core_ledger *ledger, const struct core_history *theirs);
+int core_ledger_compare_excerpt(const struct core_ledger *ledger,
+                                const struct core_excerpt *theirs);
+
+/* Each fails in any case: for a peer that is known to be out of step. */
+int core_ledger_blame(const struct core_ledger *ledger, const struct core_history *theirs);
+int core_ledger_blame_excerpt(const struct core_ledger *ledger, const struct core_excerpt *theirs);
+
+/* Keeps the first failure, with core_error_text(), for later calls and for peers. Returns `status`.
+ */
+int core_ledger_fail(struct core_ledger *ledger, int status);
+
+/* The failure that the history holds, if any. */
+int core_history_failure(const struct core_history *history);
+
+/* For a call after a failure. */
+int core_ledger_refuse(const struct core_ledger *ledger);
+
+int core_ledger_truncated(const struct core_ledger *ledger, size_t root_bytes);
+
+/* The outcome of a Bcast for a receiver that has had all that fits. */
+CORE_INLINE int core_ledger_received(struct core_ledger *ledger, size_t room_bytes,
+                                     size_t root_bytes)
+{
+    ledger->unfilled_bytes = room_bytes - core_min(root_bytes, room_bytes);
+    return CORE_UNLIKELY(root_bytes > room_bytes) ? core_ledger_truncated(ledger, root_bytes)
+                                                  : CORE_OK;
+}

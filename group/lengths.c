@@ -1,0 +1,83 @@
+#include "group/lengths.h"
+
+#include <stdlib.h>
+
+static int run(struct group *group, const struct core_call *call)
+{
+    return group->engine->ops->run(group->engine, call);
+}
+
+int group_or(struct group *group, uint64_t *words, size_t count)
+{
+    size_t bytes = count * sizeof *words;
+
+    if (group->engine)
+        return run(group,
+                   &(struct core_call){.coll = CORE_ALLREDUCE,
+                                       .send = words,
+                                       .recv = words,
+                                       .bytes = bytes,
+                                       .reduction = core_reduction_find(CORE_UINT64, CORE_BOR)});
+
+    uint64_t *all = malloc((size_t)group->size * bytes);
+    if (!all)
+        return core_fail(CORE_ERR_MEMORY, "out of memory in a vote of %d ranks", group->size);
+
+    int status = group->coord->ops->allgather(group->coord, words, all, bytes);
+    for (size_t i = 0; i < (size_t)group->size * count && status == CORE_OK; i++)
+        words[i % count] |= all[i];
+    free(all);
+    return status;
+}
+
+int group_agree_length(struct group *group, const struct core_call *call, uint32_t *flags,
+                       size_t *out_bytes)
+{
+    uint64_t digest = core_ledger_digest_lengths(call, group->size);
+    uint64_t words[] = {*flags, call->bytes, digest, ~digest};
+    int status;
+
+    if (call->coll == CORE_BCAST && group->engine)
+        status = run(group, &(struct core_call){CORE_BCAST, call->root, words, words,
+                                                .bytes = sizeof words});
+    else
+        status = group_or(group, words, CORE_LENGTH(words));
+    *flags = (uint32_t)words[0];
+    *out_bytes = words[2] == ~words[3] ? words[1] : 0;
+    return status;
+}
+
+/* After a failure the engine gives its cause again. */
+enum core_route group_route_by_table(struct group *group, const struct core_call *call)
+{
+    size_t bytes = call->bytes;
+
+    if (group_table_needs_length(group, call->coll) &&
+        (group_agree_length(group, call, &(uint32_t){0}, &bytes) != CORE_OK || bytes == 0))
+        return group->routes[call->coll];
+    return group_routes_say_stock(group->rules, call->coll, bytes) ? CORE_STOCK_TABLE
+                                                                   : group->routes[call->coll];
+}
+
+int group_dissent(struct group *group, enum core_coll coll)
+{
+    char nothing;
+
+    if (!group->ledger)
+        return CORE_ERR_LENGTHS;
+    group->ledger->news |= CORE_NEWS_DISSENT;
+    return run(group, &(struct core_call){.coll = coll, .send = &nothing, .recv = &nothing});
+}
+
+int group_resolve_dissent(struct group *group, size_t sent_bytes, size_t *out_sent_bytes)
+{
+    if (group->ledger) {
+        group->ledger->news &= ~(unsigned)CORE_NEWS_DISSENT;
+        group->ledger->lengths = 0;
+    }
+    return run(group, &(struct core_call){.coll = CORE_ALLGATHER,
+                                          .send = &sent_bytes,
+                                          .recv = out_sent_bytes,
+                                          .bytes = (size_t)group->size * sizeof sent_bytes,
+                                          .block_bytes = sizeof sent_bytes});
+}

@@ -1,0 +1,33 @@
+/* For calls that only move data, in which ranks may give different lengths (core/ledger.h). */
+#pragma once
+
+#include "group/group.h"
+
+/* Collective: every rank gets the OR of all ranks' words. Uses the engine, or else the coordinator.
+ */
+int group_or(struct group *group, uint64_t *words, size_t count);
+
+/*
+ * Collective, for a choice that goes by size. Gives every rank the same `out_bytes`: the call's, or
+ * 0 if the ranks differ. `flags` gets the OR of all ranks'. In a Bcast both are the root's, which
+ * does not wait, if the group has an engine.
+ */
+int group_agree_length(struct group *group, const struct core_call *call, uint32_t *flags,
+                       size_t *out_bytes);
+
+/* Whether the route table can only be applied once the ranks have done that. */
+static inline bool group_table_needs_length(const struct group *group, enum core_coll coll)
+{
+    return group->rules && (coll == CORE_BCAST || core_coll_swaps_blocks(coll)) &&
+           group_routes_go_by_size(group->rules, coll);
+}
+
+/* Collective: the route in a group that has `rules`. Ranks that differ in length get the engine. */
+enum core_route group_route_by_table(struct group *group, const struct core_call *call);
+
+/* Takes the place of an Allgather(v) or Alltoall on a rank that sends more or less than it has room
+ * for itself. Ends the call on all ranks with CORE_ERR_LENGTHS. */
+int group_dissent(struct group *group, enum core_coll coll);
+
+/* Collective, after CORE_ERR_LENGTHS. Gives the length of the blocks that each rank sends. */
+int group_resolve_dissent(struct group *group, size_t sent_bytes, size_t *out_sent_bytes);

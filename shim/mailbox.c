@@ -1,0 +1,101 @@
+#include "shim/mailbox.h"
+
+#include "shim/comm.h"
+#include "shim/world.h"
+
+#include <stdlib.h>
+
+struct shim_parcel {
+    MPI_Request request;
+    struct shim_parcel *next;
+    char note[];
+};
+
+static void release_parcels(struct shim_mailbox *mailbox)
+{
+    for (struct shim_parcel **link = &mailbox->parcels, *parcel; (parcel = *link);) {
+        int done = 1;
+
+        pmpi.Test(&parcel->request, &done, MPI_STATUS_IGNORE);
+        if (done) {
+            *link = parcel->next;
+            free(parcel);
+        } else {
+            link = &parcel->next;
+        }
+    }
+}
+
+void shim_mailbox_post(struct shim_mailbox *mailbox, const void *note, int world_rank)
+{
+    struct shim_parcel *parcel = shim_allocate(sizeof *parcel + mailbox->note_bytes);
+
+    memcpy(parcel->note, note, mailbox->note_bytes);
+    if (pmpi.Isend(parcel->note, (int)mailbox->note_bytes, pmpi.byte, world_rank, mailbox->tag,
+                   shim_world.comm, &parcel->request) != MPI_SUCCESS) {
+        free(parcel);
+        return;
+    }
+    pthread_mutex_lock(&mailbox->lock);
+    parcel->next = mailbox->parcels;
+    mailbox->parcels = parcel;
+    mailbox->unreceived++;
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+/* A receive, since each probe would walk all of the program's unexpected messages on MPICH. */
+static void await_note(struct shim_mailbox *mailbox)
+{
+    pmpi.Irecv(mailbox->inbox->note, (int)mailbox->note_bytes, pmpi.byte, MPI_ANY_SOURCE,
+               mailbox->tag, shim_world.comm, &mailbox->inbox->request);
+}
+
+bool shim_mailbox_take(struct shim_mailbox *mailbox, void *out_note, int *out_world_rank)
+{
+    MPI_Status status;
+    int found = 0;
+
+    pthread_mutex_lock(&mailbox->lock);
+    release_parcels(mailbox);
+    if (!mailbox->inbox) {
+        mailbox->inbox = shim_allocate(sizeof *mailbox->inbox + mailbox->note_bytes);
+        await_note(mailbox);
+    }
+    pmpi.Test(&mailbox->inbox->request, &found, &status);
+    if (found) {
+        if (out_note)
+            memcpy(out_note, mailbox->inbox->note, mailbox->note_bytes);
+        if (out_world_rank)
+            *out_world_rank = status.MPI_SOURCE;
+        mailbox->unreceived--;
+        await_note(mailbox);
+    }
+    pthread_mutex_unlock(&mailbox->lock);
+    return found;
+}
+
+static int64_t sum_unreceived(const struct shim_mailbox *mailbox)
+{
+    int64_t sum = mailbox->unreceived;
+    MPI_Request request;
+
+    if (mpi_complete(
+            pmpi.Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT64_T, MPI_SUM, shim_world.comm, &request),
+            &request, "meet in MPI_Finalize") != CORE_OK)
+        shim_world_stop(true);
+    return sum;
+}
+
+void shim_mailbox_close(struct shim_mailbox *mailbox)
+{
+    while (sum_unreceived(mailbox) > 0)
+        while (shim_mailbox_take(mailbox, NULL, NULL))
+            continue;
+    while (mailbox->parcels)
+        release_parcels(mailbox);
+    if (mailbox->inbox)
+        mpi_complete(pmpi.Cancel(&mailbox->inbox->request), &mailbox->inbox->request,
+                     "cancel a receive");
+    free(mailbox->inbox);
+    mailbox->inbox = NULL;
+}
