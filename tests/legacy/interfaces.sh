@@ -1,6 +1,6 @@
 #!/bin/bash
 # Large counts, sessions, other PMPI tools, and an MPI that we do not know.
-# PGTEST_HUGE=1 adds calls of more than 2^31 elements, which need 12 GiB and a minute.
+# PGTEST_HUGE=1 adds calls of more than 2^31 elements, which need 16 GiB and a minute.
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=tests/legacy/lib.sh
@@ -14,18 +14,18 @@ large() {
 large_on_shm() {
     PGSHIM_ENGINE=shm shimmed -n 2 "$(large)" small far
     ran_only '.*' shm
-    (($(calls '.*' shm) == 2 * 10))
+    (($(calls '.*' shm) == 2 * 11))
 }
 
 large_on_stock() {
-    PGSHIM_ENGINE=mpi shimmed -n 2 "$(large)" small far_on_stock
+    PGSHIM_ENGINE=mpi shimmed -n 2 "$(large)" small far
     ran_only '.*' mpi
-    (($(calls '.*' mpi) == 2 * 10))
+    (($(calls '.*' mpi) == 2 * 11))
 }
 
 huge() {
     [ -n "${PGTEST_HUGE:-}" ] || skip "set PGTEST_HUGE=1"
-    PGSHIM_ENGINE=$1 PGTEST_TIMEOUT=600 shimmed -n 2 "$(large)" huge
+    PGSHIM_ENGINE=$1 PGTEST_TIMEOUT=600 shimmed -n 2 "$(large)" huge huge_blocks
     ran_only '.*' "$1"
 }
 
