@@ -162,12 +162,12 @@ static void rebind_table(struct scan *scan, int64_t table_tag, int64_t bytes_tag
         rebind(scan, &table[i], table_tag == DT_JMPREL);
 }
 
-__attribute__((visibility("default"))) void __gmon_start__(void) /* NOLINT: not our choice */
+static void rebind_object_at(const void *address)
 {
     struct scan scan = {0};
     int saved_errno = errno;
 
-    if (!mpi_object_at(__builtin_return_address(0), &scan.object))
+    if (!mpi_object_at(address, &scan.object))
         return;
     /* The relative ones come first, and have no name. */
     rebind_table(&scan, DT_RELA, DT_RELASZ, mpi_object_number(&scan.object, DT_RELACOUNT));
@@ -176,4 +176,22 @@ __attribute__((visibility("default"))) void __gmon_start__(void) /* NOLINT: not 
         dlerror(); /* forgets our failed look-ups */
     free(scan.all.first);
     errno = saved_errno;
+}
+
+static bool is_hooked;
+
+__attribute__((visibility("default"))) void __gmon_start__(void) /* NOLINT: not our choice */
+{
+    is_hooked = true;
+    rebind_object_at(__builtin_return_address(0));
+}
+
+/* A program that is linked with -pg has a __gmon_start__ of its own. */
+static __attribute__((constructor)) void rebind_without_hook(void)
+{
+    struct mpi_objects objects = is_hooked ? (struct mpi_objects){0} : mpi_objects_list();
+
+    for (const struct mpi_object *object = objects.first; object != objects.end; object++)
+        rebind_object_at(object->dynamic);
+    free(objects.first);
 }

@@ -67,6 +67,14 @@ tool_before() {
     (($(calls allreduce shm) == 2 * 4))
 }
 
+# Such a program takes the call through which we see each library.
+tool_before_with_gprof() {
+    c_library tool.so tool.c
+    "$MPICC" -pg -D_GNU_SOURCE -iquote "$SRC" -o app "$SRC/tests/legacy/profiled.c" -lm
+    SHIM=$PWD/tool.so:$SHIM PGSHIM_ENGINE=shm shimmed -n 2 ./app
+    (($(calls allreduce shm) == 2 * 4))
+}
+
 tool_before_takes_all() {
     profiled "$PWD/tool.so:$SHIM" -DEVERYTHING
     says 'saw 1 Init, 1 Sendrecv_replace, 4 Allreduce'
@@ -93,6 +101,7 @@ cases() {
     check "a session's communicator beside MPI_COMM_WORLD" sessions_beside_world
     check "a PMPI tool after us" tool_after
     check "a PMPI tool before us" tool_before
+    check "a PMPI tool before us, and a program linked with -pg" tool_before_with_gprof
     check "a PMPI tool before us that takes the collectives gets a warning" tool_before_takes_all
     check "the standard ABI passes through, with a warning" standard_abi
 }
