@@ -5,7 +5,6 @@
 #include "mpi/objects.h"
 
 #include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -88,15 +87,12 @@ bool mpi_gpu_is_cuda_aware(void)
 }
 
 /* Open MPI 4 and MPICH over UCX pass on the memory of any module of UCX, and have no query. */
-static bool has_ucx_module(enum vendor vendor)
+static void find_ucx_modules(struct mpi_objects objects, void *out_by_vendor)
 {
-    struct mpi_objects objects = mpi_objects_list();
-    bool has_one = false;
-
     for (const struct mpi_object *object = objects.first; object != objects.end; object++)
-        has_one |= strstr(object->soname, vendors[vendor].ucx_module) != NULL;
-    free(objects.first);
-    return has_one;
+        for (enum vendor vendor = 0; vendor < VENDOR_COUNT; vendor++)
+            ((bool *)out_by_vendor)[vendor] |=
+                strstr(object->soname, vendors[vendor].ucx_module) != NULL;
 }
 
 /* Cray's, Intel's and MVAPICH's switches, which need not say for which vendor. */
@@ -117,10 +113,13 @@ static bool is_switched_on(void)
 
 bool mpi_gpu_is_out_of_reach(bool serves_cuda)
 {
+    bool has_ucx_module[VENDOR_COUNT] = {0};
+
+    mpi_objects_visit(find_ucx_modules, has_ucx_module);
     for (enum vendor vendor = serves_cuda ? INTEL : NVIDIA; vendor < VENDOR_COUNT; vendor++) {
         bool has_memory = may_have_device(vendor);
 
-        if (is_aware(vendor, has_memory) || (has_memory && has_ucx_module(vendor)))
+        if (is_aware(vendor, has_memory) || (has_memory && has_ucx_module[vendor]))
             return true;
     }
     return is_switched_on() && (!serves_cuda || has_device(AMD) ||

@@ -48,21 +48,33 @@ static const struct mpi_object *choose(struct mpi_objects objects)
 }
 
 /* Keeps the library loaded from now on. */
-static void *hold(const struct mpi_object *object)
+static void *hold(const char *path)
 {
-    return dlopen(object->path, RTLD_LAZY | RTLD_NOLOAD);
+    return path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
-static struct mpi_library search(void)
+struct search {
+    const char *name, *path;
+    struct mpi_library library;
+    struct mpi_definition definition;
+};
+
+static void find_mpi(struct mpi_objects objects, void *argument)
 {
-    struct mpi_objects objects = mpi_objects_list();
     const struct mpi_object *mpi = choose(objects);
-    struct mpi_library library = {.abi = MPI_LIBRARY_NONE};
 
     if (mpi)
-        library = (struct mpi_library){classify(mpi), mpi->soname, hold(mpi)};
-    free(objects.first);
-    return library;
+        *(struct search *)argument =
+            (struct search){.path = mpi->path, .library = {classify(mpi), mpi->soname, NULL}};
+}
+
+static struct mpi_library search_mpi(void)
+{
+    struct search search = {0};
+
+    mpi_objects_visit(find_mpi, &search);
+    search.library.handle = hold(search.path);
+    return search.library;
 }
 
 struct mpi_library mpi_library_find(void)
@@ -74,7 +86,7 @@ struct mpi_library mpi_library_find(void)
     if (library.abi > MPI_LIBRARY_UNKNOWN)
         return library;
     /* Outside the lock: a constructor may call MPI while it holds the loader's. */
-    library = search();
+    library = search_mpi();
     pthread_mutex_lock(&found_lock);
     found = library;
     pthread_mutex_unlock(&found_lock);
@@ -115,17 +127,22 @@ void *mpi_library_symbol(const char *name)
     return handle ? dlsym(handle, name) : symbol;
 }
 
+static void find_beside_fortran(struct mpi_objects objects, void *argument)
+{
+    struct search *search = argument;
+
+    for (const struct mpi_object *object = objects.first; object != objects.end; object++)
+        if (!search->definition.function && mpi_object_symbol(object, FORTRAN_WITNESS))
+            search->definition.function =
+                mpi_objects_local_symbol(objects, object, NULL, search->name);
+}
+
 void *mpi_library_beside_fortran(const char *name)
 {
-    struct mpi_objects objects = mpi_objects_list();
-    void *symbol = NULL;
+    struct search search = {.name = name};
 
-    for (const struct mpi_object *object = objects.first; object != objects.end && !symbol;
-         object++)
-        if (mpi_object_symbol(object, FORTRAN_WITNESS))
-            symbol = mpi_objects_local_symbol(objects, object, NULL, name);
-    free(objects.first);
-    return symbol;
+    mpi_objects_visit(find_beside_fortran, &search);
+    return search.definition.function;
 }
 
 static bool imports(const struct mpi_object *object, const char *prefix)
@@ -169,6 +186,19 @@ static bool is_c_name(const char *name)
     return strstr(name, "MPI_") && strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
 }
 
+/* Preloaded libraries are listed before those that the program names. */
+static bool is_preloaded_or_linked(struct mpi_objects objects, const struct mpi_object *library)
+{
+    const struct mpi_object *object = objects.first, *needed;
+
+    while (object != objects.end && object->dynamic != library->dynamic)
+        object++;
+    for (size_t i = 0; mpi_objects_needed(objects, objects.first, i, &needed); i++)
+        if (needed && needed >= object)
+            return true;
+    return false;
+}
+
 bool mpi_library_owns(const struct mpi_objects *objects, const void *definition, const char *name)
 {
     const struct mpi_object *mpi = choose(*objects), *needed;
@@ -188,34 +218,40 @@ bool mpi_library_owns(const struct mpi_objects *objects, const void *definition,
         return (needs_mpi || imports(&owner, "pmpi_")) && has_twin(&owner, name);
     if (imports(&owner, "pmpi_"))
         return true;
-    /* A tool may also look the MPI's function up. Unlike a stub that opens plugins, it stands
-     * in the global scope, and so does the MPI. */
-    return mpi && imports(&owner, "dlsym") && dlsym(RTLD_DEFAULT, WITNESS) &&
-           (definition == dlsym(RTLD_NEXT, name) ||
-            definition == mpi_objects_symbol_before_us(*objects, name));
+    /* A tool may also look the MPI's function up. A stub that opens plugins comes later, and a
+     * layer that opens the MPI is there before it. */
+    return mpi && imports(&owner, "dlsym") && is_preloaded_or_linked(*objects, &owner);
 }
 
-struct mpi_definition mpi_library_next(const char *name)
+static void find_next(struct mpi_objects objects, void *argument)
 {
-    struct mpi_objects objects = mpi_objects_list();
-    struct mpi_definition next = {.function = dlsym(RTLD_NEXT, name)};
-    const void *global = next.function;
+    struct search *search = argument;
+    struct mpi_definition *next = &search->definition;
+    const void *global = next->function;
     bool is_after_us = false;
 
     /* Who was bound to the MPI before another definition became global keeps the MPI. */
     for (const struct mpi_object *object = objects.first; object != objects.end; object++) {
-        void *function = is_after_us ? mpi_object_symbol(object, name) : NULL;
-        bool is_mpis = function && mpi_library_owns(&objects, function, name);
+        void *function = is_after_us ? mpi_object_symbol(object, search->name) : NULL;
+        bool is_mpis = function && mpi_library_owns(&objects, function, search->name);
 
         if (is_mpis || (function && function == global)) {
-            next = (struct mpi_definition){function, is_mpis, hold(object) != NULL};
-            break;
+            *next = (struct mpi_definition){function, .is_mpis = is_mpis};
+            search->path = object->path;
+            return;
         }
-        next.function = next.function ? next.function : function;
+        next->function = next->function ? next->function : function;
         is_after_us = is_after_us || mpi_object_segment(object, PT_LOAD, &found);
     }
-    free(objects.first);
-    return next;
+}
+
+struct mpi_definition mpi_library_next(const char *name)
+{
+    struct search search = {name, .definition.function = dlsym(RTLD_NEXT, name)};
+
+    mpi_objects_visit(find_next, &search);
+    search.definition.is_final = hold(search.path) != NULL;
+    return search.definition;
 }
 
 bool mpi_library_switch(const char *variable)

@@ -67,6 +67,29 @@ struct mpi_objects mpi_objects_list(void)
     return (struct mpi_objects){0};
 }
 
+struct visit {
+    mpi_objects_visitor *visitor;
+    void *argument;
+};
+
+/* The loader holds its lock during this call, and lets the same thread take it again. */
+static int visit_once(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    const struct visit *visit = argument;
+    struct mpi_objects objects = mpi_objects_list();
+
+    (void)info, (void)size;
+    if (objects.first)
+        visit->visitor(objects, visit->argument);
+    free(objects.first);
+    return 1;
+}
+
+void mpi_objects_visit(mpi_objects_visitor *visitor, void *argument)
+{
+    dl_iterate_phdr(visit_once, &(struct visit){visitor, argument});
+}
+
 const Elf64_Phdr *mpi_object_segment(const struct mpi_object *object, uint32_t type,
                                      const void *address)
 {

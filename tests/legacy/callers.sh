@@ -65,7 +65,7 @@ mpi_first() {
 
 # One stub takes the place of another, and a thread does the same all the while.
 stubs_come_and_go() {
-    job 3 "now:$(parallel)" start add check_sum "churn:$(sealed_stub)" "now:$(stub)" own_end \
+    job 3 "churn:$(sealed_stub)" "now:$(parallel)" start add check_sum "now:$(stub)" own_end \
         own_names add check_sum close "lazy:$(stub)" own_end own_names close add check_sum end
 }
 
