@@ -1,7 +1,6 @@
 /* Error handlers and ops that never return: they throw, or with JUMP=1 longjmp. On two ranks. */
 #include "tests/mpi/harness.h"
 
-#include <limits.h>
 #include <malloc.h>
 #include <setjmp.h>
 
@@ -120,12 +119,12 @@ __attribute__((weak)) int MPI_Allgatherv_c(const void *, MPI_Count, MPI_Datatype
                                            const MPI_Count[], const MPI_Aint[], MPI_Datatype,
                                            MPI_Comm);
 
-static void gather_far_apart(void)
+static void gather_less_than_nothing(void)
 {
     char byte = 0;
 
-    MPI_Allgatherv_c(MPI_IN_PLACE, 0, MPI_BYTE, &byte, (MPI_Count[]){0, 0},
-                     (MPI_Aint[]){0, (MPI_Aint)INT_MAX + 1}, MPI_BYTE, WORLD);
+    MPI_Allgatherv_c("", -1, MPI_BYTE, &byte, (MPI_Count[]){0, 0}, (MPI_Aint[]){0, 0}, MPI_BYTE,
+                     WORLD);
 }
 
 static size_t heap_bytes(void)
@@ -143,11 +142,11 @@ static void from_narrowed_call(void)
     enum { CALLS = 300 };
 
     set_handler();
-    REQUIRE(escapes(gather_far_apart));
+    REQUIRE(escapes(gather_less_than_nothing));
 
     size_t used_bytes = heap_bytes();
     for (int call = 0; call < CALLS; call++)
-        REQUIRE(escapes(gather_far_apart));
+        REQUIRE(escapes(gather_less_than_nothing));
     REQUIRE(heap_bytes() < used_bytes + (size_t)CALLS * 16);
 }
 
