@@ -9,6 +9,7 @@ enum {
     SPINS = 1024,        /* 20 to 50 us */
     YIELDS = 100 * 1000, /* 30 ms or more */
     YIELDS_A_LOOK = 256, /* at the clock */
+    POLLS_A_YIELD = 8,   /* while peers count on this rank's MPI */
     MAX_YIELD_NS = 100 * 1000 * 1000,
     MAX_SLEEP_NS = 1000 * 1000,
     SLEEP_SHARE = 256, /* a sleep lasts this part of the wait so far, which bounds what it costs */
@@ -16,7 +17,7 @@ enum {
 };
 
 _Atomic unsigned core_wait_spins = SPINS;
-static void (*_Atomic progress_hook)(void);
+static bool (*_Atomic progress_hook)(void);
 static _Thread_local struct core_watch *watches;
 static atomic_bool timing, watchful;
 static _Thread_local uint64_t total_ns;
@@ -32,17 +33,16 @@ void core_watch_pop(struct core_watch *watch)
     watches = watch->outer;
 }
 
-void core_wait_set_progress(void (*progress)(void))
+void core_wait_set_progress(bool (*progress)(void))
 {
     progress_hook = progress;
 }
 
-void core_wait_progress(void)
+bool core_wait_progress(void)
 {
-    void (*progress)(void) = progress_hook;
+    bool (*progress)(void) = progress_hook;
 
-    if (progress)
-        progress();
+    return progress && progress();
 }
 
 void core_wait_set_watchful(void)
@@ -56,9 +56,9 @@ void core_wait_set_crowded(void)
 }
 
 /*
- * A peer may be streaming messages or one-sided operations through this rank's MPI, and a sleep
- * between any two of them would slow it a thousandfold. MPI does not say whether a poll found work,
- * but such a poll takes longer than an idle one.
+ * A peer may be streaming messages that this rank does not yet expect, and a sleep whenever the
+ * queue is full would slow it a hundredfold. MPI does not say whether a poll found work, but such a
+ * poll takes longer than an idle one.
  */
 static bool mpi_is_busy(void)
 {
@@ -100,7 +100,9 @@ static int doze(struct core_wait *wait)
 
     if (status != CORE_OK)
         return status;
-    if (!mpi_is_busy()) {
+    if (core_wait_progress() || mpi_is_busy()) {
+        wait->rounds -= YIELDS_A_LOOK; /* back to yielding, for a while */
+    } else {
         int saved_errno = errno;
         size_t sleep_ns = core_min(waited_ns / SLEEP_SHARE + 1, MAX_SLEEP_NS);
 
@@ -129,8 +131,10 @@ static int back_off(struct core_wait *wait)
         core_wait_progress();
     } else if (wait->rounds < spins + YIELDS) {
         /* On a crowded machine MPI's own poll may yield too, and most waits end in a few turns. */
-        if (spins > 0 || wait->rounds > 64 || wait->rounds % 8 == 0)
-            core_wait_progress();
+        int polls = spins > 0 ? POLLS_A_YIELD : wait->rounds > 64 || wait->rounds % 8 == 0;
+
+        while (polls > 0 && core_wait_progress())
+            polls--;
         sched_yield();
         if (wait->rounds % 16 == 0 && atomic_load_explicit(&watchful, memory_order_relaxed))
             return ask_watches(wait, 0);

@@ -34,11 +34,12 @@ void core_watch_pop(struct core_watch *watch);
  * minutes. `waited_ns` is then 0. */
 void core_wait_set_watchful(void);
 
-/* Sets the function that drives MPI, or NULL. Only threads that may call MPI wait. */
-void core_wait_set_progress(void (*progress)(void));
+/* Sets the function that drives MPI, or NULL. Only threads that may call MPI wait. While it returns
+ * true, peers may be counting on this rank's MPI, and no wait sleeps. */
+void core_wait_set_progress(bool (*progress)(void));
 
-/* Drives MPI once. */
-void core_wait_progress(void);
+/* Drives MPI once, and returns what that function does. */
+bool core_wait_progress(void);
 
 /* From now on nobody spins: this machine's ranks outnumber their CPUs. */
 void core_wait_set_crowded(void);

@@ -55,10 +55,12 @@ static int check_mpi(void)
 static _Thread_local struct core_coord *driven;
 static const struct mpi_world_ops *_Atomic driver;
 
-static void drive(void)
+/* We do not see the program's other calls, so peers may always be counting on its MPI. */
+static bool drive(void)
 {
     if (driven)
         driver->progress(driven);
+    return driven;
 }
 
 void api_mpi_drive(const pg_coord *coord)

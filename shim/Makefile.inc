@@ -1,7 +1,6 @@
 lib_LTLIBRARIES += libpgshim.la
 libpgshim_la_SOURCES = \
 	shim/asan.c \
-	shim/catch_up.c shim/catch_up.h \
 	shim/entry.c shim/entry.h \
 	shim/forward.c \
 	shim/launch/job.c shim/launch/job.h \
@@ -11,6 +10,7 @@ libpgshim_la_SOURCES = \
 	shim/pattern.c shim/pattern.h \
 	shim/rebind.c \
 	shim/tools.c shim/tools.h \
+	shim/traffic.c shim/traffic.h shim/traffic_calls.c shim/traffic_calls.def \
 	shim/unserved.c shim/unserved.h \
 	shim/report_file.c shim/report_file.h
 libpgshim_la_LIBADD = libengines.la
@@ -34,6 +34,7 @@ SHIM_ABI_FILES = \
 	shim/decode.c shim/decode.h \
 	shim/describe.h \
 	shim/dispatch.c shim/dispatch.h \
+	shim/drain.c shim/drain.h shim/news.h \
 	shim/fortran.c shim/fortran.h \
 	shim/guard.c shim/guard.h \
 	shim/handshake.c \

@@ -75,6 +75,7 @@ static void init_state(struct shim_comm *comm, MPI_Comm handle)
     comm->is_inter = is_inter;
     comm->last_route = CORE_STOCK_BEFORE_SETUP;
     comm->uncached_calls = 0;
+    comm->news = (struct shim_news){0};
     comm->blocks = NULL;
     comm->guard = NULL;
     shim_coord_init(comm, handle);

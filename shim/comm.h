@@ -10,6 +10,7 @@
 
 #include "group/group.h"
 #include "mpi/coord.h"
+#include "shim/news.h"
 
 #include <stdatomic.h>
 
@@ -20,6 +21,7 @@ struct shim_comm {
     enum core_route last_route;
     bool is_inter;
     uint8_t uncached_calls;
+    struct shim_news news;
     struct group group;
     struct mpi_coord coord;
     struct core_block *blocks;      /* room for one call's; made on first use */

@@ -74,6 +74,8 @@ int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct
         return shim_run_watched(comm, args, plan, *route);
     /* A call that packs for one of our engines votes in shim_run_packed. */
     if (verdict == SHIM_DESCRIBED && !is_stock_by_choice(*route) && group_has_gpu(&comm->group)) {
+        if (!is_stock)
+            shim_drain_before(comm, args);
         if (!plan->packs)
             status = group_device_try(&comm->group, &plan->call, route, &done);
         else if (is_stock)
@@ -84,14 +86,16 @@ int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct
     if (status == CORE_ERR_MEMORY ||
         (status == CORE_ERR_SYSTEM && *route == CORE_ROUTE_CUDA_STAGED))
         shim_world_stop(true);
+    if (done && *route == CORE_ROUTE_CUDA_STAGED)
+        status = shim_drain_after(comm, args, status);
+    else if (done && status == CORE_OK)
+        status = shim_drain_jointly(comm, args->coll, args->root);
     if (status == CORE_ERR_LENGTHS)
         return run_on_shadows(comm, args, plan, verdict, route, status);
     if (status != CORE_OK)
         return shim_raise(args, status);
-    if (done) {
-        shim_fall_behind();
+    if (done)
         return MPI_SUCCESS;
-    }
     if (is_stock || plan->packs)
         return run_on_shadows(comm, args, plan, verdict, route, CORE_OK);
     return shim_run(comm, args, plan);

@@ -27,7 +27,7 @@ int shim_recover(struct shim_comm *comm, const struct shim_args *args, const str
                  int status)
 {
     if (status == CORE_ERR_LENGTHS)
-        status = shim_run_ragged(comm, args, plan);
+        status = shim_drain_after(comm, args, shim_run_ragged(comm, args, plan));
     return status == CORE_OK ? MPI_SUCCESS : shim_raise(args, status);
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "group/lengths.h"
-#include "shim/catch_up.h"
 #include "shim/describe.h"
 #include "shim/device.h"
+#include "shim/drain.h"
 
 /* Prints the failure and raises it on the communicator. Returns the MPI error code. */
 int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
@@ -57,11 +57,13 @@ CORE_INLINE bool shim_is_left_to_stock(const struct shim_comm *comm, enum core_c
 CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
                          const struct shim_plan *plan)
 {
+    shim_drain_before(comm, args);
+
     int status = CORE_UNLIKELY(plan->packs)
                      ? shim_run_packed(comm, SHIM_COPY(args), SHIM_COPY(plan))
                      : group_run(&comm->group, SHIM_COPY(&plan->call));
 
-    shim_fall_behind();
+    status = shim_drain_after(comm, args, status);
     return CORE_LIKELY(status == CORE_OK)
                ? MPI_SUCCESS
                : shim_recover(comm, SHIM_COPY(args), SHIM_COPY(plan), status);

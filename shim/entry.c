@@ -4,7 +4,6 @@
 #include "core/log.h"
 #include "mpi/library.h"
 #include "mpi/objects.h"
-#include "shim/catch_up.h"
 #include "shim/name.h"
 #include "shim/unserved.h"
 
@@ -138,25 +137,3 @@ shim_function *shim_entry_for_init(const char *name)
 
 SHIM_ENTRIES(DEFINE_C)
 SHIM_FORTRAN_ENTRIES(DEFINE_FORTRAN)
-
-/* A query goes on to its next definition; see shim/catch_up.h. */
-#define DEFINE_QUERY(name, n, requests, answer)                                     \
-    SHIM_DEFINE_PASS(name, n, if (!shim_is_behind()) return SHIM_JUMP(next, n);     \
-                     shim_catch_up_before(requests); int code = SHIM_JUMP(next, n); \
-                     shim_catch_up_after((const int *)(answer)); return code)
-
-/* If `has_array`, the first argument counts requests. Fortran has one argument more. Its other
- * spellings are left out: `mpi_test` may well be a function of the program's own. */
-#define DEFINE_QUERIES(name, n, fortran_name, fortran_n, has_array, answer)             \
-    DEFINE_QUERY(name, n, (has_array) ? (int)a : 0, answer)                             \
-    DEFINE_QUERY(fortran_name##_, fortran_n, (has_array) ? *(const int *)a : 0, answer) \
-    DEFINE_QUERY(fortran_name##_f08_, fortran_n, (has_array) ? *(const int *)a : 0, answer)
-
-DEFINE_QUERIES(MPI_Cancel, 1, mpi_cancel, 2, false, NULL)
-DEFINE_QUERIES(MPI_Improbe, 6, mpi_improbe, 7, false, d)
-DEFINE_QUERIES(MPI_Iprobe, 5, mpi_iprobe, 6, false, d)
-DEFINE_QUERIES(MPI_Request_get_status, 3, mpi_request_get_status, 4, false, b)
-DEFINE_QUERIES(MPI_Test, 3, mpi_test, 4, false, b)
-DEFINE_QUERIES(MPI_Testall, 4, mpi_testall, 5, true, c)
-DEFINE_QUERIES(MPI_Testany, 5, mpi_testany, 6, false, d)
-DEFINE_QUERIES(MPI_Testsome, 5, mpi_testsome, 6, true, c)

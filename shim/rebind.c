@@ -76,13 +76,13 @@ static void *definition_without_us(const struct scan *scan, const char *name)
     return global ? global : local_definition(scan, name);
 }
 
-/* We supply the large-count forms of an MPI that lacks them. */
+/* We supply the large-count forms of our collectives to an MPI that lacks them. */
 static bool is_supplied(const struct scan *scan, const char *name)
 {
+#define OR_IS(entry, argument_count) || strcmp(name, #entry) == 0
     void *init = definition_without_us(scan, "MPI_Init");
 
-    return strcmp(strrchr(name, '_'), "_c") == 0 && init &&
-           mpi_library_owns(&scan->all, init, "MPI_Init");
+    return (false SHIM_ENTRIES(OR_IS)) && init && mpi_library_owns(&scan->all, init, "MPI_Init");
 }
 
 struct reference {

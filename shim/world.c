@@ -6,9 +6,9 @@
 #include "mpi/link.h"
 #include "mpi/poll.h"
 #include "shim/aside.h"
-#include "shim/catch_up.h"
 #include "shim/comm.h"
 #include "shim/coord.h"
+#include "shim/drain.h"
 #include "shim/layout.h"
 #include "shim/report.h"
 #include "shim/roll_call.h"
@@ -34,9 +34,10 @@ void shim_world_stop(bool speak_first)
 
 static MPI_Request polled;
 
-static void drive_mpi(void)
+static bool drive_mpi(void)
 {
     mpi_poll(polled);
+    return shim_traffic_is_pending();
 }
 
 static int compare_hosts(const void *left, const void *right)
@@ -64,14 +65,10 @@ static int survey(void)
         core_wait_set_crowded();
     }
     qsort(places, (size_t)shim_world.size, sizeof *places, compare_hosts);
-
-    int neighbours = 0;
     for (int i = 0; i < shim_world.size; i++) {
-        neighbours += places[i].host == core_place_here()->host;
         shim_world.host_count += i == 0 || places[i].host != places[i - 1].host;
         shim_world.has_gpu |= places[i].has_gpu;
     }
-    shim_catch_up_start(neighbours);
     free(places);
     return status;
 }
@@ -86,6 +83,7 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     shim_world.mode = SHIM_OFF;
     if (has_served) {
         shim_roll_call_finish();
+        shim_drain_finish();
         shim_coords_finish();
     }
     shim_report_finish();
@@ -157,6 +155,7 @@ void shim_world_start(void)
     shim_types_load();
     shim_layouts_start();
     shim_comms_start();
+    shim_drain_start();
     shim_roll_call_start();
 
     const bool *checks_arguments = mpi_library_symbol("ompi_mpi_param_check");

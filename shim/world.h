@@ -11,7 +11,7 @@ enum shim_mode {
     SHIM_WATCHED, /* something wants a look at every call */
 };
 
-enum { SHIM_TAG_PACK, SHIM_TAG_ROLL_CALL, SHIM_TAG_NOTE, SHIM_TAG_FIRST_FREE };
+enum { SHIM_TAG_PACK, SHIM_TAG_ROLL_CALL, SHIM_TAG_NOTE, SHIM_TAG_CHASER, SHIM_TAG_FIRST_FREE };
 
 struct shim_world {
     enum shim_mode mode;

@@ -521,6 +521,45 @@ static void fault_is_an_error(void)
     REQUIRE(MPI_Allreduce(MPI_IN_PLACE, buffer, large_count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD));
 }
 
+static bool expects_messages;
+
+static void exchange_around_call(bool is_before)
+{
+    enum { MESSAGES = 40 };
+    static volatile int in[MESSAGES];
+    static MPI_Request requests[2 * MESSAGES];
+    static MPI_Status statuses[2 * MESSAGES];
+    static int step;
+
+    step += is_before;
+    for (int i = 0; is_before && i < MESSAGES; i++) {
+        MPI_Irecv((int *)&in[i], 1, MPI_INT, 1 - world_rank, 0, MPI_COMM_WORLD, &requests[i]);
+        MPI_Isend(&step, 1, MPI_INT, 1 - world_rank, 0, MPI_COMM_WORLD, &requests[MESSAGES + i]);
+    }
+    if (is_before)
+        return;
+    REQUIRE(!expects_messages || in[MESSAGES - 1] == step);
+    MPI_Waitall(2 * MESSAGES, requests, statuses);
+}
+
+/* On two ranks. Receives are read with no Wait: on a GPU route, then staged beside a host rank. */
+static void messages_land(void)
+{
+    struct trial trial = large(CORE_ALLREDUCE, engine);
+
+    trial_hook = exchange_around_call;
+    for (int turn = 0; turn < 2; turn++) {
+        for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++) {
+            expects_messages = trial.coll != (world_rank == trial.root ? CORE_BCAST : CORE_REDUCE);
+            if (trial.coll != CORE_BARRIER)
+                run_trial(&trial);
+        }
+        trial.kind = world_rank == 0 ? KIND_HOST : KIND_DEVICE;
+        trial.engine = world_rank == 0 ? NULL : STAGED;
+    }
+    trial_hook = NULL;
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {CASE(start),
@@ -539,6 +578,7 @@ int main(int argc, char **argv)
                                              CASE(scattered_beside_devices),
                                              CASE(pairs_with_holes),
                                              CASE(without_a_current_context),
+                                             CASE(messages_land),
                                              CASE(host_calls),
                                              CASE(huge_call),
                                              CASE(late_start),

@@ -129,6 +129,7 @@ suite() {
     check "each rank has its own GPU" own_gpus
     check "ranks share one GPU" one_gpu
     check "PGSHIM_ENGINE=mpi stages for an MPI without CUDA" stock_is_staged
+    check "messages land in a call on GPU buffers" cases 2 2 nccl start messages_land
     # The rest does not depend on the MPI.
     [ "$MPI" = "${MPI_LIST%%:*}" ] || return 0
     check "8 ranks on 4 GPUs" shared_gpus 8 4

@@ -9,10 +9,10 @@ mpifort() {
     "${MPICC%/*}/${wrapper/mpicc/mpifort}" -w -fallow-argument-mismatch -ffree-line-length-none "$@"
 }
 
-# fortran_object BINDING: compiles collectives.F90, if stale, and sets `object` to the result.
+# fortran_object BINDING [NAME]: compiles collectives.F90 or NAME.F90, if stale, into `object`.
 fortran_object() {
-    local source=$SRC/tests/legacy/collectives.F90
-    object=$BUILD/tests/out/$MPI/legacy/$1.o
+    local source=$SRC/tests/legacy/${2:-collectives}.F90
+    object=$BUILD/tests/out/$MPI/legacy/${2:-collectives}-$1.o
     [ ! "$object" -nt "$source" ] || return 0
     case $1 in
     MPIFH) echo "include 'mpif.h'; end" | tr ';' '\n' ;;

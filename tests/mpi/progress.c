@@ -181,7 +181,8 @@ static void small_bcast_does_not_wait(void)
     }
 }
 
-/* A rank that is always last never waits, but its MPI must still run now and then. */
+/* A rank that is always last never waits, but its MPI must still run now and then, also for
+ * requests that pgshim has not seen. */
 static void loop_until_delivered(void)
 {
     int delivered = 0;
@@ -190,19 +191,19 @@ static void loop_until_delivered(void)
     check_sum(MPI_COMM_WORLD, 1);
     usleep(world_rank == 0 ? 100 * 1000 : 20 * 1000);
     if (world_rank == 0)
-        MPI_Irecv(received, INTS, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+        PMPI_Irecv(received, INTS, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
     else
-        MPI_Issend(sent, INTS, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+        PMPI_Issend(sent, INTS, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
     for (int calls = 0; !delivered; calls++) {
         /* In an endless loop, some hiccup of rank 1 would make rank 0 wait after all. */
         REQUIRE(calls < 3000);
         if (world_rank == 0)
             usleep(200);
         else
-            MPI_Test(&request, &delivered, MPI_STATUS_IGNORE);
+            PMPI_Test(&request, &delivered, MPI_STATUS_IGNORE);
         MPI_Bcast(&delivered, 1, MPI_INT, 1, MPI_COMM_WORLD);
     }
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    PMPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 enum query { IPROBE, IMPROBE, TEST, TESTALL, TESTANY, TESTSOME, GET_STATUS, CANCEL, QUERY_COUNT };

@@ -1,0 +1,214 @@
+/* The exported names that feed shim/traffic.h. Each goes on to its next definition. */
+#include "mpi/objects.h"
+#include "shim/name.h"
+#include "shim/traffic.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { OMPI_PROC_NULL = -2, MPICH_PROC_NULL = -1, FEW_REQUESTS = 256 };
+
+CORE_INLINE bool is_counting(void)
+{
+    return shim_traffic.abi != MPI_LIBRARY_NONE;
+}
+
+CORE_INLINE bool is_ompi(void)
+{
+    return shim_traffic.abi == MPI_LIBRARY_OMPI;
+}
+
+/* Fortran passes integers by address, and its handles are integers on every MPI. */
+CORE_INLINE int int_of(bool is_fortran, uintptr_t word)
+{
+    return is_fortran ? *(const int *)word : (int)word;
+}
+
+CORE_INLINE size_t handle_bytes(bool is_fortran)
+{
+    return !is_fortran && is_ompi() ? sizeof(void *) : sizeof(int);
+}
+
+CORE_INLINE shim_request request_at(bool is_fortran, uintptr_t array, int index)
+{
+    if (!array)
+        return 0;
+    return handle_bytes(is_fortran) == sizeof(int) ? ((const unsigned *)array)[index]
+                                                   : ((const uintptr_t *)array)[index];
+}
+
+CORE_INLINE enum shim_role role_with(enum shim_role role, int peer)
+{
+    return peer == (is_ompi() ? OMPI_PROC_NULL : MPICH_PROC_NULL) ? SHIM_ROLE_NONE : role;
+}
+
+CORE_INLINE void expose(void)
+{
+    if (!SHIM_TRAFFIC(is_exposed))
+        shim_traffic.is_exposed = true;
+}
+
+CORE_INLINE void catch_up(void)
+{
+    if (CORE_UNLIKELY(SHIM_TRAFFIC(polls)))
+        shim_traffic_catch_up();
+}
+
+static void for_each(void (*note)(shim_request), bool is_fortran, int count, uintptr_t array)
+{
+    for (int i = 0; i < count; i++)
+        note(request_at(is_fortran, array, i));
+}
+
+/* How a call says which of its requests have completed. */
+enum answer { BY_FLAG, BY_INDEX, BY_INDICES };
+
+struct completion {
+    enum answer answer;
+    bool is_fortran;
+    int count;
+    uintptr_t requests;
+    const int *result, *indices; /* the flag, the index or the number of indices */
+};
+
+static void take_answer(const struct completion *call, uintptr_t requests)
+{
+    if (call->answer == BY_FLAG) {
+        for_each(shim_traffic_complete, call->is_fortran, *call->result ? call->count : 0,
+                 requests);
+        return;
+    }
+
+    const int *indices = call->answer == BY_INDEX ? call->result : call->indices;
+    int index_count = call->answer == BY_INDEX ? 1 : *call->result;
+
+    for (int i = 0; indices && i < index_count && i < call->count; i++) {
+        unsigned index = (unsigned)indices[i] - call->is_fortran;
+
+        if (index < (unsigned)call->count)
+            shim_traffic_complete(request_at(call->is_fortran, requests, (int)index));
+    }
+}
+
+/* MPI overwrites the handles of the requests that complete, so we look at a copy. Such a call has
+ * at most six arguments, and registers that it does not use may hold anything. */
+static int run_completion(const struct completion *call, shim_function *next,
+                          const uintptr_t words[static 6])
+{
+    uintptr_t few[FEW_REQUESTS], *copy = NULL;
+    size_t bytes = (size_t)call->count * handle_bytes(call->is_fortran);
+
+    if (SHIM_TRAFFIC(open) > 0 && call->count > 0 && call->requests && call->result)
+        copy = bytes <= sizeof few ? few : malloc(bytes);
+    if (copy)
+        memcpy(copy, (const void *)call->requests, bytes);
+
+    int code = ((int (*)(SHIM_WORDS_6(uintptr_t)))next)(words[0], words[1], words[2], words[3],
+                                                        words[4], words[5]);
+    if (copy)
+        take_answer(call, (uintptr_t)copy);
+    if (copy != few)
+        free(copy);
+    return code;
+}
+
+/* The statements of each kind of call. It has `n` arguments here, and `last` is C's last. */
+#define WORD(index) words[index]
+#define INT(index) int_of(is_fortran, WORD(index))
+#define REQUEST(index) request_at(is_fortran, WORD(index), 0)
+#define TO_PEER role_with(SHIM_ROLE_SEND, INT(3))
+#define FROM_PEER(index) role_with(SHIM_ROLE_RECEIVE, INT(index))
+/* clang-format off */
+#define BEFORE(n, ...) __VA_ARGS__; return SHIM_JUMP(next, n)
+#define AFTER(n, ...) int code = SHIM_JUMP(next, n); __VA_ARGS__; return code
+#define COMPLETION(answer, count, requests, result)                                              \
+    return run_completion(&(struct completion){answer, is_fortran, count, WORD(requests),        \
+                                               (const int *)WORD(result), (const int *)WORD(3)}, \
+                          next, words)
+
+#define SEND(n, last) BEFORE(n, shim_traffic_begin(TO_PEER, 0))
+#define ISEND(n, last) AFTER(n, shim_traffic_begin(TO_PEER, REQUEST(last)))
+#define SEND_INIT(n, last) AFTER(n, shim_traffic_prepare(TO_PEER, REQUEST(last)))
+#define BSEND(n, last) expose(); SEND(n, last)
+#define IBSEND(n, last) expose(); ISEND(n, last)
+#define BSEND_INIT(n, last) expose(); SEND_INIT(n, last)
+#define RECV(n, last) BEFORE(n, shim_traffic_begin(FROM_PEER(3), 0))
+#define IRECV(n, last) AFTER(n, shim_traffic_begin(FROM_PEER(3), REQUEST(last)))
+#define RECV_INIT(n, last) AFTER(n, shim_traffic_prepare(FROM_PEER(3), REQUEST(last)))
+#define MRECV(n, last) BEFORE(n, shim_traffic_begin(SHIM_ROLE_RECEIVE, 0))
+#define IMRECV(n, last) AFTER(n, shim_traffic_begin(SHIM_ROLE_RECEIVE, REQUEST(last)))
+#define BOTH(source, request) \
+    shim_traffic_begin(TO_PEER, 0); shim_traffic_begin(FROM_PEER(source), request)
+#define SENDRECV(n, last) BEFORE(n, BOTH(8, 0))
+#define REPLACE(n, last) BEFORE(n, BOTH(5, 0))
+#define ISENDRECV(n, last) AFTER(n, BOTH(8, REQUEST(last)))
+#define IREPLACE(n, last) AFTER(n, BOTH(5, REQUEST(last)))
+#define WINDOW(n, last) BEFORE(n, expose())
+#define ONE_SIDED(n, last) BEFORE(n, shim_traffic_begin(SHIM_ROLE_ONE_SIDED, 0))
+#define ICOLLECTIVE(n, last) AFTER(n, shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)))
+#define START(n, last) AFTER(n, shim_traffic_restart(REQUEST(0)))
+#define STARTALL(n, last) AFTER(n, for_each(shim_traffic_restart, is_fortran, INT(0), WORD(1)))
+#define WAIT(n, last) BEFORE(n, shim_traffic_complete(REQUEST(0)))
+#define WAITALL(n, last) BEFORE(n, for_each(shim_traffic_complete, is_fortran, INT(0), WORD(1)))
+#define WAITANY(n, last) COMPLETION(BY_INDEX, INT(0), 1, 2)
+#define WAITSOME(n, last) COMPLETION(BY_INDICES, INT(0), 1, 2)
+#define TEST(n, last) catch_up(); COMPLETION(BY_FLAG, 1, 0, 1)
+#define TESTALL(n, last) catch_up(); COMPLETION(BY_FLAG, INT(0), 1, 2)
+#define TESTANY(n, last) catch_up(); WAITANY(n, last)
+#define TESTSOME(n, last) catch_up(); WAITSOME(n, last)
+#define CANCEL(n, last) BEFORE(n, catch_up(); shim_traffic_cancel(REQUEST(0)))
+#define FREE(n, last) BEFORE(n, shim_traffic_free(REQUEST(0)))
+#define QUERY(n, last) BEFORE(n, catch_up())
+/* clang-format on */
+
+#define DEFINE(name, n, c_n, kind, fortran, counts)                                               \
+    SHIM_DEFINE_PASS(name, n, if (!(counts)) return SHIM_JUMP(next, n);                           \
+                     const bool is_fortran __attribute__((unused)) = fortran;                     \
+                     const uintptr_t words[(n) + 6] __attribute__((unused)) = {SHIM_WORDS_##n()}; \
+                     kind(n, (c_n)-1))
+
+/* Fortran has one argument more. The MPICH family's older bindings call the C names. */
+#define DEFINE_FORTRAN(name, NAME, n, c_n, kind)    \
+    DEFINE(name, n, c_n, kind, true, is_ompi())     \
+    DEFINE(name##_, n, c_n, kind, true, is_ompi())  \
+    DEFINE(name##__, n, c_n, kind, true, is_ompi()) \
+    DEFINE(NAME, n, c_n, kind, true, is_ompi())     \
+    DEFINE(name##_f08_, n, c_n, kind, true, is_counting())
+#define EXPAND_FORTRAN(...) DEFINE_FORTRAN(__VA_ARGS__)
+#define ABOVE_1 2
+#define ABOVE_2 3
+#define ABOVE_3 4
+#define ABOVE_4 5
+#define ABOVE_5 6
+#define ABOVE_6 7
+#define ABOVE_7 8
+#define ABOVE_8 9
+#define ABOVE_9 10
+#define ABOVE_10 11
+#define ABOVE_12 13
+#define ABOVE_13 14
+
+#define PLAIN(c_name, name, NAME, n, kind)           \
+    DEFINE(c_name, n, n, kind, false, is_counting()) \
+    EXPAND_FORTRAN(name, NAME, ABOVE_##n, n, kind)
+#define LARGE(c_name, name, NAME, n, kind) \
+    PLAIN(c_name, name, NAME, n, kind) DEFINE(c_name##_c, n, n, kind, false, is_counting())
+#include "shim/traffic_calls.def"
+#undef PLAIN
+#undef LARGE
+
+bool shim_traffic_is_hidden(void)
+{
+#define PLAIN(c_name, name, NAME, n, kind) #c_name, #name "_", #name "_f08_",
+#define LARGE PLAIN
+    static const char names[][sizeof "mpi_ireduce_scatter_block_f08_"] = {
+#include "shim/traffic_calls.def"
+    };
+    struct mpi_objects objects = mpi_objects_list();
+    bool is_hidden = !objects.first;
+
+    for (size_t i = 0; !is_hidden && i < CORE_LENGTH(names); i++)
+        is_hidden = mpi_objects_symbol_before_us(objects, names[i]);
+    free(objects.first);
+    return is_hidden;
+}

@@ -1,0 +1,225 @@
+/*
+ * Programs that let a collective finish their communication, as stock MPI's does. The sender is the
+ * last rank and a Bcast's root; the receiver is rank 0 and a Reduce's root.
+ */
+#include "tests/mpi/calls.h"
+
+#define WORLD MPI_COMM_WORLD
+
+enum { MOST_MESSAGES = 300 };
+
+static volatile int in[MOST_MESSAGES];
+static int out[MOST_MESSAGES];
+static MPI_Request requests[MOST_MESSAGES];
+static MPI_Status statuses[MOST_MESSAGES];
+
+static int sender(void)
+{
+    return world_size - 1;
+}
+
+/* Every rank calls this, and only `to` waits: outside MPI, until `from` has come here. */
+static void signal_between(int from, int to)
+{
+    static int serial;
+    char name[32];
+
+    snprintf(name, sizeof name, "signal.%d", serial++);
+    if (world_rank == from)
+        REQUIRE(symlink(".", name) == 0);
+    while (world_rank == to && access(name, F_OK) != 0)
+        usleep(100);
+}
+
+/* A rank that comes last does not wait, and so would not poll. */
+static void meet(MPI_Comm comm, enum coll coll, int last)
+{
+    signal_between(last == 0 ? sender() : 0, last);
+    if (world_rank == last)
+        usleep(500);
+    check_plain(comm, coll, 1, coll == BCAST ? (uint64_t)size_of(comm) - 1 : 0);
+}
+
+static void start_messages(int count, bool with_receives)
+{
+    static int serial;
+
+    serial++;
+    for (int i = 0; i < count; i++) {
+        out[i] = serial * MOST_MESSAGES + i;
+        requests[i] = MPI_REQUEST_NULL;
+        if (world_rank == 0 && with_receives)
+            MPI_Irecv((int *)&in[i], 1, MPI_INT, sender(), 0, WORLD, &requests[i]);
+    }
+    signal_between(0, sender());
+    for (int i = 0; world_rank == sender() && i < count; i++)
+        MPI_Isend(&out[i], 1, MPI_INT, 0, 0, WORLD, &requests[i]);
+}
+
+static void require_landed(int count)
+{
+    for (int i = 0; world_rank == 0 && i < count; i++)
+        REQUIRE_EQUAL(in[i], out[i]);
+}
+
+static void set_up(void)
+{
+    check_sum(WORLD, 1);
+}
+
+static void read_before_wait(void)
+{
+    for (enum coll coll = 0; coll < COLL_COUNT; coll++) {
+        for (int count = 1; count <= 64; count *= 4) {
+            /* There pgshim makes stock's own call, which on some MPIs passes them. */
+            if (count == 16 && (coll == BARRIER || coll == ALLREDUCE))
+                continue;
+            DOING("%d messages", count);
+            start_messages(count, true);
+            meet(WORLD, coll, 0);
+            require_landed(count);
+            MPI_Waitall(count, requests, statuses);
+        }
+    }
+}
+
+/* More than MPI's queues hold. The sender makes no call until all have arrived. */
+static void arrive_while_sender_computes(void)
+{
+    for (enum coll coll = 0; coll < COLL_COUNT; coll++) {
+        for (int round = 0; round < 2; round++) {
+            start_messages(MOST_MESSAGES, false);
+            meet(WORLD, coll, round ? sender() : 0);
+            for (int i = 0; world_rank == 0 && i < MOST_MESSAGES; i++)
+                MPI_Recv((int *)&in[i], 1, MPI_INT, sender(), 0, WORLD, statuses);
+            require_landed(MOST_MESSAGES);
+            signal_between(0, sender());
+            MPI_Waitall(MOST_MESSAGES, requests, statuses);
+        }
+    }
+}
+
+/* Calls in which the receiver hears nothing of the sender do not make up for one in which it does.
+ */
+static void after_other_collectives(void)
+{
+    for (enum coll coll = 0; coll < COLL_COUNT; coll++) {
+        start_messages(3, true);
+        check_plain(WORLD, BCAST, 1, 0);
+        if (coll != REDUCE)
+            check_plain(WORLD, REDUCE, 1, (uint64_t)sender());
+        check_plain(MPI_COMM_SELF, BARRIER, 1, 0);
+        meet(WORLD, coll, 0);
+        require_landed(3);
+        MPI_Waitall(3, requests, statuses);
+    }
+}
+
+/* The sender passes on as many messages as it has had from rank 1, which is not in the call. */
+static void passed_on_from_outside(void)
+{
+    MPI_Comm pair;
+    int found = 1;
+
+    MPI_Comm_split(WORLD, world_rank == 1, 0, &pair);
+    check_sum(pair, 1);
+    for (int i = 0; i < 20; i++) {
+        if (world_rank == sender())
+            MPI_Recv(out, 1, MPI_INT, 1, 0, WORLD, statuses);
+        if (world_rank > 0)
+            MPI_Send(out, 1, MPI_INT, (world_rank + 1) % world_size, i == 19 && world_rank > 1,
+                     WORLD);
+    }
+    meet(pair, BARRIER, 0);
+    if (world_rank == 0)
+        MPI_Iprobe(sender(), 1, WORLD, &found, statuses);
+    REQUIRE(found);
+    for (int i = 0; world_rank == 0 && i < 20; i++)
+        MPI_Recv(out, 1, MPI_INT, sender(), MPI_ANY_TAG, WORLD, statuses);
+    MPI_Comm_free(&pair);
+}
+
+/* The buffer has room for one step's messages, and MPI frees it only when it is polled. */
+static void bsend_room_is_freed(void)
+{
+    enum { BYTES = 16384 };
+    static char message[BYTES], room[2 * (BYTES + MPI_BSEND_OVERHEAD)];
+    int peers[] = {(world_rank + 1) % world_size, (world_rank + world_size - 1) % world_size};
+    int bytes = sizeof room;
+    void *detached;
+
+    MPI_Buffer_attach(room, bytes);
+    for (int step = 0; step < 40; step++) {
+        for (int side = 0; side < 2; side++)
+            MPI_Bsend(message, BYTES, MPI_CHAR, peers[side], side, WORLD);
+        for (int side = 0; side < 2; side++)
+            MPI_Recv(message, BYTES, MPI_CHAR, peers[!side], side, WORLD, statuses);
+        if (world_rank == step % world_size)
+            usleep(500);
+        check_sum(WORLD, step);
+    }
+    MPI_Buffer_detach(&detached, &bytes);
+}
+
+static MPI_Group group_of(int rank)
+{
+    MPI_Group all, one;
+
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_incl(all, 1, &rank, &one);
+    MPI_Group_free(&all);
+    return one;
+}
+
+static void one_sided_lands(void)
+{
+    MPI_Group peer = group_of(world_rank == 0 ? sender() : 0);
+    MPI_Win window;
+
+    MPI_Win_create((int *)in, sizeof in, sizeof *in, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_lock_all(0, window);
+    for (int step = 0; step < 20; step++) {
+        out[step] = -1 - step;
+        if (world_rank == sender()) {
+            MPI_Put(&out[step], 1, MPI_INT, 0, step, 1, MPI_INT, window);
+            MPI_Win_flush_local(0, window);
+        }
+        MPI_Barrier(WORLD);
+        MPI_Win_sync(window);
+        require_landed(step + 1);
+    }
+    MPI_Win_unlock_all(window);
+    MPI_Barrier(WORLD);
+    for (int step = 0, done = 1; step < 20; step++) {
+        if (world_rank == 0) {
+            MPI_Win_post(peer, 0, window);
+        } else if (world_rank == sender()) {
+            MPI_Win_start(peer, 0, window);
+            MPI_Put(&out[step], 1, MPI_INT, 0, step, 1, MPI_INT, window);
+            MPI_Win_complete(window);
+        }
+        MPI_Barrier(WORLD);
+        if (world_rank == 0)
+            MPI_Win_test(window, &done);
+        REQUIRE(done);
+    }
+    MPI_Win_free(&window);
+    MPI_Group_free(&peer);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test_case cases[] = {
+        CASE(set_up),
+        CASE(read_before_wait),
+        CASE(arrive_while_sender_computes),
+        CASE(after_other_collectives),
+        CASE(passed_on_from_outside),
+        CASE(bsend_room_is_freed),
+        CASE(one_sided_lands),
+        {0},
+    };
+
+    (void)argc;
+    return run_cases(cases, argv + 1, MPI_THREAD_SINGLE);
+}
