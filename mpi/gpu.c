@@ -67,7 +67,7 @@ static bool is_aware(enum vendor vendor, bool has_memory)
 
     /* To an MPICH that is older than its HIP support, that vendor is a fatal error. */
     if (query && (vendor != AMD || mpi_library_symbol(vendors[AMD].mpich_query)) &&
-        query(vendor, &answer) == 0 && answer)
+        query((int)vendor, &answer) == 0 && answer)
         return true;
     if (vendor != NVIDIA)
         return says_yes(vendors[vendor].mpich_query, has_memory) ||
