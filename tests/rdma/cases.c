@@ -185,7 +185,7 @@ static void expect_failure(int status)
 {
     REQUIRE(status != CORE_OK);
     printf("rank %d failed: %s\n", me.rank, core_error_text());
-    REQUIRE(ranks_try(CORE_BARRIER, 0, 0) == CORE_ERR_PEER);
+    REQUIRE(ranks_try(CORE_BARRIER, 0, 0) == status);
     ranks_close();
 }
 

@@ -40,9 +40,9 @@ eager_limit() {
     says ' [12] reads, largest 8193'
 }
 
-ring_only() {
+connects_once() {
     job 4 repeat allreduce 1M 1
-    all_say 4 ' 0 queue pairs'
+    all_say 4 ' 1 queue pairs'
     job 4 repeat allreduce 8 3
     all_say 4 ' 1 queue pairs'
 }
@@ -60,8 +60,8 @@ message_limit() {
     need_guest
     # A reply of 2,048 packets can overflow the veth pair's queue.
     RNR_MAY_RISE=1 job PG_CHUNK_BYTES=1G 2 repeat bcast 9M 1
-    all_say 2 ': 1 sends'
-    says ' 2 reads, largest 8388608'
+    says ': 2 sends, 2 inline, 0 reads' # a frame, and one offer
+    says ': 1 sends, .* 2 reads, largest 8388608'
 }
 
 registers_each_time() {
@@ -183,7 +183,7 @@ gives_up() {
 
 sizes_differ() {
     job 2 mismatch 16 24
-    all_say 2 'failed: .*sent another size than expected'
+    all_say 2 'failed: .*rank 0 calls MPI_Allreduce with 16 bytes.*rank 1 calls MPI_Allreduce with 24 bytes'
 }
 
 figures_hold() {
@@ -193,7 +193,8 @@ figures_hold() {
     [ -z "${PGTEST_IN_GUEST:-}" ] || says 'on the wire / optimum: 1\.0[01]'
     says 'by READ / optimum: 1\.0000'
     all_say 0 '^RNR.*: [^0]'
-    all_say 4 '(copied by the CPU|registrations|allocations|system calls): 0$'
+    says 'copied by the CPU: 160$' # a frame at each rank, and no data
+    all_say 3 '(registrations|allocations|system calls): 0$'
 }
 
 small=(PG_EAGER_MAX=1k PG_CHUNK_BYTES=8k PGSHIM_RDMA_REGISTER_MIN=48k)
@@ -213,7 +214,7 @@ check "everything eager" job PG_EAGER_MAX=1M PG_CHUNK_BYTES=1G 3 mixed 9 40 1M
 check "64 odd chunks in flight, all registered" \
     job PG_EAGER_MAX=100 PG_CHUNK_BYTES=1001 PG_INFLIGHT=64 PGSHIM_RDMA_REGISTER_MIN=0 4 mixed 10 40 400k
 check "SEND up to PG_EAGER_MAX, READ above" eager_limit
-check "extra queue pairs are made on first use" ring_only
+check "extra queue pairs are made once, at the first call" connects_once
 check "inline up to what the device allows" inline_sizes
 check "READs split at the device's message limit" message_limit
 check "a root far ahead of its receivers" job 3 flood
