@@ -38,7 +38,7 @@ SHIM_ABI_FILES = \
 	shim/fortran.c shim/fortran.h \
 	shim/guard.c shim/guard.h \
 	shim/handshake.c \
-	shim/large.c shim/large.h shim/narrow.c \
+	shim/large.c shim/large.h shim/meeting.c shim/meeting.h shim/narrow.c \
 	shim/layout.c shim/layout.h \
 	shim/mailbox.c shim/mailbox.h \
 	shim/pack.c shim/pack.h \

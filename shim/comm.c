@@ -78,6 +78,7 @@ static void init_state(struct shim_comm *comm, MPI_Comm handle)
     comm->news = (struct shim_news){0};
     comm->blocks = NULL;
     comm->guard = NULL;
+    comm->has_had_idup = false;
     shim_coord_init(comm, handle);
     group_init(&comm->group, &comm->coord.coord, &shim_world.options);
     if (is_inter)

@@ -20,6 +20,7 @@ struct shim_comm {
     _Alignas(64) _Atomic(MPI_Comm) handle;
     enum core_route last_route;
     bool is_inter;
+    bool has_had_idup; /* known only where shim/meeting.c needs it */
     uint8_t uncached_calls;
     struct shim_news news;
     struct group group;

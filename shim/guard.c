@@ -4,6 +4,7 @@
 #include "group/lengths.h"
 #include "shim/agree.h"
 #include "shim/describe.h"
+#include "shim/meeting.h"
 #include "shim/roll_call.h"
 
 #include <inttypes.h>
@@ -99,12 +100,9 @@ static void pass_gate(struct shim_comm *comm, const struct shim_args *args,
     uint64_t purpose = (uint64_t)call->coll << 32 | (unsigned)shim_root_of(call);
     uint64_t id = comm->guard->calls > 1 ? comm->guard->id : comm->guard->id ^ core_clock_ns();
     uint64_t words[] = {purpose, ~purpose, comm->group.rank == 0 ? id : UINT64_MAX};
-    MPI_Request request;
 
     current.at_gate = true;
-    if (mpi_complete(pmpi.Iallreduce(MPI_IN_PLACE, words, sizeof words, pmpi.byte,
-                                     shim_ops[CORE_BAND], comm->coord.comm, &request),
-                     &request, "meet the other ranks") != CORE_OK)
+    if (shim_meet(comm, words) != CORE_OK)
         shim_world_stop(true);
     current.at_gate = false;
     comm->guard->id = words[2];

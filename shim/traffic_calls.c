@@ -146,6 +146,10 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define WINDOW(n, last) BEFORE(n, expose())
 #define ONE_SIDED(n, last) BEFORE(n, shim_traffic_begin(SHIM_ROLE_ONE_SIDED, 0))
 #define ICOLLECTIVE(n, last) AFTER(n, shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)))
+#define IDUP(n, last) \
+    if (shim_traffic.on_idup) \
+        shim_traffic.on_idup(WORD(0), is_fortran); \
+    ICOLLECTIVE(n, last)
 #define START(n, last) AFTER(n, shim_traffic_restart(REQUEST(0)))
 #define STARTALL(n, last) AFTER(n, for_each(shim_traffic_restart, is_fortran, INT(0), WORD(1)))
 #define WAIT(n, last) BEFORE(n, shim_traffic_complete(REQUEST(0)))

@@ -10,6 +10,7 @@
 #include "shim/coord.h"
 #include "shim/drain.h"
 #include "shim/layout.h"
+#include "shim/meeting.h"
 #include "shim/report.h"
 #include "shim/roll_call.h"
 #include "shim/tools.h"
@@ -83,6 +84,7 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     shim_world.mode = SHIM_OFF;
     if (has_served) {
         shim_roll_call_finish();
+        shim_meetings_finish();
         shim_drain_finish();
         shim_coords_finish();
     }
@@ -157,6 +159,7 @@ void shim_world_start(void)
     shim_comms_start();
     shim_drain_start();
     shim_roll_call_start();
+    shim_meetings_start();
 
     const bool *checks_arguments = mpi_library_symbol("ompi_mpi_param_check");
     shim_world.checks_arguments = checks_arguments && *checks_arguments;

@@ -60,6 +60,26 @@ static void absent_from_reduce(void)
     stay_away();
 }
 
+/* Rank 0's duplication gets further than the others' before each call. */
+static void beside_idup(void)
+{
+    MPI_Comm parents[] = {WORLD, MPI_COMM_NULL};
+
+    MPI_Comm_split(WORLD, 0, -world_rank, &parents[1]);
+    for (int round = 0; round < 8; round++) {
+        MPI_Comm parent = parents[round % 2], copy;
+        MPI_Request request;
+
+        MPI_Comm_idup(parent, &copy, &request);
+        for (int poll = 0, done; world_rank == 0 && poll < 100; poll++)
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        check_sum(parent, round);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        check_sum(copy, round);
+        MPI_Comm_free(&copy);
+    }
+}
+
 static void leaves_early(void)
 {
     take_position();
@@ -185,6 +205,7 @@ int main(int argc, char **argv)
                                              CASE(late),
                                              CASE(absent),
                                              CASE(absent_from_reduce),
+                                             CASE(beside_idup),
                                              CASE(leaves_early),
                                              CASE(crossed),
                                              CASE(other_collective),

@@ -106,6 +106,8 @@ on_every_mpi() {
     check "HANG_WARN names the late rank, and the job goes on" warns_and_goes_on
     check "TIMEOUT sees a first call" timeout_stops 3 \
         "PGSHIM_TIMEOUT: MPI_Allreduce \(call 1 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$" absent
+    check "TIMEOUT works beside a pending MPI_Comm_idup" timeout_stops 3 \
+        "MPI_Allreduce \(call 5 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$" beside_idup absent
     check "TIMEOUT changes no route" watching_changes_nothing
     check "REPRODUCIBLE stops a user's op on doubles, but not on integers" cannot_comply
 }
