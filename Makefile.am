@@ -13,7 +13,7 @@ noinst_LTLIBRARIES =
 dist_man_MANS =
 include_HEADERS = include/pg.h
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE README.md docs scripts
+EXTRA_DIST = autogen.sh CHANGELOG.md LICENSE README.md docs scripts
 TESTS =
 
 # Floors 0 to 3 without the public API. libpgshim.so and libpg each hold a copy.
