@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([pgshim], [0.1.0])
+AC_INIT([pgshim], [0.2.0])
 
 dnl Autoconf cleans up with `rm -f core ...`, which would stumble over our folder of that name.
 rm() {

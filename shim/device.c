@@ -60,7 +60,7 @@ static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
     if (!lent_lane) /* the error handler has made a call of its own */
         return code;
     lent_lane = NULL;
-    status = shim_shadows_close(&shadows, code == MPI_SUCCESS);
+    status = shim_shadows_close(&shadows, code == MPI_SUCCESS || code == MPI_ERR_TRUNCATE);
     return status == CORE_OK ? code : shim_raise(args, status);
 }
 

@@ -300,6 +300,28 @@ static void bcast_from_a_shorter_root(void)
     }
 }
 
+/* Rank 1 leaves more room than is sent, while the others' buffers would suit a GPU route. */
+static void more_room_on_one_rank(void)
+{
+    for (int round = 0; round < 4; round++) {
+        int count = round % 2 ? large_count : 3, room = count + (world_rank == 1) * large_count;
+        struct image send = image_new(KIND_DEVICE, (size_t)(count * world_size) * sizeof(int), 0);
+        struct image recv = image_new(KIND_DEVICE, (size_t)(room * world_size) * sizeof(int), 0);
+
+        for (int i = 0; i < count * world_size; i++) {
+            ((int *)send.before)[i] = ((int *)send.after)[i] = i % count * 16 + world_rank;
+            ((int *)recv.after)[i / count * room + i % count] = i % count * 16 + i / count;
+        }
+        image_upload(KIND_DEVICE, &send);
+        image_upload(KIND_DEVICE, &recv);
+        (round & 2 ? MPI_Alltoall : MPI_Allgather)(send.data, count, MPI_INT, recv.data, room,
+                                                   MPI_INT, MPI_COMM_WORLD);
+        require_engine(MPI_COMM_WORLD, STAGED);
+        image_check(KIND_DEVICE, &recv, 0, 0);
+        image_check(KIND_DEVICE, &send, 0, 0);
+    }
+}
+
 /* Rank 0 has not started CUDA, and its data has gaps, so it packs as the engine goes. */
 static void scattered_beside_devices(void)
 {
@@ -575,6 +597,7 @@ int main(int argc, char **argv)
                                              CASE(alone),
                                              CASE(derived_types),
                                              CASE(bcast_from_a_shorter_root),
+                                             CASE(more_room_on_one_rank),
                                              CASE(scattered_beside_devices),
                                              CASE(pairs_with_holes),
                                              CASE(without_a_current_context),

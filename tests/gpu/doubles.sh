@@ -6,7 +6,7 @@
 
 ROUTES=(every_collective some_in_place memory_kinds without_a_current_context)
 STAGING=(small_calls mixed_with_host what_nccl_lacks derived_types pairs_with_holes calls_for_stock_mpi
-    intercommunicator bcast_from_a_shorter_root)
+    intercommunicator bcast_from_a_shorter_root more_room_on_one_rank)
 
 # cases RANKS GPUS ENGINE CASE...: the program itself checks each call's route. A report would put the
 # calls on another path through the shim, so there is one only if PGSHIM_REPORT asks.
@@ -137,7 +137,8 @@ suite() {
     check "every rank sees device 0, and starts CUDA late" all_see_device_0
     check "GPU buffers turn up between votes" between_votes
     check "NCCL_HOSTID splits a GPU, and large allocations are not lent" host_ids_split_a_gpu
-    check "2 hosts of 4 GPUs" two_hosts "1 1 2 2 1 2 1 2" every_collective mixed_with_host
+    check "2 hosts of 4 GPUs" two_hosts "1 1 2 2 1 2 1 2" every_collective mixed_with_host \
+        bcast_from_a_shorter_root
     check "2 hosts of 1 rank, with no engine for host buffers" two_hosts "1 2" every_collective derived_types mixed_with_host
     check "PGSHIM_ENGINE=nccl, and two threads" forced
     check "PGSHIM_ENGINE=nccl without a GPU, or without NCCL" forced_without

@@ -9,12 +9,12 @@ from spack.package import *
 class Pgshim(AutotoolsPackage):
     """A preload that makes the collectives of unchanged MPI programs faster."""
 
-    url = f"file://{os.getcwd()}/pgshim-0.1.0.tar.gz"
+    url = f"file://{os.getcwd()}/pgshim-0.2.0.tar.gz"
     manual_download = True
 
     license("MIT")
 
-    version("0.1.0")
+    version("0.2.0")
 
     variant("verbs", default=True, description="The RDMA engine, for InfiniBand and RoCE")
     variant("cuda", default=False, description="GPU buffers and the NCCL engine")
