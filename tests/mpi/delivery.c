@@ -207,6 +207,48 @@ static void one_sided_lands(void)
     MPI_Group_free(&peer);
 }
 
+/* Whatever is under way, all ranks must draw the same conclusion from a collective's news. */
+static void ranks_act_alike(void)
+{
+    static const int counts[] = {0, 1, 3, 10, 40};
+    MPI_Comm comms[] = {WORLD, MPI_COMM_NULL};
+    uint64_t state = 1;
+
+    MPI_Comm_split(WORLD, world_rank % 2, -world_rank, &comms[1]);
+    for (int step = 0; step < 100; step++) {
+        int from = draw(&state, (size_t)world_size), to = draw(&state, (size_t)world_size);
+        int count = counts[draw(&state, CORE_LENGTH(counts))],
+            sends = world_rank == from ? count : 0;
+
+        for (int i = 0; i < count; i++)
+            out[i] = step * MOST_MESSAGES + i;
+        for (int i = 0; i < sends; i++)
+            MPI_Isend(&out[i], 1, MPI_INT, to, 0, WORLD, &requests[i]);
+        for (int calls = draw(&state, 3); calls > 0; calls--) {
+            MPI_Comm comm = comms[one_in(&state, 3)];
+            enum coll coll = (enum coll)draw(&state, COLL_COUNT);
+            int elements = one_in(&state, 8) ? 20000 : 1;
+
+            check_plain(comm, coll, elements, state);
+        }
+        for (int i = 0; world_rank == to && i < count; i++) {
+            MPI_Recv((int *)&in[i], 1, MPI_INT, from, 0, WORLD, statuses);
+            REQUIRE_EQUAL(in[i], out[i]);
+        }
+        MPI_Waitall(sends, requests, statuses);
+    }
+    /* These would meet what a rank has sent or expects alone. */
+    for (size_t i = 0; i < CORE_LENGTH(comms); i++) {
+        for (int root = 0; root < size_of(comms[i]); root++) {
+            int value = rank_in(comms[i]) == root ? 1000 : 0;
+
+            PMPI_Bcast(&value, 1, MPI_INT, root, comms[i]);
+            REQUIRE_EQUAL(value, 1000);
+        }
+    }
+    MPI_Comm_free(&comms[1]);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
@@ -217,6 +259,7 @@ int main(int argc, char **argv)
         CASE(passed_on_from_outside),
         CASE(bsend_room_is_freed),
         CASE(one_sided_lands),
+        CASE(ranks_act_alike),
         {0},
     };
 

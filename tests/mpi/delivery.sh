@@ -30,7 +30,7 @@ over_tcp() {
 
 on_two_hosts() {
     need_hosts
-    placed "1 1 2" "$(mpi_program mpi/delivery.c)" set_up read_before_wait
+    placed "1 1 2" "$(mpi_program mpi/delivery.c)" set_up read_before_wait ranks_act_alike
     ran barrier shm+mpi
 }
 
@@ -68,8 +68,8 @@ over_psm2() {
 all_cases() {
     check "sends and receives finish in a collective" \
         with_and_without_report shm run 2 delivery "${SENDS[@]}" bsend_room_is_freed one_sided_lands
-    check "a message that was passed on from outside is found" \
-        with_and_without_report shm run 3 delivery passed_on_from_outside
+    check "a message that was passed on is found, and 3 ranks act alike" \
+        with_and_without_report shm run 3 delivery passed_on_from_outside ranks_act_alike
     check "sends finish over tcp" over_tcp
     check "sends finish between hosts" on_two_hosts
     check "sends finish behind a tool that hides them" behind_a_tool
@@ -80,7 +80,9 @@ all_cases() {
     check "threads are counted right" spied 2 in_threads idle_ranks_sleep
     check "mpif.h is counted right" fortran MPIFH
     check "mpi_f08 is counted right" fortran USE_F08
-    [ "$MPI_FAMILY" != openmpi ] || check "pending operations finish over PSM2" over_psm2
+    [ "$MPI_FAMILY" = openmpi ] || return 0
+    check "12 ranks act alike" on_shm 12 delivery ranks_act_alike
+    check "pending operations finish over PSM2" over_psm2
 }
 
 each_mpi all_cases
