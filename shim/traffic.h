@@ -37,15 +37,28 @@ extern struct shim_traffic shim_traffic CORE_HIDDEN;
 /* A request's handle, widened. 0 stands for none. */
 typedef uintptr_t shim_request;
 
+/* An array of the program's. */
+struct shim_requests {
+    const void *handles;
+    int count;
+    bool is_wide; /* they are pointers, not ints */
+};
+
+CORE_INLINE shim_request shim_request_at(struct shim_requests requests, int index)
+{
+    return requests.is_wide ? ((const uintptr_t *)requests.handles)[index]
+                            : ((const unsigned *)requests.handles)[index];
+}
+
 /* An operation has started. Without a request, it counts as complete. */
 void shim_traffic_begin(enum shim_role role, shim_request request);
 
-/* A persistent request has been made, or started. */
+/* A persistent request has been made; some have been started. */
 void shim_traffic_prepare(enum shim_role role, shim_request request);
-void shim_traffic_restart(shim_request request);
+void shim_traffic_restart(struct shim_requests requests);
 
 /* These ignore a request that is not open. */
-void shim_traffic_complete(shim_request request);
+void shim_traffic_complete(struct shim_requests requests);
 void shim_traffic_cancel(shim_request request);
 void shim_traffic_free(shim_request request);
 

@@ -24,17 +24,15 @@ CORE_INLINE int int_of(bool is_fortran, uintptr_t word)
     return is_fortran ? *(const int *)word : (int)word;
 }
 
-CORE_INLINE size_t handle_bytes(bool is_fortran)
+/* A null pointer is for MPI to refuse. */
+CORE_INLINE struct shim_requests requests_at(bool is_fortran, uintptr_t array, int count)
 {
-    return !is_fortran && is_ompi() ? sizeof(void *) : sizeof(int);
+    return (struct shim_requests){(const void *)array, array ? count : 0, !is_fortran && is_ompi()};
 }
 
-CORE_INLINE shim_request request_at(bool is_fortran, uintptr_t array, int index)
+CORE_INLINE shim_request request_at(bool is_fortran, uintptr_t address)
 {
-    if (!array)
-        return 0;
-    return handle_bytes(is_fortran) == sizeof(int) ? ((const unsigned *)array)[index]
-                                                   : ((const uintptr_t *)array)[index];
+    return address ? shim_request_at(requests_at(is_fortran, address, 1), 0) : 0;
 }
 
 CORE_INLINE enum shim_role role_with(enum shim_role role, int peer)
@@ -54,39 +52,33 @@ CORE_INLINE void catch_up(void)
         shim_traffic_catch_up();
 }
 
-static void for_each(void (*note)(shim_request), bool is_fortran, int count, uintptr_t array)
-{
-    for (int i = 0; i < count; i++)
-        note(request_at(is_fortran, array, i));
-}
-
 /* How a call says which of its requests have completed. */
 enum answer { BY_FLAG, BY_INDEX, BY_INDICES };
 
 struct completion {
     enum answer answer;
     bool is_fortran;
-    int count;
-    uintptr_t requests;
+    struct shim_requests requests;
     const int *result, *indices; /* the flag, the index or the number of indices */
 };
 
-static void take_answer(const struct completion *call, uintptr_t requests)
+static void take_answer(const struct completion *call, struct shim_requests requests)
 {
     if (call->answer == BY_FLAG) {
-        for_each(shim_traffic_complete, call->is_fortran, *call->result ? call->count : 0,
-                 requests);
+        if (*call->result)
+            shim_traffic_complete(requests);
         return;
     }
 
     const int *indices = call->answer == BY_INDEX ? call->result : call->indices;
     int index_count = call->answer == BY_INDEX ? 1 : *call->result;
 
-    for (int i = 0; indices && i < index_count && i < call->count; i++) {
+    for (int i = 0; indices && i < index_count && i < requests.count; i++) {
         unsigned index = (unsigned)indices[i] - call->is_fortran;
 
-        if (index < (unsigned)call->count)
-            shim_traffic_complete(request_at(call->is_fortran, requests, (int)index));
+        if (index < (unsigned)requests.count)
+            shim_traffic_complete((struct shim_requests){
+                &(shim_request){shim_request_at(requests, (int)index)}, 1, true});
     }
 }
 
@@ -95,18 +87,19 @@ static void take_answer(const struct completion *call, uintptr_t requests)
 static int run_completion(const struct completion *call, shim_function *next,
                           const uintptr_t words[static 6])
 {
+    struct shim_requests requests = call->requests;
+    size_t bytes = (size_t)requests.count * (requests.is_wide ? sizeof(void *) : sizeof(int));
     uintptr_t few[FEW_REQUESTS], *copy = NULL;
-    size_t bytes = (size_t)call->count * handle_bytes(call->is_fortran);
 
-    if (SHIM_TRAFFIC(open) > 0 && call->count > 0 && call->requests && call->result)
+    if (SHIM_TRAFFIC(open) > 0 && requests.count > 0 && call->result)
         copy = bytes <= sizeof few ? few : malloc(bytes);
     if (copy)
-        memcpy(copy, (const void *)call->requests, bytes);
+        requests.handles = memcpy(copy, requests.handles, bytes);
 
     int code = ((int (*)(SHIM_WORDS_6(uintptr_t)))next)(words[0], words[1], words[2], words[3],
                                                         words[4], words[5]);
     if (copy)
-        take_answer(call, (uintptr_t)copy);
+        take_answer(call, requests);
     if (copy != few)
         free(copy);
     return code;
@@ -115,14 +108,16 @@ static int run_completion(const struct completion *call, shim_function *next,
 /* The statements of each kind of call. It has `n` arguments here, and `last` is C's last. */
 #define WORD(index) words[index]
 #define INT(index) int_of(is_fortran, WORD(index))
-#define REQUEST(index) request_at(is_fortran, WORD(index), 0)
+#define REQUEST(index) request_at(is_fortran, WORD(index))
+#define ONE_REQUEST requests_at(is_fortran, WORD(0), 1)
+#define REQUESTS requests_at(is_fortran, WORD(1), INT(0))
 #define TO_PEER role_with(SHIM_ROLE_SEND, INT(3))
 #define FROM_PEER(index) role_with(SHIM_ROLE_RECEIVE, INT(index))
 /* clang-format off */
 #define BEFORE(n, ...) __VA_ARGS__; return SHIM_JUMP(next, n)
 #define AFTER(n, ...) int code = SHIM_JUMP(next, n); __VA_ARGS__; return code
-#define COMPLETION(answer, count, requests, result)                                              \
-    return run_completion(&(struct completion){answer, is_fortran, count, WORD(requests),        \
+#define COMPLETION(answer, requests, result)                                                     \
+    return run_completion(&(struct completion){answer, is_fortran, requests,                     \
                                                (const int *)WORD(result), (const int *)WORD(3)}, \
                           next, words)
 
@@ -150,14 +145,14 @@ static int run_completion(const struct completion *call, shim_function *next,
     if (shim_traffic.on_idup) \
         shim_traffic.on_idup(WORD(0), is_fortran); \
     ICOLLECTIVE(n, last)
-#define START(n, last) AFTER(n, shim_traffic_restart(REQUEST(0)))
-#define STARTALL(n, last) AFTER(n, for_each(shim_traffic_restart, is_fortran, INT(0), WORD(1)))
-#define WAIT(n, last) BEFORE(n, shim_traffic_complete(REQUEST(0)))
-#define WAITALL(n, last) BEFORE(n, for_each(shim_traffic_complete, is_fortran, INT(0), WORD(1)))
-#define WAITANY(n, last) COMPLETION(BY_INDEX, INT(0), 1, 2)
-#define WAITSOME(n, last) COMPLETION(BY_INDICES, INT(0), 1, 2)
-#define TEST(n, last) catch_up(); COMPLETION(BY_FLAG, 1, 0, 1)
-#define TESTALL(n, last) catch_up(); COMPLETION(BY_FLAG, INT(0), 1, 2)
+#define START(n, last) AFTER(n, shim_traffic_restart(ONE_REQUEST))
+#define STARTALL(n, last) AFTER(n, shim_traffic_restart(REQUESTS))
+#define WAIT(n, last) BEFORE(n, shim_traffic_complete(ONE_REQUEST))
+#define WAITALL(n, last) BEFORE(n, shim_traffic_complete(REQUESTS))
+#define WAITANY(n, last) COMPLETION(BY_INDEX, REQUESTS, 2)
+#define WAITSOME(n, last) COMPLETION(BY_INDICES, REQUESTS, 2)
+#define TEST(n, last) catch_up(); COMPLETION(BY_FLAG, ONE_REQUEST, 1)
+#define TESTALL(n, last) catch_up(); COMPLETION(BY_FLAG, REQUESTS, 2)
 #define TESTANY(n, last) catch_up(); WAITANY(n, last)
 #define TESTSOME(n, last) catch_up(); WAITSOME(n, last)
 #define CANCEL(n, last) BEFORE(n, catch_up(); shim_traffic_cancel(REQUEST(0)))
