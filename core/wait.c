@@ -63,21 +63,24 @@ void core_wait_set_crowded(void)
 static bool mpi_is_busy(void)
 {
     static _Thread_local uint64_t idle_ns = BURST_NS;
+    uint64_t busy_ns = 0;
     int busy_polls = 0;
 
     if (!progress_hook)
         return false;
-    for (int warm_up = 0; warm_up < 3; warm_up++)
-        core_wait_progress();
     for (uint64_t start = core_clock_ns(), last = start; last - start < BURST_NS;) {
         core_wait_progress();
         uint64_t took_ns = core_clock_ns() - last;
 
         last += took_ns;
         idle_ns = took_ns < idle_ns ? took_ns : idle_ns;
-        busy_polls += took_ns > 2 * idle_ns + 100;
+        if (took_ns > 2 * idle_ns + 100) {
+            busy_polls++;
+            busy_ns += took_ns;
+        }
     }
-    return busy_polls >= 3;
+    /* Open MPI takes dozens of messages in one poll, which may fill the burst. */
+    return busy_polls >= 3 || busy_ns > BURST_NS / 2;
 }
 
 static int ask_watches(const struct core_wait *wait, uint64_t waited_ns)
