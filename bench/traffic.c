@@ -192,6 +192,8 @@ static double fetch_s(bool stock)
 
 static void time_once(const char *name, double (*seconds)(bool stock))
 {
+    seconds(true); /* MPI grows its pools */
+
     double stock_s = seconds(true);
 
     print_row(name, seconds(false), stock_s);
