@@ -50,5 +50,5 @@ struct core_coord board_coord(int rank)
 {
     static const struct core_coord_ops ops = {.allgather = allgather};
 
-    return (struct core_coord){&ops, rank, board->size};
+    return (struct core_coord){.ops = &ops, .rank = rank, .size = board->size};
 }
