@@ -3,7 +3,7 @@
 
 #include "core/status.h"
 
-#define CORE_NOTE_BYTES 128
+#define CORE_NOTE_BYTES (64 + CORE_MESSAGE_BYTES)
 
 struct core_coord;
 

@@ -120,16 +120,20 @@ int core_ledger_fail(struct core_ledger *ledger, int status)
     return status;
 }
 
+int core_peer_failure(int status, int rank, const char *text)
+{
+    /* It names its ranks already, if it has been passed on or is a disagreement. */
+    if (strncmp(text, "rank", strlen("rank")) == 0)
+        return core_fail(status, "%s", text);
+    return core_fail(status, "rank %d: %s", rank, text);
+}
+
 int core_history_failure(const struct core_history *history)
 {
     int status = atomic_load_explicit(&history->failure, memory_order_acquire);
 
-    if (status == CORE_OK)
-        return CORE_OK;
-    /* It names its ranks already, if it has been passed on or is a disagreement. */
-    if (strncmp(history->failure_text, "rank", strlen("rank")) == 0)
-        return core_fail(status, "%s", history->failure_text);
-    return core_fail(status, "rank %d: %s", history->rank, history->failure_text);
+    return status == CORE_OK ? CORE_OK
+                             : core_peer_failure(status, history->rank, history->failure_text);
 }
 
 int core_ledger_refuse(const struct core_ledger *ledger)

@@ -119,6 +119,9 @@ int core_ledger_blame_excerpt(const struct core_ledger *ledger, const struct cor
  */
 int core_ledger_fail(struct core_ledger *ledger, int status);
 
+/* Fails as another rank has. */
+int core_peer_failure(int status, int rank, const char *text);
+
 /* The failure that the history holds, if any. */
 int core_history_failure(const struct core_history *history);
 

@@ -12,17 +12,17 @@
 #define FIRST_NOTE_NS (CORE_NS_PER_S / 2)
 #define LISTEN_EVERY_NS (CORE_NS_PER_S / 20)
 
-struct note {
-    struct core_excerpt excerpt;
-    int32_t failure;
-    uint32_t group;
-};
+_Static_assert(sizeof(struct core_note) <= CORE_NOTE_BYTES, "a coordinator must carry it");
 
 static void tell(const struct core_schedule *self, int rank, int failure)
 {
     struct core_coord *coord = self->lookout.coord;
-    struct note note = {core_ledger_excerpt(self->engine.ledger), failure, coord->group_count};
+    const struct core_ledger *ledger = self->engine.ledger;
+    struct core_note note = {
+        .excerpt = core_ledger_excerpt(ledger), .group = coord->group_count, .failure = failure};
 
+    if (failure != CORE_OK)
+        memcpy(note.failure_text, ledger->history->failure_text, sizeof note.failure_text);
     coord->ops->tell(coord, self->lookout.members ? self->lookout.members[rank] : rank, &note,
                      sizeof note);
 }
@@ -30,25 +30,23 @@ static void tell(const struct core_schedule *self, int rank, int failure)
 static int listen_to_peers(struct core_schedule *self)
 {
     struct core_lookout *lookout = &self->lookout;
-    struct note note;
+    struct core_note note;
     int status = CORE_OK;
 
     while (status == CORE_OK && lookout->coord->ops->hear(lookout->coord, &note, sizeof note)) {
         if (note.group != lookout->coord->group_count)
             continue;
         status = core_ledger_compare_excerpt(self->engine.ledger, &note.excerpt);
-        if (note.failure != CORE_OK && lookout->failure == CORE_OK) {
-            lookout->failure = note.failure;
-            lookout->failed = note.excerpt;
-        }
+        note.failure_text[sizeof note.failure_text - 1] = '\0';
+        if (lookout->failed.failure == CORE_OK)
+            lookout->failed = note;
     }
 
-    const struct core_entry *failed = &lookout->failed.entries[1];
-    if (status != CORE_OK || lookout->failure == CORE_OK ||
-        (int32_t)((uint32_t)self->engine.ledger->calls - failed->number) < 0)
+    const struct core_note *failed = &lookout->failed;
+    if (status != CORE_OK || failed->failure == CORE_OK ||
+        (int32_t)((uint32_t)self->engine.ledger->calls - failed->excerpt.entries[1].number) < 0)
         return status;
-    return core_fail(lookout->failure, "rank %d has failed in %s; see its message",
-                     lookout->failed.rank, core_claim_words(&failed->claim).text);
+    return core_peer_failure(failed->failure, failed->excerpt.rank, failed->failure_text);
 }
 
 static int check(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
@@ -109,7 +107,7 @@ void core_lookout_spread(struct core_schedule *self, int status)
 {
     /* A rank that was told leaves it to the one that told it. */
     for (int distance = 1;
-         self->lookout.coord && self->lookout.failure == CORE_OK && distance < self->size;
+         self->lookout.coord && self->lookout.failed.failure == CORE_OK && distance < self->size;
          distance++)
         tell(self, core_schedule_peer(self, distance), status);
 }

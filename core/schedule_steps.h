@@ -27,13 +27,19 @@ struct core_frame {
 };
 
 /* Of core/schedule_lookout.c. */
+struct core_note {
+    struct core_excerpt excerpt;
+    uint32_t group;
+    int32_t failure;
+    char failure_text[CORE_MESSAGE_BYTES];
+};
+
 struct core_lookout {
     struct core_watch watch;
     struct core_coord *coord; /* NULL if it carries no notes */
     int *members;             /* as in struct core_team */
     uint64_t note_due_ns, listening_due_ns;
-    int failure; /* that a peer has told of */
-    struct core_excerpt failed;
+    struct core_note failed; /* the first that told of a failure, if one has */
 };
 
 struct core_schedule {
