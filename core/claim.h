@@ -22,12 +22,13 @@ CORE_INLINE struct core_claim core_claim_of(const struct core_call *call, unsign
 {
     bool is_vague = flags & (CORE_CLAIM_EMPTY | CORE_CLAIM_FOREIGN);
     bool has_root = !is_vague && (call->coll == CORE_BCAST || call->coll == CORE_REDUCE);
-    bool reduces = !is_vague && core_coll_reduces(call->coll);
+    const struct core_reduction *reduction =
+        !is_vague && core_coll_reduces(call->coll) ? call->reduction : NULL;
 
     return (struct core_claim){.coll = (uint8_t)call->coll,
                                .flags = (uint8_t)flags,
-                               .type = (uint8_t)(reduces ? call->reduction->type : CORE_TYPE_COUNT),
-                               .op = (uint8_t)(reduces ? call->reduction->op : CORE_OP_COUNT),
+                               .type = (uint8_t)(reduction ? reduction->type : CORE_TYPE_COUNT),
+                               .op = (uint8_t)(reduction ? reduction->op : CORE_OP_COUNT),
                                .root = has_root ? call->root : -1,
                                .bytes = is_vague ? 0 : call->bytes};
 }
