@@ -98,6 +98,7 @@
     X(Type_get_true_extent)  \
     X(Type_set_attr)         \
     X(Type_size_x)           \
+    X(Wait)                  \
     X(Unpack)
 
 struct mpi_table {

@@ -25,8 +25,9 @@ int mpi_poll_open(MPI_Request *out_request)
                       "make a request");
 }
 
+/* MPICH's MPI_Request_free would poll. */
 void mpi_poll_close(MPI_Request *request)
 {
     pmpi.Grequest_complete(*request);
-    pmpi.Request_free(request);
+    pmpi.Wait(request, MPI_STATUS_IGNORE);
 }

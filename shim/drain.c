@@ -28,6 +28,7 @@ enum { ALLREDUCE_MAY_OVERTAKE = true };
 #define ACTION "follow the program's messages"
 
 static bool is_hidden;
+static atomic_bool was_chased;
 static MPI_Datatype int64_type;
 
 static unsigned news_of_moves(unsigned moves)
@@ -77,6 +78,7 @@ static void discard_chasers(void)
     MPI_Message message;
     int found = 0;
 
+    atomic_store_explicit(&was_chased, true, memory_order_relaxed);
     while (pmpi.Improbe(MPI_ANY_SOURCE, SHIM_TAG_CHASER, shim_world.comm, &found, &message,
                         MPI_STATUS_IGNORE) == MPI_SUCCESS &&
            found)
@@ -250,6 +252,8 @@ void shim_drain_start(void)
 
 void shim_drain_finish(void)
 {
+    if (!was_chased)
+        return;
     shim_traffic_catch_up();
     discard_chasers();
 }

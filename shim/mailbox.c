@@ -98,4 +98,6 @@ void shim_mailbox_close(struct shim_mailbox *mailbox)
                      "cancel a receive");
     free(mailbox->inbox);
     mailbox->inbox = NULL;
+    /* A rank that dozed in the sum must not still poll when the others go on; see shim/world.c. */
+    pmpi.Barrier(shim_world.comm);
 }

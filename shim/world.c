@@ -74,8 +74,13 @@ static int survey(void)
     return status;
 }
 
-/* MPI_Finalize first deletes the attributes of MPI_COMM_SELF, newest first. Ours is the oldest, so
- * it runs after the program's callbacks, and even if the program calls PMPI_Finalize. */
+/*
+ * MPI_Finalize first deletes the attributes of MPI_COMM_SELF, newest first. Ours is the oldest, so
+ * it runs after the program's callbacks, and even if the program calls PMPI_Finalize.
+ *
+ * Poll MPI here only if there is no other way. MPICH 4.0 over UCX's TCP hangs if a late rank polls
+ * before it disconnects: its answer lets an early rank stop polling.
+ */
 static int finish(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)key, (void)value, (void)extra;
@@ -83,9 +88,9 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
 
     shim_world.mode = SHIM_OFF;
     if (has_served) {
+        shim_drain_finish();
         shim_roll_call_finish();
         shim_meetings_finish();
-        shim_drain_finish();
         shim_coords_finish();
     }
     shim_report_finish();

@@ -292,6 +292,18 @@ static void barrier_holds(void)
     }
 }
 
+/* The large message connects UCX's TCP lane. The sleep only makes a fault likelier to show. */
+static void late_to_finalize(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        MPI_Send(sent, MANY_INTS, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    } else {
+        MPI_Recv(received, MANY_INTS, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        usleep(20 * 1000);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
@@ -306,6 +318,7 @@ int main(int argc, char **argv)
         CASE(loop_until_delivered),
         CASE(sent_before_is_found_after),
         CASE(barrier_holds),
+        CASE(late_to_finalize),
         {0},
     };
 
