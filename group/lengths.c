@@ -59,6 +59,22 @@ enum core_route group_route_by_table(struct group *group, const struct core_call
                                                                    : group->routes[call->coll];
 }
 
+int group_agree_foreign(struct group *group, enum core_coll coll, int root)
+{
+    uint64_t word = 0;
+
+    /* In shared memory, a rank that waits for this one reads its history. */
+    if (!group->ledger || (coll != CORE_REDUCE && group->routes[coll] == CORE_ROUTE_SHM))
+        return CORE_OK;
+    if (coll != CORE_REDUCE)
+        return run(group, &(struct core_call){.coll = CORE_BARRIER});
+    if ((unsigned)root >= (unsigned)group->size)
+        return CORE_OK;
+    return run(group, &(struct core_call){CORE_REDUCE, root, &word,
+                                          root == group->rank ? &word : NULL, .bytes = sizeof word,
+                                          .reduction = core_reduction_find(CORE_UINT64, CORE_BOR)});
+}
+
 int group_dissent(struct group *group, enum core_coll coll)
 {
     char nothing;

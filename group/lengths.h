@@ -1,4 +1,4 @@
-/* For calls that only move data, in which ranks may give different lengths (core/ledger.h). */
+/* For calls in which ranks may differ in length, or in route (core/ledger.h). */
 #pragma once
 
 #include "group/group.h"
@@ -24,6 +24,12 @@ static inline bool group_table_needs_length(const struct group *group, enum core
 
 /* Collective: the route in a group that has `rules`. Ranks that differ in length get the engine. */
 enum core_route group_route_by_table(struct group *group, const struct core_call *call);
+
+/*
+ * Collective, before a reduction that only stock MPI can do. Fails if another rank runs it on the
+ * engine, which a rank inside stock MPI would never learn. In a Reduce only the root waits.
+ */
+int group_agree_foreign(struct group *group, enum core_coll coll, int root);
 
 /* Takes the place of an Allgather(v) or Alltoall on a rank that sends more or less than it has room
  * for itself. Ends the call on all ranks with CORE_ERR_LENGTHS. */

@@ -13,6 +13,12 @@
 /* What shim_describe gives for a call that an engine can run. */
 #define SHIM_DESCRIBED CORE_ROUTE_SHM
 
+/* A reduction that only stock MPI can do. */
+CORE_INLINE bool shim_is_foreign(enum core_route route)
+{
+    return route == CORE_STOCK_USER_OP || route == CORE_STOCK_TYPE;
+}
+
 CORE_INLINE bool shim_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
 {
     return (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
@@ -193,7 +199,9 @@ CORE_INLINE enum core_route shim_describe(struct shim_comm *comm, const struct s
 
     /* Even one element may lie some extents from the start of Allgatherv's buffer. */
     MPI_Count spanned = count + (args->coll == CORE_ALLGATHERV);
-    if (!shim_describe_buffer(args->recv, spanned, args->type, &plan->recv))
+    if (!shim_describe_buffer(args->recv, spanned, args->type, &plan->recv) &&
+        !(core_coll_gathers(args->coll) && shim_layout_commit_for_gather(args->type) &&
+          shim_describe_buffer(args->recv, spanned, args->type, &plan->recv)))
         return CORE_STOCK_ARGUMENT;
     call->bytes = (size_t)count * plan->recv.element_bytes;
     plan->packs = !plan->recv.dense;

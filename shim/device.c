@@ -14,8 +14,8 @@ static bool is_stock_by_choice(enum core_route route)
 
 bool shim_device_passes_stock(struct shim_comm *comm, enum core_route route)
 {
-    bool has_no_vote = is_stock_by_choice(route) || route == CORE_STOCK_USER_OP ||
-                       route == CORE_STOCK_TYPE || !group_has_gpu(&comm->group);
+    bool has_no_vote =
+        is_stock_by_choice(route) || shim_is_foreign(route) || !group_has_gpu(&comm->group);
     return has_no_vote && !nccl_is_started();
 }
 

@@ -31,6 +31,13 @@ int shim_recover(struct shim_comm *comm, const struct shim_args *args, const str
     return status == CORE_OK ? MPI_SUCCESS : shim_raise(args, status);
 }
 
+int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)
+{
+    int status = group_agree_foreign(&comm->group, args->coll, args->root);
+
+    return status == CORE_OK ? shim_stock(args) : shim_raise(args, status);
+}
+
 /* Of a reduction that shim_describe gave up on before it knew. */
 static size_t size_of_foreign_reduction(const struct shim_comm *comm, const struct shim_args *args)
 {
@@ -49,7 +56,7 @@ static enum core_route judge(struct shim_comm *comm, const struct shim_args *arg
         return comm ? CORE_STOCK_INTERCOMM : CORE_STOCK_ARGUMENT;
 
     enum core_route verdict = shim_describe(comm, args, plan);
-    if (verdict == CORE_STOCK_USER_OP || verdict == CORE_STOCK_TYPE)
+    if (shim_is_foreign(verdict))
         plan->call.bytes = size_of_foreign_reduction(comm, args);
     return verdict;
 }

@@ -24,6 +24,10 @@ int shim_dispatch_device(const struct shim_args *args, enum core_route route)
 int shim_recover(struct shim_comm *comm, const struct shim_args *args, const struct shim_plan *plan,
                  int status) PER_ABI(shim_recover);
 
+/* Runs a call whose route is foreign. */
+int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)
+    PER_ABI(shim_run_foreign);
+
 /* The route of a call, given what shim_describe said. This is where a group is set up. */
 CORE_INLINE enum core_route shim_route(struct shim_comm *comm, const struct core_call *call,
                                        enum core_route verdict)
@@ -72,7 +76,9 @@ CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
 CORE_INLINE int shim_run_routed(struct shim_comm *comm, const struct shim_args *args,
                                 const struct shim_plan *plan, enum core_route route)
 {
-    return core_route_is_stock(route) ? shim_stock(args) : shim_run(comm, args, plan);
+    if (!core_route_is_stock(route))
+        return shim_run(comm, args, plan);
+    return shim_is_foreign(route) ? shim_run_foreign(comm, SHIM_COPY(args)) : shim_stock(args);
 }
 
 CORE_INLINE int shim_dispatch(const struct shim_args *args)

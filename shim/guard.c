@@ -164,7 +164,7 @@ void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
     }
     if (core_settings.verify)
         shim_agree("PGSHIM_VERIFY", comm, args, call);
-    if (described == CORE_STOCK_USER_OP || described == CORE_STOCK_TYPE)
+    if (shim_is_foreign(described))
         require_exact(comm, args, core_routes[described].reason);
 }
 

@@ -79,6 +79,12 @@ static bool is_accepted(MPI_Datatype type)
            pmpi.Pack(nothing, 0, type, nothing + 4, 4, &position, shim_world.comm) == MPI_SUCCESS;
 }
 
+bool shim_layout_commit_for_gather(MPI_Datatype type)
+{
+    return mpi_library_find().abi == MPI_LIBRARY_OMPI && type && type != pmpi.type_null &&
+           pmpi.Type_commit(&type) == MPI_SUCCESS;
+}
+
 bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layout *out_layout)
 {
     static _Thread_local struct known_type memory[1 << MEMORY_BITS];

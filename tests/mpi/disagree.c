@@ -299,16 +299,42 @@ static void own_op_on_one_rank(void)
                   MPI_COMM_WORLD);
 }
 
+/* Nobody else waits in an engine, so only the root can find out. */
+static void own_op_on_the_root(void)
+{
+    MPI_Op own;
+
+    MPI_Op_create(add, 1, &own);
+    check_sum(MPI_COMM_WORLD, 1);
+    MPI_Reduce(in, out, 1, MPI_DOUBLE, world_rank == 0 ? own : MPI_SUM, 0, MPI_COMM_WORLD);
+}
+
+/* Open MPI lets that pass. */
+static void uncommitted_on_one_rank(void)
+{
+    for (int is_uneven = 0; is_uneven < 2; is_uneven++) {
+        int mine[] = {world_rank, 7}, all[4] = {0};
+        MPI_Datatype pair;
+
+        MPI_Type_contiguous(2, MPI_INT, &pair);
+        if (world_rank == 1)
+            MPI_Type_commit(&pair);
+        if (is_uneven)
+            MPI_Allgatherv(mine, 2, MPI_INT, all, (int[]){1, 1}, (int[]){0, 1}, pair,
+                           MPI_COMM_WORLD);
+        else
+            MPI_Allgather(mine, 2, MPI_INT, all, 1, pair, MPI_COMM_WORLD);
+        REQUIRE(all[0] == 0 && all[1] == 7 && all[2] == 1 && all[3] == 7);
+        MPI_Type_free(&pair);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(other_rooms),
-        CASE(other_rooms_but_alltoall),
-        CASE(larger_rooms_for_a_table),
-        CASE(mistakes),
-        CASE(unmatched_last_call),
-        CASE(own_op_on_one_rank),
-        {0},
+        CASE(other_rooms),        CASE(other_rooms_but_alltoall), CASE(larger_rooms_for_a_table),
+        CASE(mistakes),           CASE(unmatched_last_call),      CASE(own_op_on_one_rank),
+        CASE(own_op_on_the_root), CASE(uncommitted_on_one_rank),  {0},
     };
 
     (void)argc;

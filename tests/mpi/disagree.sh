@@ -57,6 +57,19 @@ mistakes() {
 one_rank_stays_with_stock() {
     PGSHIM_REPORT='' fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
     says 'rank 0 calls MPI_Allreduce with 8 bytes .*rank 1 calls MPI_Allreduce with a user-defined op'
+    PGSHIM_REPORT='' fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_the_root
+    says 'rank 0 calls MPI_Reduce with a user-defined op.*rank 1 calls MPI_Reduce with 8 bytes'
+}
+
+one_host_stays_with_stock() {
+    need_hosts
+    PGSHIM_REPORT='' fails placed '1 1 2' "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
+    says 'calls MPI_Allreduce with 8 bytes .*rank 2 calls MPI_Allreduce with a user-defined op'
+}
+
+uncommitted_type() {
+    job 2 uncommitted_on_one_rank
+    ran_only 'allgatherv?' shm
 }
 
 all_cases() {
@@ -67,6 +80,8 @@ all_cases() {
     check "mistakes, two hosts" mistakes '1 1 2'
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
     [ "$MPI_FAMILY" = openmpi ] || return 0
+    check "one host's call stays with stock MPI" one_host_stays_with_stock
+    check "a receive type that one rank has not committed" uncommitted_type
     check "other rooms, 5 ranks" rooms shm 5 other_rooms
     PGSHIM_SINGLE_COPY_MIN=4K check "other rooms, with single copy" rooms shm 3 other_rooms
     PGSHIM_GPU=on PGSHIM_GPU_MIN=600 check "other rooms, beside a GPU" rooms shm 3 other_rooms
