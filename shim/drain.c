@@ -238,6 +238,7 @@ void shim_drain_start(void)
 
     pmpi.Query_thread(&thread_level);
     shim_traffic.is_serial = thread_level != MPI_THREAD_MULTIPLE;
+    shim_traffic.no_proc_message = (uintptr_t)MPI_MESSAGE_NO_PROC;
     shim_traffic.abi = mpi_library_find().abi;
     int64_type = MPI_INT64_T;
     is_hidden = shim_traffic_is_hidden();

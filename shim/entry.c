@@ -113,14 +113,8 @@ static int init_through(const char *name, void *a, void *b, uintptr_t c, void *d
     }
 INIT_FORMS(DEFINE_STAND_IN)
 
-shim_function *shim_entry_for_init(const char *name)
-{
-#define FIND_STAND_IN(form)       \
-    if (strcmp(name, #form) == 0) \
-        return (shim_function *)stand_in_##form;
-    INIT_FORMS(FIND_STAND_IN)
-    return NULL;
-}
+#define INIT_STAND_IN(form) {#form, (shim_function *)stand_in_##form},
+const struct shim_stand_in shim_init_stand_ins[] = {INIT_FORMS(INIT_STAND_IN){0}};
 
 #define DEFINE_ENTRY(name, c_name, n, fortran) \
     SHIM_DEFINE(name, n, SHIM_##c_name, fortran, return SHIM_JUMP(next, n))
@@ -137,3 +131,6 @@ shim_function *shim_entry_for_init(const char *name)
 
 SHIM_ENTRIES(DEFINE_C)
 SHIM_FORTRAN_ENTRIES(DEFINE_FORTRAN)
+
+#define STAND_INS(entry, name, NAME, n) SHIM_STAND_IN(name) SHIM_STAND_IN(NAME)
+const struct shim_stand_in shim_entry_stand_ins[] = {SHIM_FORTRAN_ENTRIES(STAND_INS){0}};

@@ -62,6 +62,13 @@ int shim_init_mpich(shim_function *next, void *a, void *b, uintptr_t c, void *d)
 bool shim_is_comm_ompi(uintptr_t word);
 bool shim_is_comm_mpich(uintptr_t word);
 
-/* For a form of Init that would not reach our exported names, a stand-in that starts the shim
- * after it. NULL for any other name. */
-shim_function *shim_entry_for_init(const char *name);
+/* For references to the MPI that would not reach our exported names. Each table ends with NULL. */
+struct shim_stand_in {
+    const char *name;
+    shim_function *function;
+};
+
+/* These start the shim after any library's form of Init, even one that comes before us. */
+extern const struct shim_stand_in shim_init_stand_ins[];
+/* These hold the names that we define and do not export. */
+extern const struct shim_stand_in shim_entry_stand_ins[], shim_traffic_stand_ins[];

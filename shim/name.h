@@ -1,6 +1,7 @@
 /*
- * Defines an exported name. On the 64-bit Linux ABIs every argument of an MPI function takes one
- * register or stack word, whether handles are integers or pointers, so a count describes them.
+ * Defines one of MPI's names, for shim/exports.map to export. On the 64-bit Linux ABIs every
+ * argument of an MPI function takes one register or stack word, whether handles are integers or
+ * pointers, so a count describes them.
  *
  * A library whose own definition of the name is not the MPI's does not come here: shim/rebind.c has
  * sent it there. So after its first call a name costs a load, a test and a jump.
@@ -78,13 +79,17 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
             return serve_##name(next, SHIM_WORDS_##n());                                       \
         return ((int (*)(SHIM_ALL(n, uintptr_t, double)))next)(SHIM_ALL(n, , ));               \
     }                                                                                          \
-    __attribute__((visibility("default"))) int name(SHIM_ALL(n, uintptr_t, double))            \
+    static int own_##name(SHIM_ALL(n, uintptr_t, double))                                      \
     {                                                                                          \
         shim_function *next = atomic_load_explicit(&name_##name.target, memory_order_acquire); \
                                                                                                \
         return CORE_LIKELY(next) ? serve_##name(next, SHIM_WORDS_##n())                        \
                                  : first_##name(SHIM_ALL(n, , ));                              \
-    }
+    }                                                                                          \
+    __attribute__((visibility("default"), alias("own_" #name))) __typeof__(own_##name) name;
+
+/* A row of a table of shim/entry.h. Unlike the name's address, no other library can change it. */
+#define SHIM_STAND_IN(name) {#name, (shim_function *)own_##name},
 
 /*
  * A name of `n` arguments, C or Fortran, that no adapter serves. The statements run only for the

@@ -2,7 +2,8 @@
  * A preloaded name wins in every library, also in one that would have found another definition:
  * a serial stub, a second MPI, a function that only shares the name, or for a weak name, none. A
  * call cannot tell us its caller, since tail calls and function pointers hide it. So we put such a
- * library's references right as it is loaded, and its calls never reach us.
+ * library's references right as it is loaded, and its calls never reach us. In the same way we
+ * lead the MPI's callers to us where the loader would not.
  *
  * The start-up code that compilers link into every library and program calls __gmon_start__, if
  * there is one: after relocation, before the library's constructors, and under the loader's lock.
@@ -111,11 +112,28 @@ static void give_own(const struct scan *scan, const struct reference *reference)
     }
 }
 
+static const char *find_in(const struct shim_stand_in *table, const char *name)
+{
+    while (table->name && strcmp(table->name, name) != 0)
+        table++;
+    return (const char *)table->function;
+}
+
 /* Every rank must join the handshake, also behind a tool that takes MPI_Init straight to PMPI. */
-static void catch_init(const struct scan *scan, const struct reference *reference,
+static const char *stand_in_for(const char *name, bool is_taken_earlier)
+{
+    const char *stand_in = find_in(shim_init_stand_ins, name);
+
+    if (stand_in || is_taken_earlier)
+        return stand_in;
+    stand_in = find_in(shim_entry_stand_ins, name);
+    return stand_in ? stand_in : find_in(shim_traffic_stand_ins, name);
+}
+
+static void lead_to_us(const struct scan *scan, const struct reference *reference,
                        const char *earlier)
 {
-    const char *name = reference->name, *stand_in = (const char *)shim_entry_for_init(name);
+    const char *name = reference->name, *stand_in = stand_in_for(name, earlier);
 
     if (!stand_in || mpi_library_holds(reference->slot))
         return;
@@ -147,10 +165,10 @@ static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call
         .is_lazy = is_call && mpi_object_segment(&scan->object, PT_LOAD, *slot),
         .may_be_null = !is_call && ELF64_ST_BIND(symbol->st_info) == STB_WEAK};
 
-    if (!ours)
-        catch_init(scan, &reference, earlier);
-    else if (reference.is_lazy || *slot == ours + reference.addend)
+    if (ours && (reference.is_lazy || *slot == ours + reference.addend))
         give_own(scan, &reference);
+    else if (!ours && ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
+        lead_to_us(scan, &reference, earlier);
 }
 
 static void rebind_table(struct scan *scan, int64_t table_tag, int64_t bytes_tag, size_t skipped)
@@ -186,12 +204,14 @@ __attribute__((visibility("default"))) void __gmon_start__(void) /* NOLINT: not 
     rebind_object_at(__builtin_return_address(0));
 }
 
-/* A program that is linked with -pg has a __gmon_start__ of its own. */
+/* A program that is linked with -pg has a __gmon_start__ of its own, and the linker may have left
+ * the call out of any program. */
 static __attribute__((constructor)) void rebind_without_hook(void)
 {
-    struct mpi_objects objects = is_hooked ? (struct mpi_objects){0} : mpi_objects_list();
+    struct mpi_objects objects = mpi_objects_list();
 
     for (const struct mpi_object *object = objects.first; object != objects.end; object++)
-        rebind_object_at(object->dynamic);
+        if (!is_hooked || object == objects.first)
+            rebind_object_at(object->dynamic);
     free(objects.first);
 }

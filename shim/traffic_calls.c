@@ -1,4 +1,4 @@
-/* The exported names that feed shim/traffic.h. Each goes on to its next definition. */
+/* The names that feed shim/traffic.h. Each goes on to its next definition. */
 #include "mpi/objects.h"
 #include "shim/name.h"
 #include "shim/traffic.h"
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OMPI_PROC_NULL = -2, MPICH_PROC_NULL = -1, FEW_REQUESTS = 256 };
+enum { OMPI_PROC_NULL = -2, MPICH_PROC_NULL = -1, OMPI_FORTRAN_NO_PROC = 1, FEW_REQUESTS = 256 };
 
 CORE_INLINE bool is_counting(void)
 {
@@ -38,6 +38,15 @@ CORE_INLINE shim_request request_at(bool is_fortran, uintptr_t address)
 CORE_INLINE enum shim_role role_with(enum shim_role role, int peer)
 {
     return peer == (is_ompi() ? OMPI_PROC_NULL : MPICH_PROC_NULL) ? SHIM_ROLE_NONE : role;
+}
+
+/* A probe of MPI_PROC_NULL gives a message too. Its handle is as wide as a request's. */
+CORE_INLINE enum shim_role role_of_message(bool is_fortran, uintptr_t address)
+{
+    uintptr_t no_proc =
+        is_fortran && is_ompi() ? OMPI_FORTRAN_NO_PROC : shim_traffic.no_proc_message;
+
+    return request_at(is_fortran, address) == no_proc ? SHIM_ROLE_NONE : SHIM_ROLE_RECEIVE;
 }
 
 CORE_INLINE void expose(void)
@@ -130,8 +139,10 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define RECV(n, last) BEFORE(n, shim_traffic_begin(FROM_PEER(3), 0))
 #define IRECV(n, last) AFTER(n, shim_traffic_begin(FROM_PEER(3), REQUEST(last)))
 #define RECV_INIT(n, last) AFTER(n, shim_traffic_prepare(FROM_PEER(3), REQUEST(last)))
-#define MRECV(n, last) BEFORE(n, shim_traffic_begin(SHIM_ROLE_RECEIVE, 0))
-#define IMRECV(n, last) AFTER(n, shim_traffic_begin(SHIM_ROLE_RECEIVE, REQUEST(last)))
+#define MRECV(n, last) BEFORE(n, shim_traffic_begin(role_of_message(is_fortran, WORD(3)), 0))
+#define IMRECV(n, last) \
+    enum shim_role role = role_of_message(is_fortran, WORD(3)); \
+    AFTER(n, shim_traffic_begin(role, REQUEST(last)))
 #define BOTH(source, request) \
     shim_traffic_begin(TO_PEER, 0); shim_traffic_begin(FROM_PEER(source), request)
 #define SENDRECV(n, last) BEFORE(n, BOTH(8, 0))
@@ -195,6 +206,16 @@ static int run_completion(const struct completion *call, shim_function *next,
 #include "shim/traffic_calls.def"
 #undef PLAIN
 #undef LARGE
+
+const struct shim_stand_in shim_traffic_stand_ins[] = {
+#define PLAIN(c_name, name, NAME, n, kind) \
+    SHIM_STAND_IN(c_name) SHIM_STAND_IN(name) SHIM_STAND_IN(NAME)
+#define LARGE(c_name, name, NAME, n, kind) \
+    PLAIN(c_name, name, NAME, n, kind) SHIM_STAND_IN(c_name##_c)
+#include "shim/traffic_calls.def"
+#undef PLAIN
+#undef LARGE
+    {0}};
 
 bool shim_traffic_is_hidden(void)
 {

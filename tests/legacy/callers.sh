@@ -23,9 +23,10 @@ parallel() {
     made "parallel-$MPI.so" "$MPICC" -O2 -shared -fPIC "$SRC/tests/legacy/parallel.c"
 }
 
-# own NAME FLAG...: own_names.c, for every name that we export.
+# own NAME FLAG...: own_names.c, for every name that we export, and some that we only stand in for.
 own() {
-    nm -D --defined-only "$SHIM" | awk 'BEGIN { printf "#define NAMES(X)" } END { print "" }
+    { nm -D --defined-only "$SHIM" && printf '0 T %s\n' mpi_{init,barrier,test} MPI_{WAIT,Send_c}; } |
+        awk 'BEGIN { printf "#define NAMES(X)" } END { print "" }
         toupper($3) ~ /^MPI_/ && $3 != "MPI_Finalize" { printf " X(%s)", $3 }' >"$WORK/names.h"
     made "$1" "$CC" -Og -foptimize-sibling-calls -shared -fPIC -iquote "$WORK" \
         "$SRC/tests/legacy/own_names.c" "${@:2}" -ldl
@@ -132,6 +133,22 @@ weak_name() {
     LD_PRELOAD=${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM passes ./weak
 }
 
+variables() {
+    cat >library.c <<'EOF'
+double mpi_wait = 1.5, MPI_REDUCE = 2;
+__thread double mpi_init = 4;
+double get(void) { return mpi_init; }
+EOF
+    cat >main.c <<'EOF'
+extern double mpi_wait, MPI_REDUCE, get(void);
+int main(void) { return mpi_wait + MPI_REDUCE + get() != 7.5; }
+EOF
+    "$CC" -shared -fPIC -o library.so library.c
+    "$CC" -o program main.c ./library.so
+    LD_PRELOAD=${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM passes ./program
+    says_nothing_of .
+}
+
 cases() {
     check "a stub runs before the MPI is loaded" stub_first
     check "a stub is loaded after the MPI" mpi_first
@@ -146,6 +163,7 @@ cases() {
 }
 
 check "functions of any signature that share our names" without_mpi
+check "variables that share our names" variables
 check "RTLD_DEEPBIND keeps a library's own" deep_binding
 check "a weak name that nothing defines stays absent" weak_name
 each_mpi cases

@@ -5,6 +5,7 @@
 #include "tests/mpi/calls.h"
 #include "tests/mpi/spy.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -172,11 +173,15 @@ static void every_send(void)
     /* Programs probe for it, and pgshim only passes it on. */
     extern int MPI_Send_c(void) __attribute__((weak));
     REQUIRE(!MPI_Send_c);
+    REQUIRE(!dlsym(RTLD_DEFAULT, "MPI_Send_c") && !dlsym(RTLD_DEFAULT, "MPI_Isendrecv"));
 #endif
     for (enum coll coll = 0; coll < COLL_COUNT; coll++) {
         exchange_in_every_way(right(), left());
         exchange_in_every_way(MPI_PROC_NULL, MPI_PROC_NULL);
         MPI_Send(&out, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+        MPI_Mrecv(in, 1, MPI_INT, &(MPI_Message){MPI_MESSAGE_NO_PROC}, statuses);
+        MPI_Imrecv(in, 1, MPI_INT, &(MPI_Message){MPI_MESSAGE_NO_PROC}, requests);
+        MPI_Wait(requests, statuses);
         MPI_Irecv(in, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, requests);
         MPI_Cancel(requests);
         MPI_Iallreduce(&out, in + 1, 1, MPI_INT, MPI_SUM, WORLD, requests + 1);
