@@ -9,7 +9,7 @@ enum {
     SPINS = 1024,        /* 20 to 50 us */
     YIELDS = 100 * 1000, /* 30 ms or more */
     YIELDS_A_LOOK = 256, /* at the clock */
-    POLLS_A_YIELD = 8,   /* while peers count on this rank's MPI */
+    POLLS_A_YIELD = 256, /* while peers count on this rank's MPI */
     MAX_YIELD_NS = 100 * 1000 * 1000,
     MAX_SLEEP_NS = 1000 * 1000,
     SLEEP_SHARE = 256, /* a sleep lasts this part of the wait so far, which bounds what it costs */
@@ -134,11 +134,11 @@ static int back_off(struct core_wait *wait)
         core_wait_progress();
     } else if (wait->rounds < spins + YIELDS) {
         /* On a crowded machine MPI's own poll may yield too, and most waits end in a few turns. */
-        int polls = spins > 0 ? POLLS_A_YIELD : wait->rounds > 64 || wait->rounds % 8 == 0;
+        bool polls = spins > 0 || wait->rounds > 64 || wait->rounds % 8 == 0;
+        bool is_needed = polls && core_wait_progress();
 
-        while (polls > 0 && core_wait_progress())
-            polls--;
-        sched_yield();
+        if (!is_needed || spins == 0 || wait->rounds % POLLS_A_YIELD == 0)
+            sched_yield();
         if (wait->rounds % 16 == 0 && atomic_load_explicit(&watchful, memory_order_relaxed))
             return ask_watches(wait, 0);
         if ((wait->rounds - spins + 1) % YIELDS_A_LOOK == 0 && has_yielded_enough(wait))
