@@ -377,7 +377,7 @@ static void the_hub_survives_a_fuzzed_rank(void **state)
         /* No part can match this one, so the round cannot end well. */
         put(own, &(struct coord_frame){.kind = COORD_PART, .tag = 99}, sizeof frame);
         do {
-            char body[COORD_MAX_TEXT_BYTES];
+            char body[COORD_MAX_TEXT_BYTES + CORE_NOTE_BYTES];
 
             assert_int_equal(core_socket_read(own, &frame, sizeof frame, CORE_NO_DEADLINE), 0);
             assert_in_range(frame.bytes, 0, sizeof body);
