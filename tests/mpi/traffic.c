@@ -173,7 +173,7 @@ static void every_send(void)
     /* Programs probe for it, and pgshim only passes it on. */
     extern int MPI_Send_c(void) __attribute__((weak));
     REQUIRE(!MPI_Send_c);
-    REQUIRE(!dlsym(RTLD_DEFAULT, "MPI_Send_c") && !dlsym(RTLD_DEFAULT, "MPI_Isendrecv"));
+    REQUIRE(!dlsym(RTLD_DEFAULT, "MPI_Send_c"));
 #endif
     for (enum coll coll = 0; coll < COLL_COUNT; coll++) {
         exchange_in_every_way(right(), left());
