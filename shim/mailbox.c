@@ -43,32 +43,22 @@ void shim_mailbox_post(struct shim_mailbox *mailbox, const void *note, int world
     pthread_mutex_unlock(&mailbox->lock);
 }
 
-/* A receive, since each probe would walk all of the program's unexpected messages on MPICH. */
-static void await_note(struct shim_mailbox *mailbox)
-{
-    pmpi.Irecv(mailbox->inbox->note, (int)mailbox->note_bytes, pmpi.byte, MPI_ANY_SOURCE,
-               mailbox->tag, shim_world.comm, &mailbox->inbox->request);
-}
-
+/* By a probe: MPICH 5.0's receive from any source misses what has already come from another host.
+ */
 bool shim_mailbox_take(struct shim_mailbox *mailbox, void *out_note, int *out_world_rank)
 {
+    MPI_Message message;
     MPI_Status status;
     int found = 0;
 
     pthread_mutex_lock(&mailbox->lock);
     release_parcels(mailbox);
-    if (!mailbox->inbox) {
-        mailbox->inbox = shim_allocate(sizeof *mailbox->inbox + mailbox->note_bytes);
-        await_note(mailbox);
-    }
-    pmpi.Test(&mailbox->inbox->request, &found, &status);
+    pmpi.Improbe(MPI_ANY_SOURCE, mailbox->tag, shim_world.comm, &found, &message, &status);
     if (found) {
-        if (out_note)
-            memcpy(out_note, mailbox->inbox->note, mailbox->note_bytes);
+        pmpi.Mrecv(out_note, (int)mailbox->note_bytes, pmpi.byte, &message, MPI_STATUS_IGNORE);
         if (out_world_rank)
             *out_world_rank = status.MPI_SOURCE;
         mailbox->unreceived--;
-        await_note(mailbox);
     }
     pthread_mutex_unlock(&mailbox->lock);
     return found;
@@ -88,16 +78,14 @@ static int64_t sum_unreceived(const struct shim_mailbox *mailbox)
 
 void shim_mailbox_close(struct shim_mailbox *mailbox)
 {
+    void *note = shim_allocate(mailbox->note_bytes);
+
     while (sum_unreceived(mailbox) > 0)
-        while (shim_mailbox_take(mailbox, NULL, NULL))
+        while (shim_mailbox_take(mailbox, note, NULL))
             continue;
     while (mailbox->parcels)
         release_parcels(mailbox);
-    if (mailbox->inbox)
-        mpi_complete(pmpi.Cancel(&mailbox->inbox->request), &mailbox->inbox->request,
-                     "cancel a receive");
-    free(mailbox->inbox);
-    mailbox->inbox = NULL;
+    free(note);
     /* A rank that dozed in the sum must not still poll when the others go on; see shim/world.c. */
     pmpi.Barrier(shim_world.comm);
 }

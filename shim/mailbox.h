@@ -10,7 +10,7 @@ struct shim_mailbox {
     int tag;
     size_t note_bytes;
     pthread_mutex_t lock;
-    struct shim_parcel *inbox, *parcels;
+    struct shim_parcel *parcels;
     int64_t unreceived; /* notes sent, less notes received */
 };
 
@@ -22,7 +22,7 @@ struct shim_mailbox {
 void shim_mailbox_post(struct shim_mailbox *mailbox, const void *note, int world_rank)
     PER_ABI(shim_mailbox_post);
 
-/* False if no note has come. */
+/* False if no note has come. Ask seldom: on MPICH it walks the program's unexpected messages. */
 bool shim_mailbox_take(struct shim_mailbox *mailbox, void *out_note, int *out_world_rank)
     PER_ABI(shim_mailbox_take);
 

@@ -1,5 +1,6 @@
 #include "shim/roll_call.h"
 
+#include "core/clock.h"
 #include "shim/mailbox.h"
 #include "shim/world.h"
 #include "shm/shm.h"
@@ -9,6 +10,7 @@
 #include <string.h>
 
 #define LISTEN_AFTER_S 0.01 /* shorter waits take no lock */
+#define LISTEN_EVERY_NS (CORE_NS_PER_S / 50)
 #define ANSWER_WITHIN_S 0.5
 #define STAGGER_S 0.05
 #define HUSH_S 3.0 /* how long a rank leaves the timeout to the one that asked it */
@@ -100,9 +102,14 @@ static void record(const struct note *note)
 
 static void take_notes(void)
 {
+    static uint64_t due_ns;
+    uint64_t now_ns = core_clock_ns();
     struct note note;
     int world_rank;
 
+    if (now_ns < due_ns)
+        return;
+    due_ns = now_ns + LISTEN_EVERY_NS;
     while (shim_mailbox_take(&mailbox, &note, &world_rank)) {
         if (note.is_answer)
             record(&note);

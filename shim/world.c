@@ -80,6 +80,9 @@ static int survey(void)
  *
  * Poll MPI here only if there is no other way. MPICH 4.0 over UCX's TCP hangs if a late rank polls
  * before it disconnects: its answer lets an early rank stop polling.
+ *
+ * Our communicator is left to MPI. MPICH 5 aborts if one is freed with a message unmatched, as it
+ * may be after ranks have disagreed.
  */
 static int finish(MPI_Comm comm, int key, void *value, void *extra)
 {
@@ -97,7 +100,6 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     if (shim_world.comm != pmpi.comm_self) {
         core_wait_set_progress(NULL);
         mpi_poll_close(&polled);
-        pmpi.Comm_free(&shim_world.comm);
     }
     return MPI_SUCCESS;
 }
