@@ -307,7 +307,8 @@ contains
             call fortran_types()
             call sections()
             call left_to_stock()
-            call queries()
+            ! Stock MPICH 5 and Intel MPI do not always keep to that.
+            if (argument /= 'stock') call queries()
 #ifdef USE_F08
             call without_ierror()
 #endif

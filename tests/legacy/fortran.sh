@@ -32,7 +32,7 @@ binding() {
 left_to_stock() {
     fortran_object MPIFH
     mpifort -o app "$object"
-    PGSHIM_ENGINE=mpi shimmed -n 2 ./app >output
+    PGSHIM_ENGINE=mpi shimmed -n 2 ./app stock >output
     counted_once
     ran_only '.*' mpi
 }
