@@ -16,7 +16,7 @@ libapi_la_SOURCES += group/api_device.c group/api_room.c
 else
 libapi_la_SOURCES += group/api_without_cuda.c
 endif
-libapi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FFI_CPPFLAGS)
+libapi_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(FFI_CPPFLAGS)
 LIBPG_LIBS = $(FFI_LIBS) -lm
 
 lib_LTLIBRARIES += libpg.la
