@@ -4,12 +4,6 @@
 
 #define ADVICE "all ranks must make the same calls in the same order, with the same counts"
 
-void core_ledger_clear(struct core_ledger *ledger)
-{
-    *ledger = (struct core_ledger){.history = ledger->history};
-    atomic_store_explicit(&ledger->history->calls, 0, memory_order_release);
-}
-
 static const struct core_entry *entry_of(const struct core_history *history, uint64_t number)
 {
     return &history->entries[number % CORE_HISTORY_CALLS];

@@ -95,9 +95,6 @@ CORE_INLINE void core_ledger_enter(struct core_ledger *ledger, const struct core
     atomic_store_explicit(&history->calls, number, memory_order_release);
 }
 
-/* For another group of the same ranks, which no rank has begun to use. */
-void core_ledger_clear(struct core_ledger *ledger);
-
 /* What a rank tells a peer that cannot read its history. */
 struct core_excerpt {
     struct core_entry entries[2]; /* of the call before its current one, and of that */

@@ -105,10 +105,11 @@ void group_spare_keep(struct group *group)
 {
     if (group->engine_id == 0 || !group->ledger || !shm_engine_is_sound(group->engine))
         return;
-    /* Ranks whose last calls differed are out of step, and must not find each other's. */
+    /* Ranks whose last calls differed are out of step, and must not find each other's. The ledger
+     * runs on into the next group, since a peer that is still in this one may need to read it. */
     uint64_t id = group->engine_id + group->ledger->digest;
 
-    core_ledger_clear(group->ledger);
+    group->ledger->news = 0;
     put((struct spare){id, group->rank, group->size, group->engine, group->places});
     group->engine = NULL;
     group->places = NULL;

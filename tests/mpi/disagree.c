@@ -299,14 +299,20 @@ static void own_op_on_one_rank(void)
                   MPI_COMM_WORLD);
 }
 
-/* Nobody else waits in an engine, so only the root can find out. */
+/* Only the root can find out, and it comes when the others have freed the communicator. */
 static void own_op_on_the_root(void)
 {
+    MPI_Comm comm;
     MPI_Op own;
 
     MPI_Op_create(add, 1, &own);
-    check_sum(MPI_COMM_WORLD, 1);
-    MPI_Reduce(in, out, 1, MPI_DOUBLE, world_rank == 0 ? own : MPI_SUM, 0, MPI_COMM_WORLD);
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    check_sum(comm, 1);
+    if (world_rank == 0)
+        PMPI_Barrier(MPI_COMM_WORLD);
+    MPI_Reduce(in, out, 1, MPI_DOUBLE, world_rank == 0 ? own : MPI_SUM, 0, comm);
+    MPI_Comm_free(&comm);
+    PMPI_Barrier(MPI_COMM_WORLD);
 }
 
 /* Open MPI lets that pass. */
