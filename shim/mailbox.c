@@ -43,8 +43,7 @@ void shim_mailbox_post(struct shim_mailbox *mailbox, const void *note, int world
     pthread_mutex_unlock(&mailbox->lock);
 }
 
-/* By a probe: MPICH 5.0's receive from any source misses what has already come from another host.
- */
+/* By a probe: MPICH 5.0's receive from any source misses what has come from another host. */
 bool shim_mailbox_take(struct shim_mailbox *mailbox, void *out_note, int *out_world_rank)
 {
     MPI_Message message;
