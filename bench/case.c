@@ -229,5 +229,5 @@ double bench_bus_bytes(const struct bench_point *point, int size)
 
     if (point->coll == CORE_ALLREDUCE)
         return bytes * 2 * (size - 1) / size;
-    return point->coll == CORE_BCAST || point->coll == CORE_REDUCE ? bytes : bytes * (size - 1);
+    return core_coll_has_root(point->coll) ? bytes : bytes * (size - 1);
 }

@@ -34,7 +34,7 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median(double *values, int count)
+double bench_median(double *values, int count)
 {
     qsort(values, (size_t)count, sizeof *values, compare);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
@@ -55,7 +55,7 @@ struct bench_times bench_time(const struct bench_timer *timer)
         gaps[round] = fmax(stock_s[round] / before_s, before_s / stock_s[round]) - 1;
         before_s = stock_s[round];
     }
-    return (struct bench_times){.ours_s = median(ours_s, timer->rounds),
-                                .stock_s = median(stock_s, timer->rounds),
-                                .spread = median(gaps, timer->rounds)};
+    return (struct bench_times){.ours_s = bench_median(ours_s, timer->rounds),
+                                .stock_s = bench_median(stock_s, timer->rounds),
+                                .spread = bench_median(gaps, timer->rounds)};
 }

@@ -22,5 +22,8 @@ struct bench_times {
     double spread; /* how far one stock batch typically lies from the next, as a fraction */
 };
 
+/* Sorts the values. */
+double bench_median(double *values, int count);
+
 /* Collective. Every rank gets the same times. */
 struct bench_times bench_time(const struct bench_timer *timer);

@@ -159,12 +159,6 @@ static double stream_s(bool stock)
     return largest(NULL, seconds);
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 /* The median of rank 1's fetches from a counter on rank 0, which waits in a Barrier. */
 static double fetch_s(bool stock)
 {
@@ -186,8 +180,7 @@ static double fetch_s(bool stock)
     SIDE(Barrier)(WORLD);
     MPI_Win_unlock_all(window);
     MPI_Win_free(&window);
-    qsort(seconds, FETCHES, sizeof *seconds, by_value);
-    return largest(NULL, seconds[FETCHES / 2]);
+    return largest(NULL, bench_median(seconds, FETCHES));
 }
 
 static void time_once(const char *name, double (*seconds)(bool stock))

@@ -67,6 +67,11 @@ static inline struct core_block core_call_block(const struct core_call *call, in
 /* Runs the call for a group of one rank. */
 void core_call_run_alone(const struct core_call *call);
 
+static inline bool core_coll_has_root(enum core_coll coll)
+{
+    return coll == CORE_BCAST || coll == CORE_REDUCE;
+}
+
 static inline bool core_coll_scatters(enum core_coll coll)
 {
     return coll == CORE_REDUCE_SCATTER || coll == CORE_REDUCE_SCATTER_BLOCK;

@@ -21,7 +21,7 @@ struct core_claim {
 CORE_INLINE struct core_claim core_claim_of(const struct core_call *call, unsigned flags)
 {
     bool is_vague = flags & (CORE_CLAIM_EMPTY | CORE_CLAIM_FOREIGN);
-    bool has_root = !is_vague && (call->coll == CORE_BCAST || call->coll == CORE_REDUCE);
+    bool has_root = !is_vague && core_coll_has_root(call->coll);
     const struct core_reduction *reduction =
         !is_vague && core_coll_reduces(call->coll) ? call->reduction : NULL;
 

@@ -60,6 +60,11 @@ CORE_INLINE uint32_t core_ledger_order(const struct core_ledger *ledger)
     return (uint32_t)(ledger->digest >> 32);
 }
 
+CORE_INLINE bool core_ledger_has_dissent(const struct core_ledger *ledger)
+{
+    return CORE_UNLIKELY(ledger->news & CORE_NEWS_DISSENT);
+}
+
 CORE_INLINE uint64_t core_ledger_mix(uint64_t digest, uint64_t word)
 {
     return ((digest << 29 | digest >> 35) + word) * 0x9e3779b97f4a7c15U;

@@ -12,11 +12,6 @@ static bool rides(const struct core_schedule *self, size_t bytes)
     return bytes <= self->rider_bytes;
 }
 
-static bool has_dissent(const struct core_schedule *self)
-{
-    return self->engine.ledger->news & CORE_NEWS_DISSENT;
-}
-
 void core_schedule_fill_frame(struct core_schedule *self, const void *payload, size_t bytes)
 {
     *self->outgoing = (struct core_frame){.excerpt = core_ledger_excerpt(self->engine.ledger),
@@ -100,8 +95,9 @@ static int take(struct core_schedule *self, int from, void *buffer, size_t bytes
     self->engine.ledger->news |= self->incoming->news;
     if (self->incoming->lengths != self->lengths)
         self->engine.ledger->news |= CORE_NEWS_DISSENT;
-    return has_dissent(self) ? drop_payload(self, from)
-                             : core_schedule_take_payload(self, from, buffer, bytes);
+    return core_ledger_has_dissent(self->engine.ledger)
+               ? drop_payload(self, from)
+               : core_schedule_take_payload(self, from, buffer, bytes);
 }
 
 int core_schedule_swap(struct core_schedule *self, int to, const void *send, size_t send_bytes,
@@ -110,7 +106,8 @@ int core_schedule_swap(struct core_schedule *self, int to, const void *send, siz
     int status = CORE_OK;
 
     if (to != CORE_NOBODY) {
-        core_schedule_fill_frame(self, send, has_dissent(self) ? 0 : send_bytes);
+        core_schedule_fill_frame(self, send,
+                                 core_ledger_has_dissent(self->engine.ledger) ? 0 : send_bytes);
         status = core_schedule_send_frame(self, self->sends, to, send);
     }
     if (status == CORE_OK && from != CORE_NOBODY)

@@ -48,7 +48,7 @@ struct core_plan core_schedule_plan(const struct core_link *link, enum core_coll
     if (size == 1)
         return (struct core_plan){0, 0};
     /* Between two ranks, a chain of one chunk is the tree. */
-    if (size == 2 && (coll == CORE_BCAST || coll == CORE_REDUCE))
+    if (size == 2 && core_coll_has_root(coll))
         return (struct core_plan){link->small_bytes, 0};
     while ((size_t)1 << levels < size)
         levels++;

@@ -164,8 +164,8 @@ static inline int core_schedule_take(struct core_schedule *self, int from, void 
 /* What a schedule gives once every rank has heard of every other. */
 static inline int core_schedule_verdict(const struct core_schedule *self, int status)
 {
-    return status == CORE_OK && self->engine.ledger->news & CORE_NEWS_DISSENT ? CORE_ERR_LENGTHS
-                                                                              : status;
+    return status == CORE_OK && core_ledger_has_dissent(self->engine.ledger) ? CORE_ERR_LENGTHS
+                                                                             : status;
 }
 
 /* The lookout watches between `begin` and `end`. */

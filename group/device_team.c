@@ -31,7 +31,7 @@ static int allgather(struct group *group, const void *mine, void *all, size_t by
                              .block_bytes = bytes};
 
     if (group->engine)
-        return group->engine->ops->run(group->engine, &call);
+        return group_run_bare(group, &call);
     return group->coord->ops->allgather(group->coord, mine, all, bytes);
 }
 

@@ -14,7 +14,7 @@ static int run(struct group *group, const struct core_call *call)
         (core_settings.reproducible && group->size > 1 && call->reduction &&
          !group_type_is_integer(call->reduction->type)))
         return group_ordered_reduce(group, call);
-    return group->engine->ops->run(group->engine, call);
+    return group_run_bare(group, call);
 }
 
 /* For a group without MPI. With it, the shim watches, and can also ask the other ranks. */

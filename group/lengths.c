@@ -2,18 +2,13 @@
 
 #include <stdlib.h>
 
-static int run(struct group *group, const struct core_call *call)
-{
-    return group->engine->ops->run(group->engine, call);
-}
-
 int group_or(struct group *group, uint64_t *words, size_t count)
 {
     size_t bytes = count * sizeof *words;
 
     if (group->engine)
-        return run(group,
-                   &(struct core_call){.coll = CORE_ALLREDUCE,
+        return group_run_bare(
+            group, &(struct core_call){.coll = CORE_ALLREDUCE,
                                        .send = words,
                                        .recv = words,
                                        .bytes = bytes,
@@ -38,8 +33,8 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
     int status;
 
     if (call->coll == CORE_BCAST && group->engine)
-        status = run(group, &(struct core_call){CORE_BCAST, call->root, words, words,
-                                                .bytes = sizeof words});
+        status = group_run_bare(group, &(struct core_call){CORE_BCAST, call->root, words, words,
+                                                           .bytes = sizeof words});
     else
         status = group_or(group, words, CORE_LENGTH(words));
     *flags = (uint32_t)words[0];
@@ -67,12 +62,13 @@ int group_agree_foreign(struct group *group, enum core_coll coll, int root)
     if (!group->ledger || (coll != CORE_REDUCE && group->routes[coll] == CORE_ROUTE_SHM))
         return CORE_OK;
     if (coll != CORE_REDUCE)
-        return run(group, &(struct core_call){.coll = CORE_BARRIER});
+        return group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER});
     if ((unsigned)root >= (unsigned)group->size)
         return CORE_OK;
-    return run(group, &(struct core_call){CORE_REDUCE, root, &word,
-                                          root == group->rank ? &word : NULL, .bytes = sizeof word,
-                                          .reduction = core_reduction_find(CORE_UINT64, CORE_BOR)});
+    return group_run_bare(
+        group, &(struct core_call){CORE_REDUCE, root, &word, root == group->rank ? &word : NULL,
+                                   .bytes = sizeof word,
+                                   .reduction = core_reduction_find(CORE_UINT64, CORE_BOR)});
 }
 
 int group_dissent(struct group *group, enum core_coll coll)
@@ -82,7 +78,8 @@ int group_dissent(struct group *group, enum core_coll coll)
     if (!group->ledger)
         return CORE_ERR_LENGTHS;
     group->ledger->news |= CORE_NEWS_DISSENT;
-    return run(group, &(struct core_call){.coll = coll, .send = &nothing, .recv = &nothing});
+    return group_run_bare(group,
+                          &(struct core_call){.coll = coll, .send = &nothing, .recv = &nothing});
 }
 
 int group_resolve_dissent(struct group *group, size_t sent_bytes, size_t *out_sent_bytes)
@@ -91,9 +88,10 @@ int group_resolve_dissent(struct group *group, size_t sent_bytes, size_t *out_se
         group->ledger->news &= ~(unsigned)CORE_NEWS_DISSENT;
         group->ledger->lengths = 0;
     }
-    return run(group, &(struct core_call){.coll = CORE_ALLGATHER,
-                                          .send = &sent_bytes,
-                                          .recv = out_sent_bytes,
-                                          .bytes = (size_t)group->size * sizeof sent_bytes,
-                                          .block_bytes = sizeof sent_bytes});
+    return group_run_bare(group,
+                          &(struct core_call){.coll = CORE_ALLGATHER,
+                                              .send = &sent_bytes,
+                                              .recv = out_sent_bytes,
+                                              .bytes = (size_t)group->size * sizeof sent_bytes,
+                                              .block_bytes = sizeof sent_bytes});
 }

@@ -145,18 +145,13 @@ int group_two_level_reduce_scatter(struct two_level *self)
     return run_rounds(self, &stages, (size_t)self->size, true);
 }
 
-static bool has_dissent(const struct two_level *self)
-{
-    return self->engine.ledger->news & CORE_NEWS_DISSENT;
-}
-
 /* Dissent is no reason to stop before every rank has heard of it. */
 static int allgather(const struct two_level *self, struct core_engine *engine,
                      const struct core_block *blocks, const void *send, void *recv, size_t bytes)
 {
     struct core_call call = {.coll = CORE_ALLGATHERV, .send = send, .recv = recv};
 
-    if (!has_dissent(self)) {
+    if (!core_ledger_has_dissent(self->engine.ledger)) {
         call.bytes = bytes;
         call.blocks = blocks;
     }
@@ -191,9 +186,10 @@ static int packed_down(struct two_level *self, size_t round)
 {
     struct packed slot = lay_out(self, round);
     int status =
-        two_level_bcast(self->inside, 0, slot.start, has_dissent(self) ? 0 : slot.before_bytes);
+        two_level_bcast(self->inside, 0, slot.start,
+                        core_ledger_has_dissent(self->engine.ledger) ? 0 : slot.before_bytes);
 
-    if (status == CORE_OK && has_dissent(self))
+    if (status == CORE_OK && core_ledger_has_dissent(self->engine.ledger))
         return CORE_ERR_LENGTHS;
     if (status == CORE_OK && slot.after_bytes > 0)
         status = two_level_bcast(self->inside, 0, slot.after, slot.after_bytes);

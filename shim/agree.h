@@ -6,7 +6,7 @@
 /* -1 for a collective that has none. */
 static inline int shim_root_of(const struct core_call *call)
 {
-    return call->coll == CORE_BCAST || call->coll == CORE_REDUCE ? call->root : -1;
+    return core_coll_has_root(call->coll) ? call->root : -1;
 }
 
 /* Collective. If ranks differ in collective, bytes, op, type or root, stops the job with a message

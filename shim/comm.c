@@ -163,6 +163,18 @@ static bool reaches_outside_world(MPI_Comm handle)
     return stranger_count > 0;
 }
 
+void shim_comm_world_ranks(const struct shim_comm *comm, int count, const int *ranks,
+                           int *out_ranks)
+{
+    MPI_Group members, world;
+
+    pmpi.Comm_group(comm->coord.comm, &members);
+    pmpi.Comm_group(pmpi.comm_world, &world);
+    pmpi.Group_translate_ranks(members, count, ranks, world, out_ranks);
+    pmpi.Group_free(&world);
+    pmpi.Group_free(&members);
+}
+
 void shim_comm_setup(struct shim_comm *comm)
 {
     if (reaches_outside_world(comm->coord.comm))

@@ -53,6 +53,10 @@ CORE_INLINE struct shim_comm *shim_comm_find(MPI_Comm handle)
     return shim_comm_attach(handle);
 }
 
+/* The world's number for each of `ranks`, or MPI_UNDEFINED. */
+void shim_comm_world_ranks(const struct shim_comm *comm, int count, const int *ranks,
+                           int *out_ranks) PER_ABI(shim_comm_world_ranks);
+
 /* Collective. Stops the job where it cannot fall back. */
 void shim_comm_setup(struct shim_comm *comm) PER_ABI(shim_comm_setup);
 

@@ -26,15 +26,10 @@ static void tell(struct core_coord *coord, int rank, const void *note, size_t by
 {
     const struct shim_comm *comm = comm_of(coord);
     struct letter letter = {.engine_id = comm->group.engine_id};
-    MPI_Group members, world;
     int world_rank;
 
     memcpy(letter.note, note, bytes);
-    pmpi.Comm_group(comm->coord.comm, &members);
-    pmpi.Comm_group(shim_world.comm, &world);
-    pmpi.Group_translate_ranks(members, 1, &rank, world, &world_rank);
-    pmpi.Group_free(&world);
-    pmpi.Group_free(&members);
+    shim_comm_world_ranks(comm, 1, &rank, &world_rank);
     shim_mailbox_post(&mailbox, &letter, world_rank);
 }
 

@@ -57,17 +57,11 @@ static unsigned moves_in(unsigned news)
  */
 static int chase_sends(const struct shim_comm *comm, int root)
 {
-    MPI_Group members, world;
     MPI_Request request;
     int world_root = root;
 
-    if (comm->coord.comm != pmpi.comm_world) {
-        pmpi.Comm_group(comm->coord.comm, &members);
-        pmpi.Comm_group(shim_world.comm, &world);
-        pmpi.Group_translate_ranks(members, 1, &root, world, &world_root);
-        pmpi.Group_free(&world);
-        pmpi.Group_free(&members);
-    }
+    if (comm->coord.comm != pmpi.comm_world)
+        shim_comm_world_ranks(comm, 1, &root, &world_root);
     return mpi_complete(
         pmpi.Isend(NULL, 0, pmpi.byte, world_root, SHIM_TAG_CHASER, shim_world.comm, &request),
         &request, "send to the root");
@@ -201,7 +195,6 @@ static int drain(struct shim_comm *comm, enum core_coll coll, int root, unsigned
 int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
 {
     unsigned news = comm->group.ledger->news;
-    bool is_rooted = coll == CORE_BCAST || coll == CORE_REDUCE;
     bool is_settled = !(news & SHIM_NEWS_UNEVEN);
     /* Else an even balance may hide a message: its sender has had one from a rank not heard. */
     bool has_heard_all = comm->group.size == shim_world.size && coll != CORE_BCAST;
@@ -210,7 +203,7 @@ int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
     comm->group.ledger->news &= ~(unsigned)SHIM_NEWS_ALL;
     if (is_stock_inside(comm, coll))
         return CORE_OK;
-    if (!is_rooted && !is_settled && !(news & SHIM_NEWS_UNUSUAL)) {
+    if (!core_coll_has_root(coll) && !is_settled && !(news & SHIM_NEWS_UNUSUAL)) {
         shim_traffic_settle(comm->news.usual_balance);
         is_settled = true;
     }

@@ -7,7 +7,6 @@
 #include "shim/name.h"
 #include "shim/unserved.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -88,14 +87,26 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word)
     return target;
 }
 
+struct search {
+    const char *name;
+    void *found;
+};
+
+static void find_before_us(struct mpi_objects objects, void *argument)
+{
+    struct search *search = argument;
+
+    search->found = mpi_objects_symbol_before_us(objects, search->name);
+}
+
 static int init_through(const char *name, void *a, void *b, uintptr_t c, void *d)
 {
     const struct abi *abi = served_abi();
-    struct mpi_objects objects = mpi_objects_list();
-    void *next = mpi_objects_symbol_before_us(objects, name);
+    struct search search = {.name = name};
 
-    free(objects.first);
-    next = next ? next : mpi_library_next(name).function;
+    mpi_objects_visit(find_before_us, &search);
+
+    void *next = search.found ? search.found : mpi_library_next(name).function;
     return abi ? abi->init(next, a, b, c, d)
                : ((int (*)(void *, void *, uintptr_t, void *))next)(a, b, c, d);
 }

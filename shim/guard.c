@@ -20,15 +20,10 @@ static struct shim_guard_state *new_state(const struct shim_comm *comm)
     size_t list_bytes = (size_t)size * sizeof(int);
     struct shim_guard_state *state = shim_allocate(sizeof *state + list_bytes);
     int *ranks = shim_allocate(list_bytes);
-    MPI_Group members, world;
 
     for (int rank = 0; rank < size; rank++)
         ranks[rank] = rank;
-    pmpi.Comm_group(comm->coord.comm, &members);
-    pmpi.Comm_group(pmpi.comm_world, &world);
-    pmpi.Group_translate_ranks(members, size, ranks, world, state->world_ranks);
-    pmpi.Group_free(&world);
-    pmpi.Group_free(&members);
+    shim_comm_world_ranks(comm, size, ranks, state->world_ranks);
     free(ranks);
     state->reaches_outside_world = false;
     for (int rank = 0; rank < size; rank++)

@@ -59,7 +59,7 @@ static int move(struct exchange *self)
     for (int rank = 0; rank < group->size; rank++)
         if (is_alltoall || rank == group->rank)
             pack_input(self, rank);
-    return group->engine->ops->run(group->engine, &call);
+    return group_run_bare(group, &call);
 }
 
 static int deliver(const struct exchange *self)

@@ -217,18 +217,24 @@ const struct shim_stand_in shim_traffic_stand_ins[] = {
 #undef LARGE
     {0}};
 
-bool shim_traffic_is_hidden(void)
+static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
 {
 #define PLAIN(c_name, name, NAME, n, kind) #c_name, #name "_", #name "_f08_",
 #define LARGE PLAIN
     static const char names[][sizeof "mpi_ireduce_scatter_block_f08_"] = {
 #include "shim/traffic_calls.def"
     };
-    struct mpi_objects objects = mpi_objects_list();
-    bool is_hidden = !objects.first;
+    bool *is_hidden = out_is_hidden;
 
-    for (size_t i = 0; !is_hidden && i < CORE_LENGTH(names); i++)
-        is_hidden = mpi_objects_symbol_before_us(objects, names[i]);
-    free(objects.first);
+    *is_hidden = false;
+    for (size_t i = 0; !*is_hidden && i < CORE_LENGTH(names); i++)
+        *is_hidden = mpi_objects_symbol_before_us(objects, names[i]);
+}
+
+bool shim_traffic_is_hidden(void)
+{
+    bool is_hidden = true; /* if memory is short */
+
+    mpi_objects_visit(find_hidden, &is_hidden);
     return is_hidden;
 }

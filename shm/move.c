@@ -7,7 +7,7 @@ CORE_INLINE int compare_step(struct shm_ring *ring, const struct shm_step *step)
     for (int distance = 1; distance < ring->size; distance++)
         if (!shm_await(ring, step, shm_peer(ring, distance)))
             return ring->status;
-    if (!shm_has_dissent(ring))
+    if (!core_ledger_has_dissent(&ring->ledger))
         return CORE_OK;
     shm_abandon(ring, step);
     return CORE_ERR_LENGTHS;
@@ -18,7 +18,7 @@ CORE_INLINE int compare_exchange(struct shm_ring *ring, size_t bytes)
     for (int distance = ring->size - 1; distance > 0; distance--)
         if (!shm_collect(ring, shm_peer(ring, distance), bytes))
             return ring->status;
-    return shm_has_dissent(ring) ? CORE_ERR_LENGTHS : CORE_OK;
+    return core_ledger_has_dissent(&ring->ledger) ? CORE_ERR_LENGTHS : CORE_OK;
 }
 
 static int compare_in_cells(struct shm_ring *ring)

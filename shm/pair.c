@@ -103,7 +103,7 @@ int shm_pair_allgather(struct shm_state *shm, const struct core_call *call)
             shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
         if (!(theirs = shm_collect(ring, peer, other_bytes)))
             break;
-        if (shm_has_dissent(ring))
+        if (core_ledger_has_dissent(&ring->ledger))
             return CORE_ERR_LENGTHS;
         shm_output(shm, call, peer, other.offset_bytes, at, theirs, other_bytes);
     }

@@ -139,11 +139,6 @@ CORE_INLINE bool shm_unseal(struct shm_ring *ring, const struct shm_cell *cell, 
     return CORE_LIKELY(cell->stamp == ring->stamp) || shm_ring_tolerate(ring, cell, peer);
 }
 
-CORE_INLINE bool shm_has_dissent(const struct shm_ring *ring)
-{
-    return CORE_UNLIKELY(ring->ledger.news & CORE_NEWS_DISSENT);
-}
-
 /* Every rank begins every step, with the same `bytes`: the most that any rank publishes in it. */
 CORE_INLINE struct shm_step shm_begin(struct shm_ring *ring, size_t bytes)
 {
