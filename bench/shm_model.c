@@ -17,9 +17,10 @@ int main(void)
     }
     puts("| ranks | tree up to | 8 B | 512 B | 32 KiB | 2 MiB |\n|---|---|---|---|---|---|");
     for (int size = 2; size <= MAX_RANKS; size *= 2) {
+        struct shm_node nodes[SHM_MAX_RANKS];
         struct shm_tree tree;
 
-        shm_tree_build(&(struct core_team){.size = size}, places, &tree);
+        shm_tree_build(&(struct core_team){.size = size}, places, nodes, &tree);
         size_t tree_max_bytes = shm_model_tree_max_bytes(&tree, size);
 
         printf("| %d | %zu B |", size, tree_max_bytes);

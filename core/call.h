@@ -22,6 +22,9 @@ enum core_coll {
 /* The MPI name in lower case, without "MPI_". Ends with NULL. */
 extern const char *const core_coll_names[CORE_COLL_COUNT + 1];
 
+/* Up to here, a Bcast's root and a Reduce's other ranks do not wait for their readers. */
+enum { CORE_EAGER_BYTES = 4096 };
+
 /* One rank's share of a buffer. */
 struct core_block {
     ptrdiff_t offset_bytes;

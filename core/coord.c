@@ -38,6 +38,15 @@ int core_team_exchange(const struct core_team *team, int status, const void *min
     size_t record_bytes = 1 + bytes, room_bytes = core_max(record_bytes, 128);
 
     out_of_step = true;
+    if (bytes == 0 && coord->ops->unite) {
+        uint64_t has_failed = status != CORE_OK;
+        int outcome = coord->ops->unite(coord, &has_failed, 1);
+
+        out_of_step = outcome != CORE_OK || has_failed;
+        if (outcome != CORE_OK || !has_failed)
+            return outcome;
+    }
+
     char *table = malloc(room_bytes * ((size_t)coord->size + 1));
     if (!table)
         return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %d ranks", coord->size);

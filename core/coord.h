@@ -10,9 +10,11 @@ struct core_coord;
 struct core_coord_ops {
     /* Collective. `all` gets `bytes` from each rank, in rank order. */
     int (*allgather)(struct core_coord *coord, const void *mine, void *all, size_t bytes);
+    /* Collective. Every rank gets the OR of all ranks' words. Missing if it is no cheaper. */
+    int (*unite)(struct core_coord *coord, uint64_t *words, size_t count);
     /*
-     * Both or neither are missing. `tell` passes a note of at most CORE_NOTE_BYTES to one rank, at
-     * best effort, and never waits for that rank. `hear` takes a note that has come, cut or padded
+     * Both or neither are missing. `tell` passes a note of at most CORE_NOTE_BYTES to one rank of the
+     * job, at best effort, and never waits for that rank. `hear` takes a note that has come, cut or padded
      * with zeros to `bytes`, and never waits. Any thread may call them, even beside an exchange.
      * A sender's later note may replace its earlier one; a note may outlive the sender's group.
      */
@@ -27,6 +29,7 @@ struct core_coord {
     const struct core_coord_ops *ops;
     int rank, size;
     uint32_t group_count; /* that have used it so far; tells their notes apart */
+    uint64_t id;          /* where a job has many: equal on all ranks, and no other's among them */
 };
 
 /*
@@ -38,6 +41,8 @@ struct core_team {
     struct core_coord *coord;
     int rank, size;
     const int *members; /* the rank in `coord` of each; NULL if the team is all of `coord` */
+    /* The rank in the job of each, if `coord` is not the job's. It outlives what the team opens. */
+    const int *job_ranks;
 };
 
 static inline int core_team_member(const struct core_team *team, int rank)

@@ -20,3 +20,10 @@ struct core_engine {
     const struct core_engine_ops *ops;
     struct core_ledger *ledger; /* the engine's own; may be NULL for a rank that is alone */
 };
+
+static inline void core_engine_close(struct core_engine **engine)
+{
+    if (*engine)
+        (*engine)->ops->close(*engine);
+    *engine = NULL;
+}

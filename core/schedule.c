@@ -54,10 +54,12 @@ static int reach(struct core_schedule *self, enum core_reach wanted)
 /* The link must let go of the buffers before the call returns. */
 static int settle(struct core_schedule *self, int status)
 {
-    struct core_link *link = self->link;
+    struct core_link *link = self->link = self->last_link;
 
     if (!core_status_is_in_step(status))
         core_schedule_abort(&self->engine, status);
+    free(self->edges);
+    self->edges = NULL;
     if (link->ops->unpin) {
         link->ops->unpin(link, CORE_PIN_SOURCE);
         link->ops->unpin(link, CORE_PIN_TARGET);
@@ -69,6 +71,8 @@ static int settle(struct core_schedule *self, int status)
 static int run_bcast(struct core_schedule *self, const struct core_call *call)
 {
     struct core_call whole;
+
+    self->link = self->first_link;
     int status = core_tree_bcast_listen(self, call);
 
     if (status != CORE_OK || (status = core_bcast_adopt(call, self->lengths, &whole)) != CORE_OK)
@@ -76,6 +80,7 @@ static int run_bcast(struct core_schedule *self, const struct core_call *call)
 
     enum core_shape shape = core_plan_shape(self->plans[CORE_BCAST], whole.bytes);
     status = core_tree_bcast_relay(self, &whole, shape == CORE_SHAPE_TREE);
+    self->link = self->last_link;
     if (status == CORE_OK && shape != CORE_SHAPE_TREE)
         status = schedules[CORE_BCAST][shape](self, &whole);
     return core_bcast_conclude(self->engine.ledger, call, &whole, settle(self, status));
@@ -87,6 +92,8 @@ static int run_other(struct core_schedule *self, const struct core_call *call)
     int status = CORE_OK;
 
     self->lengths = core_coll_swaps_blocks(call->coll) ? self->engine.ledger->lengths : 0;
+    if (call->coll == CORE_REDUCE && call->bytes <= CORE_EAGER_BYTES)
+        self->link = self->first_link;
     if (shape == CORE_SHAPE_RING && call->coll != CORE_REDUCE)
         status = core_tree_compare(self, call);
     if (status == CORE_OK && shape == CORE_SHAPE_RING && call->coll == CORE_ALLTOALL)
@@ -119,15 +126,32 @@ void core_schedule_abort(struct core_engine *engine, int status)
         return;
     self->status = core_ledger_fail(self->engine.ledger, status);
     core_lookout_spread(self, status);
-    if (self->link->ops->abort)
-        self->link->ops->abort(self->link);
+    if (self->first_link->ops->abort)
+        self->first_link->ops->abort(self->first_link);
+    if (self->last_link != self->first_link && self->last_link->ops->abort)
+        self->last_link->ops->abort(self->last_link);
+}
+
+/* A failure here shows in the next call. */
+void core_schedule_add_link(struct core_engine *engine, struct core_link *link)
+{
+    struct core_schedule *self = (struct core_schedule *)engine;
+
+    link->small_bytes = self->link->small_bytes;
+    self->link = self->last_link = link;
+    self->reach = link->ops->connect ? CORE_REACH_NEIGHBOURS : CORE_REACH_ALL;
+    if (self->scratch)
+        core_schedule_pin(self, self->scratch, self->scratch_bytes, CORE_PIN_SCRATCH);
+    (void)settle(self, reach(self, CORE_REACH_POWERS));
 }
 
 static void close_engine(struct core_engine *engine)
 {
     struct core_schedule *self = (struct core_schedule *)engine;
 
-    self->link->ops->close(self->link);
+    if (self->last_link != self->first_link)
+        self->last_link->ops->close(self->last_link);
+    self->first_link->ops->close(self->first_link);
     core_lookout_close(self);
     if (self->scratch)
         munmap(self->scratch, self->scratch_bytes);
@@ -153,8 +177,7 @@ int core_schedule_open(struct core_link *link, const struct core_team *team,
 {
     static const struct core_engine_ops ops = {
         .collectives = CORE_COLL_ALL, .run = run, .close = close_engine};
-    struct core_schedule *self =
-        calloc(1, sizeof *self + ((size_t)link->size + 1) * sizeof self->edges[0]);
+    struct core_schedule *self = calloc(1, sizeof *self);
 
     if (!self) {
         link->ops->close(link);
@@ -163,7 +186,7 @@ int core_schedule_open(struct core_link *link, const struct core_team *team,
     self->engine = (struct core_engine){&ops, &self->ledger};
     self->ledger.history = &self->history;
     self->history.rank = team ? core_team_member(team, link->rank) : link->rank;
-    self->link = link;
+    self->link = self->first_link = self->last_link = link;
     self->rank = link->rank;
     self->size = link->size;
     self->reach = link->ops->connect ? CORE_REACH_NEIGHBOURS : CORE_REACH_ALL;

@@ -12,6 +12,11 @@
 int core_schedule_open(struct core_link *link, const struct core_team *team,
                        struct core_engine **out_engine);
 
+/* Collective, between calls. Takes over a faster link between the same ranks. The shapes stay as
+ * they are. The first link keeps the messages that their sender must not wait for, since it can
+ * hold any number of them. */
+void core_schedule_add_link(struct core_engine *engine, struct core_link *link);
+
 /* Fails the engine with core_error_text(), unless it has failed, and tells the peers. */
 void core_schedule_abort(struct core_engine *engine, int status);
 

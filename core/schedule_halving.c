@@ -5,11 +5,25 @@
  */
 #include "core/schedule_steps.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+static int make_edges(struct core_schedule *self)
+{
+    free(self->edges);
+    if (!(self->edges = malloc(((size_t)self->size + 1) * sizeof *self->edges)))
+        return core_fail(CORE_ERR_MEMORY, "out of memory for the blocks of %d ranks", self->size);
+    self->edges[0] = 0;
+    return CORE_OK;
+}
 
 /* Fills `edges`, and reserves room for the blocks and for `spare_bytes` after them. */
 static int lay_out(struct core_schedule *self, const struct core_call *call, size_t spare_bytes)
 {
+    int status = make_edges(self);
+
+    if (status != CORE_OK)
+        return status;
     for (int i = 0; i < self->size; i++)
         self->edges[i + 1] =
             self->edges[i] + core_schedule_block(self, call, core_schedule_peer(self, i)).bytes;
@@ -127,12 +141,13 @@ int core_halving_allgather(struct core_schedule *self, const struct core_call *c
 /* A tiny Allreduce. Unless N is a power of two, this takes a step less than recursive doubling. */
 int core_halving_gather_and_reduce(struct core_schedule *self, const struct core_call *call)
 {
-    for (int i = 0; i < self->size; i++)
-        self->edges[i + 1] = self->edges[i] + call->bytes;
-
-    int status = core_schedule_reserve(self, self->edges[self->size]);
+    int status = make_edges(self);
 
     if (status != CORE_OK)
+        return status;
+    for (int i = 0; i < self->size; i++)
+        self->edges[i + 1] = self->edges[i] + call->bytes;
+    if ((status = core_schedule_reserve(self, self->edges[self->size])) != CORE_OK)
         return status;
     memcpy(self->scratch, call->send, call->bytes);
     if ((status = allgather(self)) != CORE_OK)

@@ -23,7 +23,7 @@ static void tell(const struct core_schedule *self, int rank, int failure)
 
     if (failure != CORE_OK)
         memcpy(note.failure_text, ledger->history->failure_text, sizeof note.failure_text);
-    coord->ops->tell(coord, self->lookout.members ? self->lookout.members[rank] : rank, &note,
+    coord->ops->tell(coord, self->lookout.job_ranks ? self->lookout.job_ranks[rank] : rank, &note,
                      sizeof note);
 }
 
@@ -75,12 +75,12 @@ int core_lookout_open(struct core_schedule *self, const struct core_team *team)
 
     if (!team || !team->coord->ops->tell)
         return CORE_OK;
-    self->lookout = (struct core_lookout){.watch.check = check, .coord = team->coord};
-    if (!team->members)
+    self->lookout = (struct core_lookout){.watch.check = check, .coord = team->coord, .job_ranks = team->job_ranks};
+    if (team->job_ranks || !team->members)
         return CORE_OK;
-    if (!(self->lookout.members = malloc(list_bytes)))
+    if (!(self->lookout.own_list = malloc(list_bytes)))
         return core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
-    memcpy(self->lookout.members, team->members, list_bytes);
+    self->lookout.job_ranks = memcpy(self->lookout.own_list, team->members, list_bytes);
     return CORE_OK;
 }
 
@@ -100,7 +100,7 @@ void core_lookout_end(struct core_schedule *self)
 
 void core_lookout_close(struct core_schedule *self)
 {
-    free(self->lookout.members);
+    free(self->lookout.own_list);
 }
 
 void core_lookout_spread(struct core_schedule *self, int status)

@@ -22,6 +22,8 @@ struct core_block core_schedule_block(const struct core_schedule *self,
 
 int core_schedule_reserve(struct core_schedule *self, size_t bytes)
 {
+    struct core_link *link = self->last_link;
+
     if (CORE_LIKELY(bytes <= self->scratch_bytes))
         return CORE_OK;
 
@@ -32,13 +34,14 @@ int core_schedule_reserve(struct core_schedule *self, size_t bytes)
         return core_fail(CORE_ERR_MEMORY, "cannot map %zu KiB for a collective: %s",
                          bytes / CORE_KIB, strerror(errno));
 
-    if (self->link->ops->unpin)
-        self->link->ops->unpin(self->link, CORE_PIN_SCRATCH);
+    if (link->ops->unpin)
+        link->ops->unpin(link, CORE_PIN_SCRATCH);
     if (self->scratch)
         munmap(self->scratch, self->scratch_bytes);
     self->scratch = scratch;
     self->scratch_bytes = bytes;
-    core_schedule_pin(self, scratch, bytes, CORE_PIN_SCRATCH);
+    if (link->ops->pin)
+        link->ops->pin(link, scratch, bytes, CORE_PIN_SCRATCH);
     return CORE_OK;
 }
 

@@ -37,14 +37,16 @@ struct core_note {
 struct core_lookout {
     struct core_watch watch;
     struct core_coord *coord; /* NULL if it carries no notes */
-    int *members;             /* as in struct core_team */
+    const int *job_ranks;     /* of the link's ranks; NULL if they are the same */
+    int *own_list;
     uint64_t note_due_ns, listening_due_ns;
     struct core_note failed; /* the first that told of a failure, if one has */
 };
 
 struct core_schedule {
     struct core_engine engine;
-    struct core_link *link;
+    struct core_link *link;                    /* the one in use */
+    struct core_link *first_link, *last_link; /* mostly the same */
     int rank, size;
     enum core_reach reach;
     int status;                /* of the failure that left this rank out of step */
@@ -59,7 +61,7 @@ struct core_schedule {
     size_t scratch_bytes;
     struct core_plan plans[CORE_COLL_COUNT];
     struct core_transfer sends[CORE_MAX_INFLIGHT], recvs[CORE_MAX_INFLIGHT];
-    size_t edges[]; /* size + 1 of them: where the blocks of a halving schedule begin */
+    size_t *edges; /* during a halving schedule, size + 1 of them: where its blocks begin */
 };
 
 typedef int core_schedule_fn(struct core_schedule *self, const struct core_call *call);

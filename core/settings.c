@@ -196,7 +196,8 @@ void core_settings_warn_unknown(void)
         for (size_t i = 1; i < core_setting_count; i++)
             if (edit_distance(name, core_setting_table[i].variable) < edit_distance(name, nearest))
                 nearest = core_setting_table[i].variable;
-        if (strcmp(name, nearest) != 0)
+        /* Job scripts may still set that one, and it would change nothing. */
+        if (strcmp(name, nearest) != 0 && strcmp(name, "PGSHIM_SETUP_CALLS") != 0)
             core_log(CORE_LOG_WARN, "%s is not a setting; did you mean %s?", name, nearest);
     }
 }

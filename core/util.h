@@ -45,6 +45,15 @@ CORE_INLINE size_t core_piece(size_t bytes, size_t at, size_t piece_bytes)
     return at < bytes ? core_min(bytes - at, piece_bytes) : 0;
 }
 
+/* A new key from a key and a word, in which every bit depends on all of theirs. */
+static inline uint64_t core_mix(uint64_t key, uint64_t word)
+{
+    key += (word + 1) * 0x9e3779b97f4a7c15U;
+    key = (key ^ key >> 30) * 0xbf58476d1ce4e5b9U;
+    key = (key ^ key >> 27) * 0x94d049bb133111ebU;
+    return key ^ key >> 31;
+}
+
 /* FNV-1a. Pass 0, or an earlier result to go on from it. Not for secrets. */
 static inline uint64_t core_hash(uint64_t hash, const void *data, size_t bytes)
 {

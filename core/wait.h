@@ -67,6 +67,16 @@ static inline void core_wait_skip_spin(struct core_wait *wait)
         wait->rounds = spins;
 }
 
+/* One turn of a spin. */
+static inline void core_wait_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
 int core_wait_slow_step(struct core_wait *wait);
 
 static inline int core_wait_step(struct core_wait *wait)
@@ -74,10 +84,6 @@ static inline int core_wait_step(struct core_wait *wait)
     if (++wait->rounds % 128 == 0 ||
         wait->rounds >= atomic_load_explicit(&core_wait_spins, memory_order_relaxed))
         return core_wait_slow_step(wait);
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
+    core_wait_relax();
     return CORE_OK;
 }

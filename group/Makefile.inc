@@ -8,8 +8,9 @@ libengines_la_SOURCES += \
 	group/serial.c group/serial.h \
 	group/verify.c group/verify.h \
 	group/layout.c group/layout.h \
+	group/job.c group/job.h group/open.c \
+	group/roster.c group/roster.h \
 	group/setup.c \
-	group/spare.c group/spare.h \
 	group/two_level.c group/two_level.h group/two_level_blocks.c group/two_level_stages.h
 
 libengines_la_SOURCES += group/device.h

@@ -15,7 +15,7 @@ static int check_nothing(void)
 static int check_rdma(void)
 {
     struct core_link *link;
-    int status = rdma_link_open(&(struct core_team){&coord_local, 0, 1, NULL}, &link);
+    int status = rdma_link_open(&(struct core_team){&coord_local, .rank = 0, .size = 1}, &link);
 
     if (status != CORE_OK)
         return CORE_ERR_UNAVAILABLE;
@@ -31,11 +31,7 @@ static int check_rccl(void)
 
 static int open_engines(pg_group *group, enum core_engine_choice engine, bool without_rdma)
 {
-    group->options = (struct group_options){.engine = engine,
-                                            .without_rdma = without_rdma,
-                                            .open_link = tcp_link_open,
-                                            .link_route = CORE_ROUTE_TCP,
-                                            .two_level_route = CORE_ROUTE_SHM_TCP};
+    group->options = (struct group_options){.engine = engine, .without_rdma = without_rdma};
     group_init(&group->engines, group->coord->core, &group->options);
 
     int status = group_setup(&group->engines);

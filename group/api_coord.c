@@ -67,7 +67,7 @@ static int wrap(struct core_coord *core, pg_coord **out_coord)
     size_t size = (size_t)core->size;
     size_t piece_bytes = core_max(SCRATCH_BYTES / size / sizeof(double), 1) * sizeof(double);
     pg_coord *coord = malloc(sizeof *coord + size * (piece_bytes + PG_HOST_NAME_BYTES));
-    struct core_team everyone = {core, core->rank, core->size, NULL};
+    struct core_team everyone = {core, .rank = core->rank, .size = core->size};
     char name[PG_HOST_NAME_BYTES] = "";
 
     pthread_mutex_lock(&settings_lock);

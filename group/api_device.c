@@ -36,10 +36,10 @@ static bool is_local(const pg_group *group)
 
 int api_device_open(pg_group *group)
 {
-    struct core_team everyone = {group->coord->core, group->rank, group->size, NULL};
+    struct core_team everyone = {group->coord->core, .rank = group->rank, .size = group->size};
     int status = CORE_OK;
 
-    group->engines.gpu.has_looked = group->engines.gpu.is_present = true;
+    group->engines.gpu.is_present = true;
     group->gpu_count = 1;
     if (!nccl_gpu_current(&group->first_gpu))
         status = nccl_gpu_select(group->coord->local_rank, &group->first_gpu);

@@ -68,7 +68,7 @@ static uint64_t digest_of(const struct api_backend *backend, size_t term, const 
 static int compare_terms(struct core_coord *coord, const struct api_backend *backend,
                          uint64_t *digests, int status)
 {
-    struct core_team everyone = {coord, coord->rank, coord->size, NULL};
+    struct core_team everyone = {coord, .rank = coord->rank, .size = coord->size};
     size_t terms = 2 + core_setting_count;
     const char *name = "";
     uint64_t whole = 0;

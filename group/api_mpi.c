@@ -170,7 +170,7 @@ static int step_mpi(pg_group *group, struct api_call *call, bool blocks, bool *o
 
 static int open_mpi(pg_group *group)
 {
-    struct core_team everyone = {group->coord->core, group->rank, group->size, NULL};
+    struct core_team everyone = {group->coord->core, .rank = group->rank, .size = group->size};
     struct api_mpi *mpi = group->mpi = calloc(1, sizeof *mpi);
     int status = core_team_vote(
         &everyone, mpi ? CORE_OK : core_fail(CORE_ERR_MEMORY, "out of memory for a group"));

@@ -17,13 +17,6 @@ enum { MISSES_BEFORE_BACKING_OFF = 16, VOTE_EVERY_CALLS = 61 };
 
 bool group_has_gpu(struct group *group)
 {
-    if (!group->gpu.has_looked && (group->places || group->size == 1)) {
-        const struct core_place *places = group->places ? group->places : core_place_here();
-
-        for (int rank = 0; rank < group->size; rank++)
-            group->gpu.is_present |= places[rank].has_gpu;
-        group->gpu.has_looked = true;
-    }
     return group->gpu.is_present;
 }
 

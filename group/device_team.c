@@ -58,7 +58,7 @@ static int exchange(struct group *group, int ranks, int status, const void *mine
 {
     static const struct core_coord_ops ops = {.allgather = relay_allgather};
     struct relay relay = {{.ops = &ops, .rank = group->rank, .size = group->size}, group};
-    struct core_team team = {&relay.coord, group->rank, ranks, NULL};
+    struct core_team team = {&relay.coord, .rank = group->rank, .size = ranks};
 
     return core_team_exchange(&team, status, mine, all, bytes);
 }

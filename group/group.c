@@ -1,14 +1,12 @@
 #include "group/group.h"
 
+#include "core/log.h"
+#include "core/schedule.h"
 #include "group/device.h"
 #include "group/hang.h"
-#include "group/spare.h"
 #include "shm/shm.h"
 
 #include <stdlib.h>
-
-/* In a run of calls that do not make ranks wait for each other, set-up comes this much later. */
-enum { UNSYNCHRONISED_FACTOR = 8 };
 
 void group_set_route(struct group *group, enum core_route route)
 {
@@ -24,6 +22,13 @@ void group_set_route(struct group *group, enum core_route route)
             own = CORE_ROUTE_MPI_ORDERED;
         group->routes[coll] = own;
     }
+    group->is_without_fabric = route == CORE_STOCK_NO_FABRIC;
+}
+
+void group_leave_to_stock(struct group *group, enum core_route reason)
+{
+    group_set_route(group, reason);
+    group->is_unsettled = false;
 }
 
 void group_init(struct group *group, struct core_coord *coord, const struct group_options *options)
@@ -40,38 +45,60 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
         group_set_route(group, CORE_STOCK_FORCED);
     } else if (group->size == 1) {
         group->engine = &shm_engine_alone;
+        group->gpu.is_present = core_place_here()->has_gpu;
         group_set_route(group, CORE_ROUTE_SHM);
     } else {
         group_set_route(group, CORE_STOCK_BEFORE_SETUP);
+        group->is_unsettled = true;
     }
 }
 
 void group_close(struct group *group)
 {
     group_device_close(group);
-    group_spare_keep(group);
-    if (group->engine)
-        group->engine->ops->close(group->engine);
+    core_engine_close(&group->engine);
+    group_roster_release(group->roster);
     free(group->places);
     free(group->rules);
     free(group->scratch);
     group->rules = NULL;
     group->scratch = NULL;
     group->scratch_bytes = 0;
-    group->engine = NULL;
+    group->roster = NULL;
     group->ledger = NULL;
     group->places = NULL;
 }
 
-bool group_setup_is_due(struct group *group, enum core_coll coll)
+int group_open_schedule(const struct core_team *team, core_link_open_fn *open_link,
+                        struct core_engine **out_engine)
 {
-    /* With uneven blocks, a rank may need nothing from another. */
-    bool synchronises = coll != CORE_BCAST && coll != CORE_REDUCE && coll != CORE_ALLGATHERV &&
-                        coll != CORE_REDUCE_SCATTER;
-    unsigned due = (unsigned)core_settings.setup_calls * (synchronises ? 1 : UNSYNCHRONISED_FACTOR);
+    struct core_link *link = NULL;
+    int status = open_link(team, &link);
 
-    return group->options->engine != CORE_ENGINE_AUTO || core_settings.verify ||
-           core_settings.reproducible || group->early_calls++ >= due;
+    *out_engine = NULL;
+    if (status != CORE_OK)
+        return status;
+    status = core_team_vote(team, link ? core_schedule_open(link, team, out_engine) : CORE_OK);
+    if (status != CORE_OK)
+        core_engine_close(out_engine);
+    return status;
+}
+
+int group_fail_without_shm(const struct group *group)
+{
+    return core_fail(CORE_ERR_UNAVAILABLE,
+                     "PGSHIM_ENGINE=shm, but no two of a group's %d ranks share a host; unset it",
+                     group->size);
+}
+
+void group_announce(const struct group *group, enum core_route route, int status)
+{
+    if (group->rank == 0 && !core_route_is_stock(route))
+        core_log(CORE_LOG_INFO, "a group of %d ranks uses %s", group->size,
+                 core_routes[route].engine);
+    else if (group->rank == 0)
+        core_log(CORE_LOG_INFO, "a group of %d ranks stays with stock MPI: %s", group->size,
+                 status != CORE_OK ? core_error_text() : core_routes[route].reason);
 }
 
 void *group_scratch(struct group *group, size_t bytes)

@@ -1,4 +1,4 @@
-/* A process group: when it is set up, which route a call takes, and running it there. */
+/* A process group: which route a call takes, and running it there. */
 #pragma once
 
 #include "core/engine.h"
@@ -6,6 +6,7 @@
 #include "core/place.h"
 #include "core/route.h"
 #include "core/settings.h"
+#include "group/roster.h"
 #include "group/routes.h"
 
 /* What the floor above chooses for a group. Equal on all ranks. */
@@ -14,15 +15,17 @@ struct group_options {
     /* Whether a call can go to the program's MPI. If not, every route is ours or set-up fails. */
     bool has_stock;
     bool without_rdma; /* unless it is forced */
-    /* The link between hosts where RDMA is not to be had, and its routes without and with shm. With
-     * a stock `link_route`, a group of one rank a host opens no link. */
-    core_link_open_fn *open_link;
-    enum core_route link_route, two_level_route;
+    core_link_open_fn *open_link; /* with stock MPI, the link over it; see mpi/link.h */
 };
+
+static inline bool group_link_is_forced(const struct group_options *options)
+{
+    return options->engine == CORE_ENGINE_RDMA || options->engine == CORE_ENGINE_TCP;
+}
 
 /* What group/device.c has learnt. Equal on all ranks. */
 struct group_gpu {
-    bool has_looked, is_present;
+    bool is_present;
     bool only_stages;  /* the GPU routes have failed */
     bool has_enqueued; /* a call has returned with its work still on a stream */
     /* For small reductions, large ones and announced ones: how often to ask about the buffers'
@@ -39,13 +42,16 @@ struct group {
     enum core_route routes[CORE_COLL_COUNT];
     struct core_engine *engine; /* for host buffers; NULL until set-up, or if that fell back */
     struct core_ledger *ledger; /* the engine's; NULL without one, or in a group of one rank */
-    uint64_t engine_id;         /* equal on all ranks; 0 if the engine is never to be kept */
     struct group_routes *rules; /* of PGSHIM_ROUTES, for this group's shape; usually NULL */
     bool guarded;               /* some guard is on */
+    bool is_unsettled;          /* it has yet to be set up, or to connect */
+    bool is_without_fabric;     /* it has one rank a host, and the job has no RDMA */
     struct core_coord *coord;
     const struct group_options *options;
-    struct core_place *places; /* of each rank; NULL until set-up */
-    unsigned early_calls;      /* made before set-up */
+    struct group_roster *roster; /* NULL until set-up needs it */
+    struct core_place *places;   /* of each rank, in a group without MPI */
+    struct core_engine *between; /* within `engine`: the leaders', if this rank is one */
+    unsigned calls_to_connect;   /* 0 if it is not going to */
     struct group_gpu gpu;
     struct group_device *device; /* for the GPU routes; NULL until their first use */
     void *scratch;
@@ -58,14 +64,29 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
 /* Never waits for a peer. */
 void group_close(struct group *group);
 
-/* Counts a call that found CORE_STOCK_BEFORE_SETUP, and says whether set-up belongs in it. */
-bool group_setup_is_due(struct group *group, enum core_coll coll);
-
-/* Collective. Opens the engines and fills `routes`. A joint fallback to stock MPI is a success. */
+/* Collective, for a group without MPI. Opens the engines and fills `routes`. For one with it, see
+ * group/job.h. */
 int group_setup(struct group *group);
 
 /* Gives every collective this route. */
 void group_set_route(struct group *group, enum core_route route);
+
+/* The same for good, in place of set-up. */
+void group_leave_to_stock(struct group *group, enum core_route reason);
+
+/* Whether no rank of stock MPI could return before all have come. With uneven blocks, a rank may
+ * need nothing from another. */
+static inline bool group_coll_synchronises(enum core_coll coll)
+{
+    return !core_coll_has_root(coll) && coll != CORE_ALLGATHERV && coll != CORE_REDUCE_SCATTER;
+}
+
+/* What both kinds of set-up do. The first is collective: the schedules over one kind of link, or
+ * NULL for a rank outside the team. The last logs the outcome. */
+int group_open_schedule(const struct core_team *team, core_link_open_fn *open_link,
+                        struct core_engine **out_engine);
+int group_fail_without_shm(const struct group *group);
+void group_announce(const struct group *group, enum core_route route, int status);
 
 /* Memory for the length of one call, or NULL. */
 void *group_scratch(struct group *group, size_t bytes);

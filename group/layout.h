@@ -17,6 +17,9 @@ struct group_layout {
 /* Local. The layout is one allocation: release it with free. */
 int group_layout_make(const struct core_place *places, int size, struct group_layout **out_layout);
 
+/* The same, from an earlier layout's `host_of`. */
+int group_layout_from(const int *host_of, int size, struct group_layout **out_layout);
+
 static inline int group_layout_width(const struct group_layout *layout, int host)
 {
     return layout->first[host + 1] - layout->first[host];

@@ -14,6 +14,9 @@ int group_or(struct group *group, uint64_t *words, size_t count)
                                        .bytes = bytes,
                                        .reduction = core_reduction_find(CORE_UINT64, CORE_BOR)});
 
+    if (group->coord->ops->unite)
+        return group->coord->ops->unite(group->coord, words, count);
+
     uint64_t *all = malloc((size_t)group->size * bytes);
     if (!all)
         return core_fail(CORE_ERR_MEMORY, "out of memory in a vote of %d ranks", group->size);

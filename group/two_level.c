@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_ROUND_BYTES = 16 * CORE_MIB, SLOT_ALIGNMENT = 128, NOTICE_BYTES = 4 * CORE_KIB };
+enum { MAX_ROUND_BYTES = 16 * CORE_MIB, SLOT_ALIGNMENT = 128, NOTICE_BYTES = CORE_EAGER_BYTES };
 
 static int reserve_scratch(struct two_level *self, size_t slot_bytes)
 {
@@ -62,7 +62,7 @@ static struct core_call piece_of(const struct two_level *self, size_t round)
 
 static bool has_root(const struct two_level *self)
 {
-    return self->layout->host_of[self->call->root] == self->host;
+    return self->roster->host_of[self->call->root] == self->host;
 }
 
 static int allreduce_up(struct two_level *self, size_t round)
@@ -94,7 +94,7 @@ static int bcast_up(struct two_level *self, size_t round)
 
     if (!has_root(self))
         return CORE_OK;
-    return two_level_bcast(self->inside, self->layout->local_of[piece.root], piece.recv,
+    return two_level_bcast(self->inside, group_roster_local_of(self->roster, piece.root), piece.recv,
                            piece.bytes);
 }
 
@@ -102,7 +102,7 @@ static int bcast_across(struct two_level *self, size_t round)
 {
     struct core_call piece = piece_of(self, round);
 
-    return two_level_bcast(self->between, self->layout->host_of[piece.root], piece.recv,
+    return two_level_bcast(self->between, self->roster->host_of[piece.root], piece.recv,
                            piece.bytes);
 }
 
@@ -128,7 +128,7 @@ static int reduce_across(struct two_level *self, size_t round)
     struct core_call piece = piece_of(self, round);
     char *slot = two_level_slot(self, round);
 
-    return two_level_reduce(self->between, self->layout->host_of[piece.root],
+    return two_level_reduce(self->between, self->roster->host_of[piece.root],
                             has_root(self) ? piece.send : slot, has_root(self) ? slot : NULL,
                             piece.bytes, piece.reduction);
 }
@@ -139,7 +139,7 @@ static int reduce_down(struct two_level *self, size_t round)
 
     if (!has_root(self))
         return CORE_OK;
-    return two_level_reduce(self->inside, self->layout->local_of[piece.root],
+    return two_level_reduce(self->inside, group_roster_local_of(self->roster, piece.root),
                             self->between ? two_level_slot(self, round) : piece.send, piece.recv,
                             piece.bytes, piece.reduction);
 }
@@ -182,9 +182,9 @@ static int spread_notice(struct two_level *self, struct notice *notice)
 
     if (has_root(self))
         status =
-            pass_notice(self->inside, self->layout->local_of[root], self->rank == root, notice);
+            pass_notice(self->inside, group_roster_local_of(self->roster, root), self->rank == root, notice);
     if (status == CORE_OK && self->between)
-        status = pass_notice(self->between, self->layout->host_of[root], has_root(self), notice);
+        status = pass_notice(self->between, self->roster->host_of[root], has_root(self), notice);
     if (status == CORE_OK && !has_root(self))
         status = pass_notice(self->inside, 0, self->between, notice);
     return status;
@@ -250,10 +250,9 @@ static int run_collective(struct two_level *self)
         return group_two_level_barrier(self);
     case CORE_REDUCE_SCATTER:
     case CORE_REDUCE_SCATTER_BLOCK:
-        return group_two_level_reduce_scatter(self);
     case CORE_ALLGATHER:
     case CORE_ALLGATHERV:
-        return group_two_level_allgather(self);
+        return group_two_level_blocks(self);
     default:
         return core_fail(CORE_ERR_UNAVAILABLE, "%s does not run on two levels",
                          core_coll_names[self->call->coll]);
@@ -302,17 +301,16 @@ static void close_engine(struct core_engine *engine)
         self->between->ops->close(self->between);
     self->inside->ops->close(self->inside);
     free(self->scratch);
-    free(self->layout);
     free(self);
 }
 
-int group_two_level_open(struct group_layout *layout, int rank, struct core_engine *inside,
+int group_two_level_open(const struct group_roster *roster, struct core_engine *inside,
                          struct core_engine *between, struct core_engine **out_engine)
 {
     static const struct core_engine_ops ops = {CORE_COLL_ALL & ~CORE_COLL_BIT(CORE_ALLTOALL), run,
                                                close_engine};
-    size_t hosts = (size_t)layout->host_count, blocks = hosts + (size_t)layout->widest;
-    struct two_level *self = malloc(sizeof *self + blocks * sizeof(struct core_block));
+    size_t hosts = (size_t)roster->host_count;
+    struct two_level *self = malloc(sizeof *self);
 
     if (!self)
         return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %zu hosts", hosts);
@@ -320,14 +318,12 @@ int group_two_level_open(struct group_layout *layout, int rank, struct core_engi
         .engine = {&ops, inside->ledger ? inside->ledger : between->ledger},
         .inside = inside,
         .between = between,
-        .layout = layout,
-        .rank = rank,
-        .size = layout->first[hosts],
-        .host = layout->host_of[rank],
+        .roster = roster,
+        .rank = roster->rank,
+        .size = roster->size,
+        .host = roster->host,
         /* Two chunks for each step of the leaders' ring, so that it has something to overlap. */
         .round_bytes = core_min(2 * core_settings.chunk_bytes * hosts, MAX_ROUND_BYTES),
-        .host_blocks = (struct core_block *)(self + 1),
-        .local_blocks = (struct core_block *)(self + 1) + hosts,
     };
     if (between)
         between->ledger = self->engine.ledger;

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "core/engine.h"
-#include "group/layout.h"
+#include "group/roster.h"
 
 /*
- * Local. On success it takes over the layout, the `shm` engine of this rank's host, and the
+ * Local. On success it takes over the `shm` engine of this rank's host, and the
  * leaders' engine, which is NULL on the other ranks. The three share one ledger. It runs every
- * collective but Alltoall.
+ * collective but Alltoall. The roster must outlive it.
  */
-int group_two_level_open(struct group_layout *layout, int rank, struct core_engine *inside,
+int group_two_level_open(const struct group_roster *roster, struct core_engine *inside,
                          struct core_engine *between, struct core_engine **out_engine);

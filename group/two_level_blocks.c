@@ -4,6 +4,7 @@
  */
 #include "group/two_level_stages.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* From this mean block size, Allgather makes an inner call for each piece rather than pack them. */
@@ -131,7 +132,7 @@ static int scatter_down(struct two_level *self, size_t round)
         receives ? (char *)self->call->recv + round * self->piece_bytes : NULL, slot.own_bytes);
 }
 
-int group_two_level_reduce_scatter(struct two_level *self)
+static int run_reduce_scatter(struct two_level *self)
 {
     static const struct two_level_stages stages = {scatter_up, scatter_across, scatter_down};
     bool has_empty_block = false;
@@ -256,7 +257,7 @@ static int direct_down(struct two_level *self, size_t round)
     return status;
 }
 
-int group_two_level_allgather(struct two_level *self)
+static int run_allgather(struct two_level *self)
 {
     static const struct two_level_stages packed = {packed_up, packed_across, packed_down};
     static const struct two_level_stages direct = {direct_up, direct_across, direct_down};
@@ -275,4 +276,26 @@ int group_two_level_allgather(struct two_level *self)
     if (packs)
         return run_rounds(self, &packed, (size_t)self->size, true);
     return run_rounds(self, &direct, (size_t)self->layout->host_count, false);
+}
+
+/* Such a call goes through all ranks anyway, so the layout need not be kept between two. */
+int group_two_level_blocks(struct two_level *self)
+{
+    const struct group_roster *roster = self->roster;
+    int status = group_layout_from(roster->host_of, self->size, &self->layout);
+
+    if (status != CORE_OK)
+        return status;
+    self->host_blocks =
+        malloc((size_t)(roster->host_count + roster->local_count) * sizeof(struct core_block));
+    if (self->host_blocks) {
+        self->local_blocks = self->host_blocks + roster->host_count;
+        status =
+            core_coll_gathers(self->call->coll) ? run_allgather(self) : run_reduce_scatter(self);
+    } else {
+        status = core_fail(CORE_ERR_MEMORY, "out of memory for %d hosts' blocks", roster->host_count);
+    }
+    free(self->host_blocks);
+    free(self->layout);
+    return status;
 }

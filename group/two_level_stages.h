@@ -4,13 +4,14 @@
  */
 #pragma once
 
+#include "group/layout.h"
 #include "group/two_level.h"
 
 struct two_level {
     struct core_engine engine;
     struct core_engine *inside;
     struct core_engine *between; /* NULL unless this rank leads */
-    struct group_layout *layout;
+    const struct group_roster *roster;
     int rank, size, host;
     int status;         /* of the call that failed */
     size_t round_bytes; /* what a round should carry; equal on all ranks */
@@ -22,7 +23,9 @@ struct two_level {
     const struct core_call *call;
     size_t piece_bytes; /* what a round takes from the buffer, or from each rank's block */
 
-    /* Room for the blocks of one inner call: of each host, and of each rank of this host. */
+    /* While it is one in which each rank has a block: the layout, and room for the blocks of one
+     * inner call, of each host and of each rank of this host. */
+    struct group_layout *layout;
     struct core_block *host_blocks, *local_blocks;
 };
 
@@ -39,8 +42,7 @@ int group_two_level_pipeline(struct two_level *self, const struct two_level_stag
 int group_two_level_barrier(struct two_level *self);
 
 /* The collectives in which each rank has a block. */
-int group_two_level_reduce_scatter(struct two_level *self);
-int group_two_level_allgather(struct two_level *self);
+int group_two_level_blocks(struct two_level *self);
 
 static inline char *two_level_slot(const struct two_level *self, size_t round)
 {

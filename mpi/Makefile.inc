@@ -3,6 +3,7 @@ libengines_la_SOURCES += mpi/gpu.c mpi/gpu.h mpi/library.c mpi/library.h mpi/obj
 # Compiled once for each ABI.
 MPI_ABI_FILES = \
 	mpi/coord.c mpi/coord.h \
+	mpi/courier.c mpi/courier.h \
 	mpi/link.c mpi/link.h \
 	mpi/pmpi.c mpi/pmpi.h \
 	mpi/poll.c mpi/poll.h \

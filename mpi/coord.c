@@ -23,7 +23,25 @@ int mpi_coord_allgather(struct core_coord *coord, const void *mine, void *all, s
 #endif
 }
 
-static const struct core_coord_ops ops = {.allgather = mpi_coord_allgather};
+int mpi_coord_unite(struct core_coord *coord, uint64_t *words, size_t count)
+{
+    MPI_Comm comm = ((struct mpi_coord *)coord)->comm;
+    int bytes = (int)(count * sizeof *words);
+
+#ifdef OPEN_MPI
+    return mpi_status(pmpi.Allreduce(MPI_IN_PLACE, words, bytes, pmpi.byte, pmpi.bit_or, comm),
+                      "take a vote");
+#else
+    MPI_Request request;
+
+    return mpi_complete(
+        pmpi.Iallreduce(MPI_IN_PLACE, words, bytes, pmpi.byte, pmpi.bit_or, comm, &request),
+        &request, "take a vote");
+#endif
+}
+
+static const struct core_coord_ops ops = {.allgather = mpi_coord_allgather,
+                                          .unite = mpi_coord_unite};
 
 void mpi_coord_init(struct mpi_coord *coord, MPI_Comm comm)
 {

@@ -1,7 +1,7 @@
 /*
- * Groups share one communicator, and tags keep them apart: each rank picks the tag on which it
- * receives in a group. It has taken every message sent to that tag by the time it closes the link,
- * so it can pick the tag again without asking anyone.
+ * Groups share one communicator, and tags keep them apart. A group's tag follows from its id, and
+ * no rank has two links with one tag. A rank has taken every message sent to it by the time it
+ * closes the link, so the tag is then free again.
  */
 #include "mpi/link.h"
 
@@ -14,17 +14,13 @@ enum {
     SMALL_BYTES = 64 * CORE_KIB,
 };
 
-struct address {
-    int rank, tag;
-};
-
 struct mpi_link {
     struct core_link link;
-    int pending;
+    const int *world_ranks; /* of the team */
+    int tag, pending;
     bool has_failed;
     MPI_Request requests[MAX_PENDING];
     struct core_transfer *transfers[MAX_PENDING];
-    struct address addresses[]; /* of each rank of the team */
 };
 
 static MPI_Comm world;
@@ -35,17 +31,6 @@ void mpi_link_start(MPI_Comm the_world, int the_first_tag)
 {
     world = the_world;
     first_tag = the_first_tag;
-}
-
-static int take_tag(int *out_tag)
-{
-    for (int tag = first_tag; tag < TAG_COUNT; tag++) {
-        if (!tag_is_taken[tag] && !atomic_exchange(&tag_is_taken[tag], true)) {
-            *out_tag = tag;
-            return CORE_OK;
-        }
-    }
-    return core_fail(CORE_ERR_MEMORY, "over %d communicators span hosts", TAG_COUNT - first_tag);
 }
 
 /* Stock MPI tells no peer of a failed collective either: that is the error handler's job. The tag
@@ -73,10 +58,9 @@ static int track(struct mpi_link *self, struct core_transfer *transfer, int code
 static int start_send(struct core_link *link, struct core_transfer *transfer)
 {
     struct mpi_link *self = (struct mpi_link *)link;
-    struct address to = self->addresses[transfer->peer];
 
     return track(self, transfer,
-                 pmpi.Isend(transfer->buffer, (int)transfer->bytes, pmpi.byte, to.rank, to.tag,
+                 pmpi.Isend(transfer->buffer, (int)transfer->bytes, pmpi.byte, self->world_ranks[transfer->peer], self->tag,
                             world, &self->requests[self->pending]));
 }
 
@@ -86,7 +70,7 @@ static int start_recv(struct core_link *link, struct core_transfer *transfer)
 
     return track(self, transfer,
                  pmpi.Irecv(transfer->buffer, (int)transfer->bytes, pmpi.byte,
-                            self->addresses[transfer->peer].rank, self->addresses[link->rank].tag,
+                            self->world_ranks[transfer->peer], self->tag,
                             world, &self->requests[self->pending]));
 }
 
@@ -118,7 +102,7 @@ static void close_link(struct core_link *link)
     struct mpi_link *self = (struct mpi_link *)link;
 
     if (!self->has_failed)
-        tag_is_taken[self->addresses[link->rank].tag] = false;
+        tag_is_taken[self->tag] = false;
     free(self);
 }
 
@@ -129,25 +113,17 @@ int mpi_link_open(const struct core_team *team, struct core_link **out_link)
                                              .progress = progress,
                                              .abort = abort_link,
                                              .close = close_link};
-    struct address mine = {.tag = -1};
+    int tag = first_tag + (int)(team->coord->id % (uint64_t)(TAG_COUNT - first_tag));
+    struct mpi_link *self = malloc(sizeof *self);
 
     *out_link = NULL;
-    if (team->size == 0)
-        return core_team_exchange(team, CORE_OK, NULL, NULL, sizeof mine);
-
-    struct mpi_link *self = calloc(1, sizeof *self + (size_t)team->size * sizeof mine);
-    int status = self ? take_tag(&mine.tag)
-                      : core_fail(CORE_ERR_MEMORY, "out of memory for a link over MPI");
-
-    pmpi.Comm_rank(world, &mine.rank);
-    status = core_team_exchange(team, status, &mine, self ? self->addresses : NULL, sizeof mine);
-    if (status != CORE_OK || !self) {
-        if (mine.tag >= 0)
-            tag_is_taken[mine.tag] = false;
+    if (!self)
+        return core_fail(CORE_ERR_MEMORY, "out of memory for a link over MPI");
+    if (atomic_exchange(&tag_is_taken[tag], true)) {
         free(self);
-        return status;
+        return core_fail(CORE_ERR_BUSY, "nearly %d communicators span hosts", TAG_COUNT);
     }
-    self->link = core_link_for(team, &ops, SMALL_BYTES);
+    *self = (struct mpi_link){core_link_for(team, &ops, SMALL_BYTES), team->job_ranks, .tag = tag};
     *out_link = &self->link;
     return CORE_OK;
 }

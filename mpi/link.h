@@ -5,8 +5,9 @@
 #include "mpi/pmpi.h"
 
 /* Before any link is opened. Errors on `world` must return, and its tags from `first_tag` on are
- * the links' to use. */
+ * the links' to use, between ranks of different hosts. */
 void mpi_link_start(MPI_Comm world, int first_tag) PER_ABI(mpi_link_start);
 
-/* The team's ranks must all be in that world. */
+/* Local, for a member of a team that has `job_ranks` in that world. It must be followed by a vote:
+ * after CORE_ERR_BUSY on any rank, all close the link, and try again with another id. */
 core_link_open_fn mpi_link_open PER_ABI(mpi_link_open);

@@ -25,6 +25,7 @@ static void load_once(void)
     pmpi.comm_null = MPI_COMM_NULL;
     pmpi.byte = MPI_BYTE;
     pmpi.type_null = MPI_DATATYPE_NULL;
+    pmpi.bit_or = MPI_BOR;
     pmpi.op_null = MPI_OP_NULL;
 }
 

@@ -45,7 +45,6 @@
     X(Comm_remote_size)      \
     X(Comm_set_attr)         \
     X(Comm_set_errhandler)   \
-    X(Comm_set_name)         \
     X(Comm_size)             \
     X(Comm_split)            \
     X(Comm_test_inter)       \
@@ -57,6 +56,7 @@
     X(Grequest_start)        \
     X(Group_difference)      \
     X(Group_free)            \
+    X(Group_incl)            \
     X(Group_size)            \
     X(Group_translate_ranks) \
     X(Iallgather)            \
@@ -110,7 +110,7 @@ struct mpi_table {
                                int *);
     MPI_Comm comm_world, comm_self, comm_null;
     MPI_Datatype byte, type_null;
-    MPI_Op op_null;
+    MPI_Op op_null, bit_or;
 };
 
 extern struct mpi_table pmpi PER_ABI(pmpi);

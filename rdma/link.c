@@ -12,7 +12,6 @@
 #include <string.h>
 
 enum {
-    SMALL_BYTES = 16 << 10, /* 1.3 us at 100 Gb/s */
     MIN_WINDOW = 8,
     MAX_SLOT_BYTES = 16 << 10,
     MAX_PIECE_BYTES = 64 << 10,
@@ -259,7 +258,7 @@ static int open_link(const struct core_team *team, bool takes_software, struct c
     int status = CORE_OK;
 
     if (self) {
-        self->link = core_link_for(team, &ops, SMALL_BYTES);
+        self->link = core_link_for(team, &ops, RDMA_SMALL_BYTES);
         status = !takes_software && was_blocked
                      ? core_fail(CORE_ERR_UNAVAILABLE, "an earlier group found RDMA blocked")
                      : prepare(self, takes_software, &card);

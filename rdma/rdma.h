@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+enum { RDMA_SMALL_BYTES = 16 << 10 }; /* 1.3 us at 100 Gb/s */
+
 /* On any usable device. For a forced engine, and for groups that have no MPI to fall back on. */
 core_link_open_fn rdma_link_open;
 

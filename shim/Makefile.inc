@@ -6,6 +6,7 @@ libpgshim_la_SOURCES = \
 	shim/launch/job.c shim/launch/job.h \
 	shim/launch/launch.c shim/launch/launch.h \
 	shim/launch/pmi.c \
+	shim/life.c shim/life.h shim/life_calls.def \
 	shim/name.h \
 	shim/pattern.c shim/pattern.h \
 	shim/rebind.c \
@@ -47,6 +48,7 @@ SHIM_ABI_FILES = \
 	shim/span.h \
 	shim/report.c shim/report.h \
 	shim/roll_call.c shim/roll_call.h \
+	shim/setup.c shim/setup.h \
 	shim/start.c \
 	shim/types.c shim/types.h \
 	shim/world.c shim/world.h

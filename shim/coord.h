@@ -3,7 +3,8 @@
 
 #include "shim/comm.h"
 
-void shim_coord_init(struct shim_comm *comm, MPI_Comm handle) PER_ABI(shim_coord_init);
+/* The caller sets its handle. */
+void shim_coord_init(struct shim_comm *comm, int rank, int size) PER_ABI(shim_coord_init);
 
 /* Collective over the world, in MPI_Finalize. */
 void shim_coords_finish(void) PER_ABI(shim_coords_finish);

@@ -7,6 +7,7 @@
 #include "shim/guard.h"
 #include "shim/ragged.h"
 #include "shim/report.h"
+#include "shim/setup.h"
 #include "shim/unserved.h"
 
 int shim_raise(const struct shim_args *args, int status)
@@ -29,6 +30,15 @@ int shim_recover(struct shim_comm *comm, const struct shim_args *args, const str
     if (status == CORE_ERR_LENGTHS)
         status = shim_drain_after(comm, args, shim_run_ragged(comm, args, plan));
     return status == CORE_OK ? MPI_SUCCESS : shim_raise(args, status);
+}
+
+void shim_enter_unsettled(struct shim_comm *comm, const struct core_call *call,
+                          enum core_route verdict)
+{
+    shim_setup_in_call(comm, call->coll, verdict);
+    shim_enter(&comm->group, call, verdict);
+    if (verdict == SHIM_DESCRIBED && group_connect_if_due(&comm->group, call->coll) != CORE_OK)
+        shim_world_stop(true);
 }
 
 int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)

@@ -28,34 +28,36 @@ int shim_recover(struct shim_comm *comm, const struct shim_args *args, const str
 int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)
     PER_ABI(shim_run_foreign);
 
-/* The route of a call, given what shim_describe said. This is where a group is set up. */
+/* shim_enter, on a group that has yet to be set up, or to connect. */
+void shim_enter_unsettled(struct shim_comm *comm, const struct core_call *call,
+                          enum core_route verdict) PER_ABI(shim_enter_unsettled);
+
+CORE_INLINE void shim_enter(struct group *group, const struct core_call *call,
+                            enum core_route verdict)
+{
+    /* MPI refuses an invalid call at once, and the program may go on without it. */
+    if (CORE_LIKELY(verdict == SHIM_DESCRIBED))
+        group_enter(group, call, CORE_CLAIM_MPI);
+    else if (verdict != CORE_STOCK_ARGUMENT)
+        group_enter(group, call,
+                    CORE_CLAIM_MPI |
+                        (verdict == CORE_STOCK_EMPTY ? CORE_CLAIM_EMPTY : CORE_CLAIM_FOREIGN));
+}
+
+/* The route of a call, given what shim_describe said. */
 CORE_INLINE enum core_route shim_route(struct shim_comm *comm, const struct core_call *call,
                                        enum core_route verdict)
 {
     struct group *group = &comm->group;
 
-    if (CORE_UNLIKELY(verdict != SHIM_DESCRIBED)) {
-        /* MPI refuses an invalid call at once, and the program may go on without it. */
-        if (verdict != CORE_STOCK_ARGUMENT)
-            group_enter(group, call,
-                        CORE_CLAIM_MPI |
-                            (verdict == CORE_STOCK_EMPTY ? CORE_CLAIM_EMPTY : CORE_CLAIM_FOREIGN));
+    if (CORE_UNLIKELY(group->is_unsettled))
+        shim_enter_unsettled(comm, SHIM_COPY(call), verdict);
+    else
+        shim_enter(group, call, verdict);
+    if (CORE_UNLIKELY(verdict != SHIM_DESCRIBED))
         return verdict;
-    }
-    if (CORE_UNLIKELY(group->routes[call->coll] == CORE_STOCK_BEFORE_SETUP) &&
-        group_setup_is_due(group, call->coll))
-        shim_comm_setup(comm);
-    group_enter(group, call, CORE_CLAIM_MPI);
     return CORE_UNLIKELY(group->rules) ? group_route_by_table(group, SHIM_COPY(call))
                                        : group->routes[call->coll];
-}
-
-/* Whether no call of this collective on this communicator can be ours. */
-CORE_INLINE bool shim_is_left_to_stock(const struct shim_comm *comm, enum core_coll coll)
-{
-    enum core_route route = comm->group.routes[coll];
-
-    return core_route_is_stock(route) && route != CORE_STOCK_BEFORE_SETUP;
 }
 
 CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,

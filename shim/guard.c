@@ -6,6 +6,7 @@
 #include "shim/describe.h"
 #include "shim/meeting.h"
 #include "shim/roll_call.h"
+#include "shim/setup.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,7 +29,8 @@ static struct shim_guard_state *new_state(const struct shim_comm *comm)
     state->reaches_outside_world = false;
     for (int rank = 0; rank < size; rank++)
         state->reaches_outside_world |= state->world_ranks[rank] == MPI_UNDEFINED;
-    state->id = core_hash(0, state->world_ranks, list_bytes);
+    state->id = core_hash(comm->coord.coord.id, state->world_ranks, list_bytes);
+    state->has_own_id = comm->has_id;
     state->calls = 0;
     return state;
 }
@@ -87,13 +89,13 @@ void shim_guard_stop(const char *variable, const struct shim_comm *comm, enum co
 /*
  * A blocking call into MPI cannot be watched, so ranks first meet here, where they can be. Ranks
  * that come with different collectives or roots would hang right after. The first meeting also
- * gives the communicator its id.
+ * gives an id to a communicator that has none.
  */
 static void pass_gate(struct shim_comm *comm, const struct shim_args *args,
                       const struct core_call *call)
 {
     uint64_t purpose = (uint64_t)call->coll << 32 | (unsigned)shim_root_of(call);
-    uint64_t id = comm->guard->calls > 1 ? comm->guard->id : comm->guard->id ^ core_clock_ns();
+    uint64_t id = comm->guard->has_own_id ? comm->guard->id : comm->guard->id ^ core_clock_ns();
     uint64_t words[] = {purpose, ~purpose, comm->group.rank == 0 ? id : UINT64_MAX};
 
     current.at_gate = true;
@@ -101,6 +103,7 @@ static void pass_gate(struct shim_comm *comm, const struct shim_args *args,
         shim_world_stop(true);
     current.at_gate = false;
     comm->guard->id = words[2];
+    comm->guard->has_own_id = true;
     if (words[0] != ~words[1])
         shim_agree(core_settings.verify ? "PGSHIM_VERIFY" : "about to hang", comm, args, call);
 }
@@ -142,7 +145,7 @@ void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
     if (!comm->guard && !comm->is_inter) {
         comm->guard = new_state(comm);
         if (comm->guard->reaches_outside_world)
-            group_set_route(&comm->group, CORE_STOCK_OUTSIDE_WORLD);
+            group_leave_to_stock(&comm->group, CORE_STOCK_OUTSIDE_WORLD);
     }
     if (comm->is_inter || comm->guard->reaches_outside_world) {
         require_exact(
@@ -154,7 +157,9 @@ void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
     if (group_hang_is_watched()) {
         current = (struct shim_guard){.comm = comm, .coll = args->coll};
         shim_roll_call_watch(&current);
-        if (comm->guard->calls == 1 || blocks_in_mpi(comm, call, described))
+        if (comm->is_on_one_host && !shim_is_left_to_stock(comm, args->coll))
+            shim_setup_in_call(comm, args->coll, described);
+        if (!comm->guard->has_own_id || blocks_in_mpi(comm, call, described))
             pass_gate(comm, args, call);
     }
     if (core_settings.verify)

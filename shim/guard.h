@@ -7,7 +7,8 @@
 /* What the guards know of a communicator. One allocation. */
 struct shim_guard_state {
     bool reaches_outside_world; /* so its other ranks may have no guards */
-    /* Equal on all its ranks. Until its first call is under way, also equal for its duplicates. */
+    bool has_own_id;            /* or else its duplicates share it, until ranks first meet */
+    /* Equal on all its ranks. */
     _Atomic uint64_t id;
     uint64_t calls;
     int world_ranks[];

@@ -19,6 +19,7 @@ enum {
     ROUTES,
     ASIDE,
     TOOLS,
+    SEES_BIRTHS,
     FIRST_SETTING,
     FACT_COUNT = 128
 };
@@ -127,7 +128,7 @@ static int judge(const struct fact *facts)
     return CORE_OK;
 }
 
-uint64_t shim_handshake(int settings_status, uint64_t tools_digest)
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births)
 {
     bool valid = settings_status == CORE_OK, first = shim_world.rank == 0;
     uint64_t aside = shim_aside_reasons();
@@ -145,6 +146,7 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest)
         [REPORTING] = fact_of(shim_report_kind() != SHIM_REPORT_OFF),
         [ASIDE] = fact_of(aside),
         [TOOLS] = fact_of(tools_digest),
+        [SEES_BIRTHS] = fact_of(*sees_births),
     };
 
     for (size_t i = 0; i < core_setting_count; i++) {
@@ -158,6 +160,7 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest)
         shim_world_stop(first || facts[RANK_0_VALID].value);
     if (judge(facts) != CORE_OK)
         shim_world_stop(!is_agreed(facts[RELEASE]) || (first && facts[SETTINGS_VALID].value));
+    *sees_births = facts[SEES_BIRTHS].value;
     return ~facts[ASIDE].complement | (uint64_t)!is_agreed(facts[TOOLS])
                                           << CORE_STOCK_PRELOAD_ORDER;
 }

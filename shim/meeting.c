@@ -6,7 +6,6 @@
 #include "shim/meeting.h"
 
 #include "shim/guard.h"
-#include "shim/traffic.h"
 #include "shim/types.h"
 #include "shim/world.h"
 
@@ -17,16 +16,6 @@ enum { BYTES = SHIM_MEETING_WORDS * sizeof(uint64_t) };
 #ifdef OPEN_MPI
 static MPI_Comm venue; /* a duplicate of the world, on which a communicator's id gives its tag */
 static unsigned tag_count;
-
-static void note_idup(uintptr_t parent, bool is_fortran)
-{
-    MPI_Comm (*from_fortran)(int) = mpi_library_symbol("PMPI_Comm_f2c");
-    struct shim_comm *comm =
-        shim_comm_find(is_fortran ? from_fortran(*(const int *)parent) : (MPI_Comm)parent);
-
-    if (comm)
-        comm->has_had_idup = true;
-}
 
 void shim_meetings_start(void)
 {
@@ -40,12 +29,10 @@ void shim_meetings_start(void)
         shim_world_stop(true);
     pmpi.Comm_get_attr(pmpi.comm_world, MPI_TAG_UB, &max_tag, &found);
     tag_count = (unsigned)*max_tag;
-    shim_traffic.on_idup = note_idup;
 }
 
 void shim_meetings_finish(void)
 {
-    shim_traffic.on_idup = NULL;
     if (venue)
         pmpi.Comm_free(&venue);
 }
@@ -90,7 +77,7 @@ int shim_meet(const struct shim_comm *comm, uint64_t words[static SHIM_MEETING_W
     MPI_Request request;
 
 #ifdef OPEN_MPI
-    if (comm->has_had_idup && (comm->guard->calls > 1 || handle == pmpi.comm_world))
+    if (comm->has_had_idup && comm->guard->has_own_id)
         return meet_by_messages(comm, words);
     /* It has no id of its own yet, so only a blocking call can tell it from its duplicates. */
     if (comm->has_had_idup)

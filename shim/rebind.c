@@ -126,8 +126,10 @@ static const char *stand_in_for(const char *name, bool is_taken_earlier)
 
     if (stand_in || is_taken_earlier)
         return stand_in;
-    stand_in = find_in(shim_entry_stand_ins, name);
-    return stand_in ? stand_in : find_in(shim_traffic_stand_ins, name);
+    if ((stand_in = find_in(shim_entry_stand_ins, name)) ||
+        (stand_in = find_in(shim_life_stand_ins, name)))
+        return stand_in;
+    return find_in(shim_traffic_stand_ins, name);
 }
 
 static void lead_to_us(const struct scan *scan, const struct reference *reference,
@@ -152,8 +154,10 @@ static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call
     const Elf64_Sym *symbol = &scan->object.symbols[ELF64_R_SYM(relocation->r_info)];
     const char *name = scan->object.strings + symbol->st_name;
 
-    if ((strncasecmp(name, "mpi_", 4) != 0 && strncmp(name, "PMPI_Init", 9) != 0) ||
-        !has_listed(scan))
+    bool is_ours = strncasecmp(name, "mpi_", 4) == 0 ||
+                   (strncmp(name, "PMPI_", 5) == 0 && stand_in_for(name, false));
+
+    if (!is_ours || !has_listed(scan))
         return;
 
     const char **slot = (const char **)(scan->object.base + relocation->r_offset);

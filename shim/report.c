@@ -43,7 +43,7 @@ void shim_report_finish(void)
     if (status == CORE_OK && shim_world.rank == 0) {
         pmpi.Get_library_version(version, &length);
         version[strcspn(version, ",\n")] = '\0';
-        status = shim_report_write(&(struct shim_report){shim_world.size, shim_world.host_count,
+        status = shim_report_write(&(struct shim_report){shim_world.size, shim_world.job.host_count,
                                                          version, core_clock_ns() - start_ns, &sum,
                                                          shim_unserved_reason});
     }

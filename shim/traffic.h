@@ -28,7 +28,6 @@ struct shim_traffic {
     bool is_serial;         /* no two threads call MPI at once */
     enum mpi_abi abi;       /* MPI_LIBRARY_NONE while nothing is counted */
     uintptr_t no_proc_message;                          /* MPI_MESSAGE_NO_PROC */
-    void (*on_idup)(uintptr_t parent, bool is_fortran); /* for shim/meeting.c; usually NULL */
 };
 
 extern struct shim_traffic shim_traffic CORE_HIDDEN;

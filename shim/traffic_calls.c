@@ -1,5 +1,6 @@
 /* The names that feed shim/traffic.h. Each goes on to its next definition. */
 #include "mpi/objects.h"
+#include "shim/life.h"
 #include "shim/name.h"
 #include "shim/traffic.h"
 
@@ -153,9 +154,11 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define ONE_SIDED(n, last) BEFORE(n, shim_traffic_begin(SHIM_ROLE_ONE_SIDED, 0))
 #define ICOLLECTIVE(n, last) AFTER(n, shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)))
 #define IDUP(n, last) \
-    if (shim_traffic.on_idup) \
-        shim_traffic.on_idup(WORD(0), is_fortran); \
-    ICOLLECTIVE(n, last)
+    static _Atomic int known; \
+    int code = shim_life_make(next, !is_fortran && shim_life_is_mpis_own(next, &known), words, \
+                              (last)-1, SHIM_BIRTH_LATE_COPY); \
+    shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)); \
+    return code
 #define START(n, last) AFTER(n, shim_traffic_restart(ONE_REQUEST))
 #define STARTALL(n, last) AFTER(n, shim_traffic_restart(REQUESTS))
 #define WAIT(n, last) BEFORE(n, shim_traffic_complete(ONE_REQUEST))
@@ -174,7 +177,7 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define DEFINE(name, n, c_n, kind, fortran, counts)                                               \
     SHIM_DEFINE_PASS(name, n, if (!(counts)) return SHIM_JUMP(next, n);                           \
                      const bool is_fortran __attribute__((unused)) = fortran;                     \
-                     const uintptr_t words[(n) + 6] __attribute__((unused)) = {SHIM_WORDS_##n()}; \
+                     const uintptr_t words[(n) + 10] __attribute__((unused)) = {SHIM_WORDS_##n()}; \
                      kind(n, (c_n)-1))
 
 /* Fortran has one argument more. The MPICH family's older bindings call the C names. */

@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/wait.h"
 #include "mpi/coord.h"
+#include "mpi/courier.h"
 #include "mpi/link.h"
 #include "mpi/poll.h"
 #include "shim/aside.h"
@@ -10,9 +11,11 @@
 #include "shim/coord.h"
 #include "shim/drain.h"
 #include "shim/layout.h"
+#include "shim/life.h"
 #include "shim/meeting.h"
 #include "shim/report.h"
 #include "shim/roll_call.h"
+#include "shim/setup.h"
 #include "shim/tools.h"
 #include "shim/types.h"
 
@@ -41,36 +44,24 @@ static bool drive_mpi(void)
     return shim_traffic_is_pending();
 }
 
-static int compare_hosts(const void *left, const void *right)
+static int open_job(bool stands_aside)
 {
-    uint64_t a = ((const struct core_place *)left)->host;
-    uint64_t b = ((const struct core_place *)right)->host;
-
-    return (a > b) - (a < b);
-}
-
-/* Ranks of other communicators compete for the same CPUs, so crowding is the world's matter. */
-static int survey(void)
-{
-    struct core_place *places = calloc((size_t)shim_world.size, sizeof *places);
+    static struct shm_sharing sharing = {.send = mpi_courier_send,
+                                         .receive = mpi_courier_receive,
+                                         .has_sent_all = mpi_courier_has_sent_all,
+                                         .give_up = mpi_courier_give_up};
+    bool shares = !stands_aside && shim_world.options.engine != CORE_ENGINE_MPI &&
+                  !group_link_is_forced(&shim_world.options);
     struct mpi_coord coord;
+    int thread_level;
 
-    if (!places)
-        return core_fail(CORE_ERR_MEMORY, "out of memory in MPI_Init");
+    pmpi.Query_thread(&thread_level);
+    sharing.is_threaded = thread_level == MPI_THREAD_MULTIPLE;
+    sharing.tag_count = mpi_courier_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
     mpi_coord_init(&coord, shim_world.comm);
 
-    int status =
-        coord.coord.ops->allgather(&coord.coord, core_place_here(), places, sizeof *places);
-    if (status == CORE_OK && core_place_is_crowded(places, shim_world.size, shim_world.rank)) {
-        core_log(CORE_LOG_DEBUG, "ranks outnumber CPUs: waits will not spin");
-        core_wait_set_crowded();
-    }
-    qsort(places, (size_t)shim_world.size, sizeof *places, compare_hosts);
-    for (int i = 0; i < shim_world.size; i++) {
-        shim_world.host_count += i == 0 || places[i].host != places[i - 1].host;
-        shim_world.has_gpu |= places[i].has_gpu;
-    }
-    free(places);
+    int status = group_job_open(&coord.coord, shares ? &sharing : NULL, &shim_world.job);
+    shim_world.has_gpu = shim_world.job.has_gpu;
     return status;
 }
 
@@ -90,11 +81,13 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     bool has_served = shim_world.mode != SHIM_ASIDE;
 
     shim_world.mode = SHIM_OFF;
+    shim_life = NULL;
     if (has_served) {
         shim_drain_finish();
         shim_roll_call_finish();
         shim_meetings_finish();
         shim_coords_finish();
+        shim_setup_finish();
     }
     shim_report_finish();
     if (shim_world.comm != pmpi.comm_self) {
@@ -104,7 +97,7 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     return MPI_SUCCESS;
 }
 
-static int attach(void)
+static int attach(bool stands_aside)
 {
     MPI_Request request;
     int status = mpi_complete(pmpi.Comm_idup(pmpi.comm_world, &shim_world.comm, &request), &request,
@@ -115,7 +108,7 @@ static int attach(void)
     pmpi.Comm_set_errhandler(shim_world.comm, MPI_ERRORS_RETURN);
     core_wait_set_progress(drive_mpi);
     mpi_link_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
-    return survey();
+    return open_job(stands_aside);
 }
 
 /* Another rank may make the same call in a language, or a form, that the tool does not wrap. */
@@ -142,12 +135,17 @@ void shim_world_start(void)
         core_settings_warn_unknown();
 
     struct shim_tools tools = shim_tools_before_us();
-    uint64_t aside = shim_handshake(settings_status, tools.digest);
+    bool sees_births = !shim_life_is_hidden();
+    uint64_t aside = shim_handshake(settings_status, tools.digest, &sees_births);
     int key;
 
+    shim_world.options =
+        (struct group_options){.engine = (enum core_engine_choice)core_settings.engine,
+                               .has_stock = true,
+                               .open_link = mpi_link_open};
     /* Where ranks may die, we wait for none from here on. */
     shim_world.comm = pmpi.comm_self;
-    if ((!(aside >> CORE_STOCK_FAULT_TOLERANCE & 1) && attach() != CORE_OK) ||
+    if ((!(aside >> CORE_STOCK_FAULT_TOLERANCE & 1) && attach(aside) != CORE_OK) ||
         shim_report_start() != CORE_OK)
         shim_world_stop(true);
     pmpi.Comm_create_keyval(shim_attribute_not_copied, finish, &key, NULL);
@@ -163,22 +161,16 @@ void shim_world_start(void)
     }
     shim_types_load();
     shim_layouts_start();
-    shim_comms_start();
+    shim_comms_start(sees_births);
     shim_drain_start();
     shim_roll_call_start();
     shim_meetings_start();
 
     const bool *checks_arguments = mpi_library_symbol("ompi_mpi_param_check");
     shim_world.checks_arguments = checks_arguments && *checks_arguments;
-    shim_world.options =
-        (struct group_options){.engine = (enum core_engine_choice)core_settings.engine,
-                               .has_stock = true,
-                               .open_link = mpi_link_open,
-                               .link_route = CORE_STOCK_NO_FABRIC,
-                               .two_level_route = CORE_ROUTE_SHM_MPI};
     shim_world.mode = shim_reporting || shim_guards_are_on() ? SHIM_WATCHED : SHIM_PLAIN;
     if (shim_world.rank == 0)
         core_log(CORE_LOG_INFO, PACKAGE_STRING " serves %s: %d ranks on %d host%s",
-                 mpi_library_find().soname, shim_world.size, shim_world.host_count,
-                 shim_world.host_count == 1 ? "" : "s");
+                 mpi_library_find().soname, shim_world.size, shim_world.job.host_count,
+                 shim_world.job.host_count == 1 ? "" : "s");
 }

@@ -1,7 +1,7 @@
 /* The shim's life in one process: from the end of MPI_Init to the start of MPI_Finalize. */
 #pragma once
 
-#include "group/group.h"
+#include "group/job.h"
 #include "mpi/pmpi.h"
 
 enum shim_mode {
@@ -19,10 +19,10 @@ struct shim_world {
     /* Our duplicate of MPI_COMM_WORLD, on which errors return. With fault tolerance, MPI_COMM_SELF.
      */
     MPI_Comm comm;
-    int host_count;
     bool has_gpu;          /* some rank sees a GPU device file */
     bool checks_arguments; /* this is Open MPI, with its argument check on */
     struct group_options options;
+    struct group_job job;
 };
 
 extern struct shim_world shim_world PER_ABI(shim_world);
@@ -35,5 +35,6 @@ void shim_world_start(void) PER_ABI(shim_world_start);
 _Noreturn void shim_world_stop(bool speak_first) PER_ABI(shim_world_stop);
 
 /* Collective. Stops the job unless every rank has the shim, valid settings (`settings_status`) and
- * the same shared ones. Gives all ranks' reasons to stand aside. */
-uint64_t shim_handshake(int settings_status, uint64_t tools_digest) PER_ABI(shim_handshake);
+ * the same shared ones. Gives all ranks' reasons to stand aside. `sees_births` becomes false if
+ * it is on any rank. */
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births) PER_ABI(shim_handshake);

@@ -1,8 +1,9 @@
 libengines_la_SOURCES += \
-	shm/bcast.c shm/move.c shm/pair.c shm/reduce.c shm/single.c shm/stream.c \
+	shm/bcast.c shm/eager.c shm/move.c shm/pair.c shm/reduce.c shm/single.c shm/stream.c \
+	shm/arena.c shm/arena.h shm/heap.c shm/heap.h shm/kit.c shm/kit.h shm/lines.c shm/lines.h \
 	shm/copy.c shm/copy.h \
 	shm/engine.c shm/shm.h shm/state.h \
-	shm/exchange.h shm/ring.c shm/ring.h \
+	shm/exchange.h shm/ring.c shm/ring.h shm/room.c shm/spill.c \
 	shm/model.c shm/model.h \
 	shm/segment.c shm/segment.h \
 	shm/tree.c shm/tree.h

@@ -1,13 +1,14 @@
 /*
- * Bcast: the root streams through its slots, and does not wait for its receivers until they fill.
+ * Bcast: the root streams through its kit's buffers, and does not wait for its receivers until it
+ * has as many on loan as it may.
  *
  * The root's length counts. Programs that give the receivers a larger count are wrong by the
  * standard, but common, and work on stock MPI. So the first message holds the length: in its stamp
- * if the data fits the cell, and else in the cell, while the data goes to slots.
+ * if the data fits the cell, and else in the parcel.
  */
 #include "shm/state.h"
 
-enum { LENGTH_IN_CELL = SHM_CELL_PAYLOAD_BYTES + 1 };
+enum { LENGTH_IN_PARCEL = SHM_CELL_PAYLOAD_BYTES + 1 };
 
 static bool write_chunk(struct shm_state *shm, const char *chunk, size_t bytes, size_t length)
 {
@@ -18,8 +19,9 @@ static bool write_chunk(struct shm_state *shm, const char *chunk, size_t bytes, 
     if (!payload)
         return false;
     shm_stream_copy(shm, payload, chunk, bytes);
-    memcpy(shm_cell(ring, ring->rank, step.number)->payload, &length, sizeof length);
-    shm_publish(ring, &step);
+    shm_own_cell(ring, &step)->parcel.whole_bytes = length;
+    if (!shm_publish(ring, &step, SHM_EVERYONE, payload, bytes))
+        return false;
     shm_finish(ring, &step);
     return true;
 }
@@ -48,7 +50,7 @@ static void stream(struct shm_state *shm, const struct core_call *call, size_t l
 {
     int size = shm->ring.size;
 
-    if (length / (size_t)size >= shm->single_min_bytes) {
+    if (length > SHM_SMALL_BYTES && length / (size_t)size >= shm->single_min_bytes) {
         struct core_call whole = *call;
 
         whole.bytes = length;
@@ -72,7 +74,7 @@ static int send(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
 
-    ring->stamp |= core_min(call->bytes, LENGTH_IN_CELL);
+    ring->stamp |= core_min(call->bytes, LENGTH_IN_PARCEL);
     if (call->bytes > SHM_CELL_PAYLOAD_BYTES) {
         stream(shm, call, call->bytes);
         return ring->status;
@@ -83,7 +85,7 @@ static int send(struct shm_state *shm, const struct core_call *call)
     if (!payload)
         return ring->status;
     shm_copy(payload, shm_input(shm, call, 0, 0, 0, call->bytes), call->bytes);
-    shm_publish(ring, &step);
+    shm_publish(ring, &step, SHM_EVERYONE, payload, call->bytes);
     shm_finish(ring, &step);
     return CORE_OK;
 }
@@ -91,11 +93,11 @@ static int send(struct shm_state *shm, const struct core_call *call)
 static int receive(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
-    const struct shm_cell *cell = shm_cell(ring, call->root, ring->step + 1);
 
     shm_stream_read_ahead(ring, call->root);
-    if (!shm_flag_is(&cell->flag, ring->step + 1) &&
-        !shm_ring_wait_for_flag(ring, cell, ring->step + 1, call->root, false))
+
+    const struct shm_cell *cell = shm_await_cell(ring, ring->step + 1, call->root);
+    if (!cell)
         return ring->status;
 
     size_t length = (uint32_t)cell->stamp;
@@ -103,8 +105,8 @@ static int receive(struct shm_state *shm, const struct core_call *call)
     if (CORE_UNLIKELY(cell->stamp != ring->stamp) && !shm_ring_tolerate(ring, cell, call->root))
         return ring->status;
     ring->ledger.news = shm_news_of(cell);
-    if (length == LENGTH_IN_CELL) {
-        memcpy(&length, cell->payload, sizeof length);
+    if (length == LENGTH_IN_PARCEL) {
+        length = cell->parcel.whole_bytes;
         stream(shm, call, length);
     } else {
         struct shm_step step = shm_begin(ring, 0);

@@ -9,7 +9,7 @@ CORE_INLINE int compare_step(struct shm_ring *ring, const struct shm_step *step)
             return ring->status;
     if (!core_ledger_has_dissent(&ring->ledger))
         return CORE_OK;
-    shm_abandon(ring, step);
+    shm_finish_now(ring, step);
     return CORE_ERR_LENGTHS;
 }
 
@@ -24,7 +24,7 @@ CORE_INLINE int compare_exchange(struct shm_ring *ring, size_t bytes)
 static int compare_in_cells(struct shm_ring *ring)
 {
     struct shm_step step = shm_begin(ring, 0);
-    int status = shm_send(ring, &step, NULL, 0) ? compare_step(ring, &step) : ring->status;
+    int status = shm_send(ring, &step, SHM_EVERYONE, NULL, 0) ? compare_step(ring, &step) : ring->status;
 
     if (status == CORE_OK)
         shm_finish(ring, &step);
@@ -33,7 +33,7 @@ static int compare_in_cells(struct shm_ring *ring)
 
 int shm_compare_in_boxes(struct shm_ring *ring)
 {
-    shm_exchange_begin(ring);
+    shm_exchange_begin(ring, 0);
     for (int distance = 1; distance < ring->size; distance++)
         shm_post(ring, shm_peer(ring, distance), NULL, 0);
     return compare_exchange(ring, 0);
@@ -58,11 +58,11 @@ int shm_allgather(struct shm_state *shm, const struct core_call *call)
         if (own_bytes > 0) {
             const char *send = shm_input(shm, call, ring->rank, 0, at, own_bytes);
 
-            if (!shm_send(ring, &step, send, own_bytes))
+            if (!shm_send(ring, &step, SHM_EVERYONE, send, own_bytes))
                 return ring->status;
             if (!shm_is_in_place(shm, call, own.offset_bytes))
                 shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
-        } else if (at == 0 && !shm_send(ring, &step, NULL, 0)) {
+        } else if (at == 0 && !shm_send(ring, &step, SHM_EVERYONE, NULL, 0)) {
             return ring->status;
         }
         for (int distance = 2; distance < ring->size; distance++)
@@ -99,14 +99,14 @@ size_t shm_move_long(struct shm_state *shm, const struct core_call *call, size_t
     char *recv = call->recv, *own_out = recv + core_call_block(call, ring->rank).offset_bytes;
 
     for (size_t at = 0; at < end; at += bytes) {
-        shm_exchange_begin(ring);
+        shm_exchange_begin(ring, bytes);
         for (int distance = 1; distance < ring->size; distance++) {
             int peer = shm_peer(ring, distance);
 
             if (at == 0)
                 shm_post(ring, peer, send + send_stride * (size_t)peer, bytes);
             else
-                shm_post_written(ring, peer);
+                shm_post_written(ring, peer, bytes);
         }
         if (own_in != own_out)
             shm_copy_uncached(own_out + at, own_in + at, bytes);
@@ -145,7 +145,7 @@ int shm_alltoall(struct shm_state *shm, const struct core_call *call)
     for (size_t at = done; at < block_bytes; at += ring->box_bytes) {
         size_t bytes = core_min(block_bytes - at, ring->box_bytes);
 
-        shm_exchange_begin(ring);
+        shm_exchange_begin(ring, bytes);
         for (int distance = 1; distance < ring->size; distance++) {
             int peer = shm_peer(ring, distance);
 
@@ -161,7 +161,8 @@ int shm_alltoall(struct shm_state *shm, const struct core_call *call)
         /* Backwards, since the rank before this one posted to it first. */
         for (int distance = ring->size - 1; distance > 0; distance--) {
             int peer = shm_peer(ring, distance);
-            const char *payload = shm_collect(ring, peer, bytes);
+            const char *payload =
+                at == 0 ? shm_collected(ring, peer) : shm_collect(ring, peer, bytes);
 
             if (!payload)
                 return ring->status;

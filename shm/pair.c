@@ -4,7 +4,7 @@
 CORE_INLINE const char *swap(struct shm_ring *ring, const void *data, size_t bytes,
                              size_t their_bytes)
 {
-    shm_exchange_begin(ring);
+    shm_exchange_begin(ring, core_max(bytes, their_bytes));
     shm_post(ring, 1 - ring->rank, data, bytes);
     return shm_collect(ring, 1 - ring->rank, their_bytes);
 }
@@ -45,8 +45,11 @@ static int allreduce_halves(struct shm_state *shm, const struct core_call *call)
         /* The box that brought the peer's input takes the result back. */
         combine(ring, call, half, send + starts[rank], half, sizes[rank]);
         shm_copy_result(recv + starts[rank], half, sizes[rank], call->bytes);
-        shm_exchange_begin(ring);
-        shm_post_written(ring, peer);
+        shm_exchange_begin(ring, first);
+        if (CORE_LIKELY(ring->swaps_boxes))
+            shm_post_written(ring, peer, sizes[rank]);
+        else
+            shm_post(ring, peer, recv + starts[rank], sizes[rank]);
         if (!(half = shm_collect(ring, peer, sizes[peer])))
             break;
         shm_copy_result(recv + starts[peer], half, sizes[peer], call->bytes);
@@ -97,7 +100,7 @@ int shm_pair_allgather(struct shm_state *shm, const struct core_call *call)
         size_t other_bytes = core_piece(other.bytes, at, SHM_SLOT_BYTES);
         const char *send = shm_input(shm, call, ring->rank, 0, at, own_bytes), *theirs;
 
-        shm_exchange_begin(ring);
+        shm_exchange_begin(ring, core_max(own_bytes, other_bytes));
         shm_post(ring, peer, send, own_bytes);
         if (!shm_is_in_place(shm, call, own.offset_bytes))
             shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
@@ -131,7 +134,8 @@ int shm_pair_reduce(struct shm_state *shm, const struct core_call *call)
             if (!payload)
                 break;
             shm_stream_copy(shm, payload, send, step.bytes);
-            shm_publish(ring, &step);
+            if (!shm_publish(ring, &step, call->root, payload, step.bytes))
+                break;
         } else {
             const char *theirs = shm_await(ring, &step, writer);
 

@@ -1,11 +1,9 @@
 /*
- * Barrier and the reductions. Small ones climb the tree. In large ones each rank
+ * Barrier and the reductions. A small Allreduce climbs the tree. In large ones each rank
  * reduces one slice of everybody's input, in rank order, so it reads about two buffers' worth
  * however many ranks there are.
  */
 #include "shm/state.h"
-
-enum { EVERYONE = -1 };
 
 int shm_barrier(struct shm_state *shm, const struct core_call *call)
 {
@@ -17,7 +15,7 @@ int shm_barrier(struct shm_state *shm, const struct core_call *call)
         const struct shm_level *level = &shm->tree.levels[depth];
         struct shm_step step = shm_begin(ring, 0);
 
-        if (level->firsts[level->own] == ring->rank && !shm_send(ring, &step, NULL, 0))
+        if (level->firsts[level->own] == ring->rank && !shm_send(ring, &step, SHM_LEVEL(depth), NULL, 0))
             return ring->status;
         for (int i = 0; level->count > 2 && i < level->count; i++)
             shm_prefetch(ring, &step, level->firsts[i]);
@@ -41,7 +39,7 @@ CORE_INLINE bool fold_level(struct shm_state *shm, const struct core_reduction *
         shm_prefetch(&shm->ring, step, level->firsts[i]);
     for (int i = 0; i < level->count; i++) {
         const char *value = i == level->own ? own : shm_await(&shm->ring, step, level->firsts[i]);
-        char *to = i == level->count - 1 ? out : shm->partial;
+        char *to = i == level->count - 1 ? out : shm->ring.kit->partial;
 
         if (!value)
             return false;
@@ -52,32 +50,26 @@ CORE_INLINE bool fold_level(struct shm_state *shm, const struct core_reduction *
     return true;
 }
 
-/* Reduces for `root`, or for EVERYONE. */
-CORE_INLINE int climb(struct shm_state *shm, const struct core_call *call, int root)
+CORE_INLINE int climb(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
-    bool wants_result = root == EVERYONE || root == ring->rank;
     const char *value = call->send;
-    char *out = wants_result ? call->recv : shm->carry;
     uint64_t first_step = ring->step + 1;
 
     for (int depth = 0; depth < shm->tree.level_count; depth++) {
         const struct shm_level *level = &shm->tree.levels[depth];
-        bool top = depth == shm->tree.level_count - 1;
         struct shm_step step = shm_begin(ring, call->bytes);
 
-        if (level->firsts[level->own] == ring->rank && level->count > 1 &&
-            !(top && root == ring->rank) && !shm_send(ring, &step, value, step.bytes))
-            return ring->status;
-        if (level->count > 1 && (wants_result || (!top && level->firsts[0] == ring->rank))) {
-            if (!fold_level(shm, call->reduction, &step, level, value, out))
+        if (level->count > 1) {
+            if ((level->firsts[level->own] == ring->rank &&
+                 !shm_send(ring, &step, SHM_LEVEL(depth), value, step.bytes)) ||
+                !fold_level(shm, call->reduction, &step, level, value, call->recv))
                 return ring->status;
-            value = out;
+            value = call->recv;
         }
         shm_finish(ring, &step);
     }
-    if (root == EVERYONE)
-        shm_all_reached(ring, first_step);
+    shm_all_reached(ring, first_step);
     return CORE_OK;
 }
 
@@ -91,7 +83,7 @@ CORE_INLINE bool fold_pieces(struct shm_state *shm, const struct core_reduction 
     shm_prefetch_boxes(ring);
     for (int rank = 0; rank < ring->size; rank++) {
         const char *value = rank == ring->rank ? own : shm_collect(ring, rank, bytes);
-        char *to = rank == ring->size - 1 ? out : shm->partial;
+        char *to = rank == ring->size - 1 ? out : shm->ring.kit->partial;
 
         if (!value)
             return false;
@@ -116,15 +108,15 @@ int shm_reduce_scatter(struct shm_state *shm, const struct core_call *call)
     for (size_t at = 0; at < largest; at += limit) {
         size_t bytes = core_piece(own.bytes, at, limit);
         const char *input = (const char *)call->send + own.offset_bytes + at;
-        char *out = bytes > 0 ? (char *)call->recv + at : shm->partial;
+        char *out = bytes > 0 ? (char *)call->recv + at : shm->ring.kit->partial;
 
         shm_scatter(ring, call, at, limit);
         if (call->send == call->recv && own.offset_bytes > 0 && (size_t)own.offset_bytes < bytes)
-            input = memcpy(shm->carry, input, bytes);
-        if (!fold_pieces(shm, call->reduction, input, uncached ? shm->partial : out, bytes))
+            input = memcpy(shm->ring.kit->carry, input, bytes);
+        if (!fold_pieces(shm, call->reduction, input, uncached ? shm->ring.kit->partial : out, bytes))
             break;
         if (uncached)
-            shm_copy_uncached(out, shm->partial, bytes);
+            shm_copy_uncached(out, shm->ring.kit->partial, bytes);
     }
     return ring->status;
 }
@@ -138,7 +130,7 @@ static bool reduce_slices(struct shm_state *shm, const struct core_call *call, i
     size_t own_at = core_min(slice_bytes * (size_t)ring->rank, bytes);
     size_t own_bytes = core_piece(bytes, own_at, slice_bytes);
 
-    shm_exchange_begin(ring);
+    shm_exchange_begin(ring, slice_bytes);
     for (int distance = 1; distance < ring->size; distance++) {
         int peer = shm_peer(ring, distance);
         size_t peer_at = core_min(slice_bytes * (size_t)peer, bytes);
@@ -151,8 +143,9 @@ static bool reduce_slices(struct shm_state *shm, const struct core_call *call, i
     if (!result || !fold_pieces(shm, call->reduction, send + own_at, result, own_bytes))
         return false;
     shm_all_reached(ring, step.number);
-    shm_publish(ring, &step);
-    for (int distance = 0; (root == EVERYONE || root == ring->rank) && distance < ring->size;
+    if (root != ring->rank && !shm_publish(ring, &step, root, result, own_bytes))
+        return false;
+    for (int distance = 0; (root == SHM_EVERYONE || root == ring->rank) && distance < ring->size;
          distance++) {
         int peer = shm_peer(ring, distance);
         size_t peer_at = slice_bytes * (size_t)peer;
@@ -162,7 +155,7 @@ static bool reduce_slices(struct shm_state *shm, const struct core_call *call, i
         if (peer_at >= bytes)
             continue;
 
-        const char *slice = shm_await(ring, &step, peer);
+        const char *slice = distance == 0 ? result : shm_await(ring, &step, peer);
         if (!slice)
             return false;
         shm_copy_result((char *)call->recv + at + peer_at, slice,
@@ -190,12 +183,12 @@ static int reduce_sliced(struct shm_state *shm, const struct core_call *call, in
 
 int shm_allreduce(struct shm_state *shm, const struct core_call *call)
 {
-    return call->bytes <= shm->tree_max_bytes ? climb(shm, call, EVERYONE)
-                                              : reduce_sliced(shm, call, EVERYONE);
+    return call->bytes <= shm->tree_max_bytes ? climb(shm, call)
+                                              : reduce_sliced(shm, call, SHM_EVERYONE);
 }
 
 int shm_reduce(struct shm_state *shm, const struct core_call *call)
 {
-    return call->bytes <= shm->tree_max_bytes ? climb(shm, call, call->root)
+    return call->bytes <= CORE_EAGER_BYTES ? shm_eager_reduce(shm, call)
                                               : reduce_sliced(shm, call, call->root);
 }

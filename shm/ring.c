@@ -1,23 +1,7 @@
+/* Waiting for a peer, and noticing meanwhile that it disagrees or has failed. */
 #include "shm/ring.h"
 
-#include "shm/exchange.h"
-
-int shm_ring_open(const struct core_team *team, int status, struct shm_ring *ring)
-{
-    size_t peers = core_max((size_t)team->size, 2) - 1;
-
-    *ring = (struct shm_ring){
-        .rank = team->rank, .size = team->size, .box_bytes = shm_box_bytes(peers)};
-    status = shm_segment_open(team, status, shm_box_offset(ring, peers), &ring->segment);
-    if (ring->segment.base) {
-        ring->mine = (struct shm_header *)shm_region(ring, ring->rank);
-        ring->ledger.history = &ring->mine->history;
-        ring->ledger.history->rank = core_team_member(team, team->rank);
-    }
-    return status;
-}
-
-static bool fail(struct shm_ring *ring, int status)
+bool shm_ring_fail(struct shm_ring *ring, int status)
 {
     ring->status = core_ledger_fail(&ring->ledger, status);
     return false;
@@ -32,7 +16,7 @@ struct vigil {
 
 static __attribute__((cold)) int suspect(const struct shm_ring *ring, int peer)
 {
-    const struct core_history *theirs = &shm_header_of(ring, peer)->history;
+    const struct core_history *theirs = &shm_region(ring, peer)->history;
     int status = core_history_failure(theirs);
 
     if (status != CORE_OK)
@@ -47,7 +31,7 @@ CORE_INLINE bool keep_vigil(struct shm_ring *ring, struct vigil *vigil)
     int status = vigil->suspicion != CORE_OK ? vigil->suspicion : core_wait_step(&vigil->wait);
 
     if (CORE_UNLIKELY(status != CORE_OK))
-        return fail(ring, status);
+        return shm_ring_fail(ring, status);
     if (CORE_UNLIKELY(vigil->wait.since_ns != 0) && ++vigil->steps % 16 == 0)
         vigil->suspicion = suspect(ring, vigil->wait.peer);
     return true;
@@ -59,7 +43,7 @@ bool shm_ring_wait_for_room(struct shm_ring *ring, uint64_t needs_finished)
 
     for (int distance = 1; distance < ring->size; distance++) {
         struct vigil vigil = {.wait = core_wait_for(shm_peer(ring, distance))};
-        const struct shm_header *peer = shm_header_of(ring, vigil.wait.peer);
+        const struct shm_region *peer = shm_region(ring, vigil.wait.peer);
         uint64_t finished;
 
         while ((finished = atomic_load_explicit(&peer->finished, memory_order_acquire)) <
@@ -68,12 +52,47 @@ bool shm_ring_wait_for_room(struct shm_ring *ring, uint64_t needs_finished)
                 return false;
         least = core_min(least, finished);
     }
-    ring->all_finished = least;
+    ring->all_finished = core_max(ring->all_finished, least);
     return true;
 }
 
-bool shm_ring_wait_for_flag(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
-                            int peer, bool has_two_lines)
+CORE_INLINE const struct shm_cell *look(struct shm_ring *ring, uint64_t number, int peer)
+{
+    struct shm_region *region = shm_region(ring, peer);
+    struct shm_cell *cells = region->cells;
+
+    if (!shm_flag_is(&cells[number % SHM_CELLS].flag, number)) {
+        if (CORE_LIKELY(atomic_load_explicit(&region->paged_until, memory_order_acquire) < number))
+            return NULL;
+
+        size_t offset_bytes = atomic_load_explicit(&region->pages[number / SHM_CELLS % SHM_LAPS],
+                                                   memory_order_relaxed);
+        cells = (struct shm_cell *)(ring->base + offset_bytes);
+        if (offset_bytes == 0 || !shm_flag_is(&cells[number % SHM_CELLS].flag, number))
+            return NULL;
+    }
+    ring->peers[peer].cells = cells;
+    return &cells[number % SHM_CELLS];
+}
+
+const struct shm_cell *shm_ring_look(struct shm_ring *ring, uint64_t number, int peer)
+{
+    return look(ring, number, peer);
+}
+
+const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t number, int peer)
+{
+    struct vigil vigil = {.wait = core_wait_for(peer)};
+    const struct shm_cell *cell;
+
+    while (!(cell = look(ring, number, peer)))
+        if (!keep_vigil(ring, &vigil))
+            return NULL;
+    return cell;
+}
+
+bool shm_ring_wait_for_box(struct shm_ring *ring, const struct shm_cell *box, int peer,
+                           bool has_two_lines)
 {
     struct vigil vigil = {.wait = core_wait_for(peer)};
 
@@ -82,15 +101,34 @@ bool shm_ring_wait_for_flag(struct shm_ring *ring, const struct shm_cell *cell, 
             return false;
         /* Asked for beside the flag, not after it. */
         if (has_two_lines)
-            __builtin_prefetch((const char *)cell + SHM_LINE_BYTES);
-    } while (!shm_flag_is(&cell->flag, number));
+            __builtin_prefetch((const char *)box + SHM_LINE_BYTES);
+    } while (!shm_flag_is(&box->flag, ring->exchange));
+    return true;
+}
+
+/* A peer that has gone on to later calls is no suspect here: it may be another that is late. */
+bool shm_ring_wait_for_courier(struct shm_ring *ring)
+{
+    struct core_wait wait = core_wait_for(-1);
+
+    for (int turn = 0; !ring->arena->sharing->has_sent_all(); turn = (turn + 1) % ring->size) {
+        const struct core_history *theirs = &shm_region(ring, turn)->history;
+        int status = core_wait_step(&wait);
+
+        if (status == CORE_OK && wait.since_ns != 0 &&
+            (status = core_history_failure(theirs)) == CORE_OK)
+            status = core_ledger_compare(&ring->ledger, theirs);
+        if (status != CORE_OK)
+            return shm_ring_fail(ring, status);
+    }
     return true;
 }
 
 bool shm_ring_tolerate(struct shm_ring *ring, const struct shm_cell *cell, int peer)
 {
     if (cell->stamp >> 32 != ring->stamp >> 32)
-        return fail(ring, core_ledger_blame(&ring->ledger, &shm_header_of(ring, peer)->history));
+        return shm_ring_fail(ring,
+                             core_ledger_blame(&ring->ledger, &shm_region(ring, peer)->history));
     ring->ledger.news |= CORE_NEWS_DISSENT;
     return true;
 }

@@ -1,15 +1,16 @@
 /*
  * The protocol for messages with any number of readers. All ranks walk through the same numbered
- * steps. In a step a rank may publish one message in its own region, and read those of any peers.
+ * steps. In a step a rank may publish one message, and read those of any peers.
  *
  * Step n uses cell n % SHM_CELLS: a flag, and a small payload in the flag's cache line. A larger
- * payload goes to the next of SHM_SLOTS slots.
+ * payload goes to a buffer of the writer's kit, and the cell says where. A writer that finds its
+ * cell still in use borrows a page of cells for the rest of that lap, and does not wait.
  *
- * Invariant: a rank writes a cell or slot only when every rank is past the step that used it last.
- * The writer stores the payload and then the flag n (release); a reader that loads n (acquire) sees
- * the payload. A reader stores `finished` (release) after its reads; a writer that loads it
+ * Invariant: a rank writes a cell or buffer only when every rank is past the step that used it
+ * last. The writer stores the payload and then the flag n (release); a reader that loads n (acquire)
+ * sees the payload. A reader stores `finished` (release) after its reads; a writer that loads it
  * (acquire) cannot disturb them. A message of step n shows as much: its sender is past n - 1. Step
- * numbers have 56 bits and never wrap, so a stale flag never matches.
+ * numbers never wrap, so a stale flag never matches, and a reader may look in the wrong place.
  *
  * The flag's other bits are the sender's news, and the stamp beside it is its order and lengths
  * (core/ledger.h). A reader that finds another order fails. One that waits long reads its peer's
@@ -17,124 +18,142 @@
  */
 #pragma once
 
-#include "core/ledger.h"
 #include "core/wait.h"
+#include "shm/arena.h"
 #include "shm/copy.h"
-#include "shm/segment.h"
+#include "shm/tree.h"
 
 enum {
-    SHM_PAIR_BYTES = 128, /* CPUs fetch lines in pairs */
-    SHM_CELLS = 64,
-    SHM_SLOTS = 8,
-    SHM_CELL_PAYLOAD_BYTES = SHM_PAIR_BYTES - 2 * sizeof(uint64_t),
     SHM_LINE_PAYLOAD_BYTES = SHM_CELL_PAYLOAD_BYTES - SHM_LINE_BYTES, /* in the flag's line */
-    SHM_SLOT_BYTES = 32 * 1024, /* what a rank has in hand should stay in its nearest caches */
-    SHM_SKEW_BYTES = 384,       /* between slots, to put their starts into different cache sets */
-    SHM_NEWS_BITS = 8,
+    SHM_FLAG_PARCEL = 1 << 8, /* above the news: the cell holds a parcel */
+    SHM_FLAG_BITS = 9,
     /* A run of small steps is announced in batches, so that a writer that is far ahead does not
      * take the line from its reader at each step. */
-    SHM_FINISH_BATCH = SHM_CELLS / 4,
+    SHM_FINISH_BATCH = SHM_CELLS / 2,
 };
 
-struct shm_cell {
-    _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t flag;
-    uint64_t stamp;
-    char payload[SHM_CELL_PAYLOAD_BYTES];
-};
+/* Who reads a message: one rank, all others, or the tree's level `SHM_LEVEL(depth)`. */
+enum { SHM_EVERYONE = -1 };
+#define SHM_LEVEL(depth) (-2 - (depth))
 
-/* The start of a region. The slots follow, and then the boxes of shm/exchange.h. */
-struct shm_header {
-    _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t finished; /* a step that this rank is past */
-    _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t ball;     /* of shm/stream.c */
-    struct shm_cell cells[SHM_CELLS];
-    struct core_history history;
+struct shm_peer {
+    struct shm_cell *cells; /* where its last message was */
+    char *inbox;            /* holds the spilt payload of `inbox_step` until the call ends */
+    uint64_t inbox_step;
+    int arena_rank;
 };
 
 struct shm_ring {
     int rank, size;
-    struct shm_header *mine;
-    uint64_t step;         /* the last one begun */
-    uint64_t all_finished; /* a step that every rank is known to be past */
-    uint64_t stamp;        /* of the current call's messages */
+    int status;     /* of the failure that left this rank out of step */
+    bool has_spilt; /* in the current call */
+    struct shm_region *mine;
+    char *regions;
+    size_t region_bytes;
+    uint64_t exchange; /* the last one begun */
+    uint64_t stamp;    /* of the current call's messages */
     struct core_ledger ledger;
-    struct shm_segment segment;
-    int status; /* of the failure that left this rank out of step */
-    unsigned next_slot;
-    uint64_t slot_steps[SHM_SLOTS]; /* the last step that used each */
-    uint64_t exchange;              /* the last one begun */
-    size_t box_bytes;               /* the most that one carries */
+
+    uint64_t step;           /* the last one begun */
+    uint64_t all_finished;   /* a step that every rank is known to be past */
+    struct shm_cell *cells;  /* this rank's, for the steps up to `writable_until` */
+    uint64_t writable_until;
+    struct shm_peer *peers;
+    char *base; /* of the arena */
+    uint64_t key;
+
+    struct shm_kit *kit; /* of the calling thread */
+    char **boxes;        /* in it */
+    size_t box_bytes;    /* the most that one carries */
+    bool swaps_boxes;    /* in the current exchange */
+
+    uint64_t overdue; /* the step for which a short wait was last in vain */
+    struct shm_lines *lines;
+    struct shm_arena *arena;
+    const struct shm_tree *tree;
 };
 
 struct shm_step {
     uint64_t number;
-    uint64_t needs_finished;            /* before this step's cell and slot may be written */
-    size_t cell_offset, payload_offset; /* in a region */
     size_t bytes;
 };
 
-/* Collective, as shm_segment_open. */
-int shm_ring_open(const struct core_team *team, int status, struct shm_ring *ring);
-
-/* The waits. Each returns false, with ring->status set for good, if a watch ended it or the peer is
- * out of step. */
+/* The waits. Each returns false or NULL, with ring->status set for good, if a watch ended it or the
+ * peer is out of step. */
+const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t number, int peer);
+bool shm_ring_wait_for_box(struct shm_ring *ring, const struct shm_cell *box, int peer,
+                           bool has_two_lines);
 bool shm_ring_wait_for_room(struct shm_ring *ring, uint64_t needs_finished);
-bool shm_ring_wait_for_flag(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
-                            int peer, bool has_two_lines);
+bool shm_ring_wait_for_courier(struct shm_ring *ring);
+
+/* Sets ring->status, and returns false. */
+bool shm_ring_fail(struct shm_ring *ring, int status);
 
 /* For a message with another stamp. False, likewise, unless only its lengths differ. */
 bool shm_ring_tolerate(struct shm_ring *ring, const struct shm_cell *cell, int peer);
 
-CORE_INLINE char *shm_region(const struct shm_ring *ring, int rank)
+/* The peer's message, if it has come. */
+const struct shm_cell *shm_ring_look(struct shm_ring *ring, uint64_t number, int peer);
+
+/* How many looks are worth taking at something that a rank can do without. */
+static inline unsigned shm_patience(void)
 {
-    return ring->segment.base + (size_t)rank * ring->segment.region_bytes;
+    return atomic_load_explicit(&core_wait_spins, memory_order_relaxed) / 8;
 }
 
-CORE_INLINE const struct shm_header *shm_header_of(const struct shm_ring *ring, int rank)
+/* shm/room.c. Each may wait, and fail, as above. */
+bool shm_find_cells(struct shm_ring *ring);
+char *shm_find_buffer(struct shm_ring *ring, enum shm_size size);
+
+/* shm/spill.c. Each may fail, as above. */
+bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t bytes);
+bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes);
+const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
+                             int peer);
+/* Gives the call's status. */
+int shm_end_spilling(struct shm_ring *ring, int status);
+
+CORE_INLINE struct shm_region *shm_region(const struct shm_ring *ring, int rank)
 {
-    return (const struct shm_header *)shm_region(ring, rank);
+    return (struct shm_region *)(ring->regions + (size_t)rank * ring->region_bytes);
 }
 
-CORE_INLINE size_t shm_cell_offset(uint64_t number)
+/* Where the peer's message will be, unless it has changed pages. */
+CORE_INLINE const struct shm_cell *shm_cell(const struct shm_ring *ring, int peer, uint64_t number)
 {
-    return offsetof(struct shm_header, cells) + number % SHM_CELLS * sizeof(struct shm_cell);
-}
-
-CORE_INLINE size_t shm_slot_offset(unsigned slot)
-{
-    return sizeof(struct shm_header) + (size_t)slot * (SHM_SLOT_BYTES + SHM_SKEW_BYTES);
-}
-
-CORE_INLINE struct shm_cell *shm_cell(const struct shm_ring *ring, int rank, uint64_t number)
-{
-    return (struct shm_cell *)(shm_region(ring, rank) + shm_cell_offset(number));
+    return &ring->peers[peer].cells[number % SHM_CELLS];
 }
 
 CORE_INLINE bool shm_flag_is(const _Atomic uint64_t *flag, uint64_t number)
 {
-    return atomic_load_explicit(flag, memory_order_acquire) >> SHM_NEWS_BITS == number;
+    return atomic_load_explicit(flag, memory_order_acquire) >> SHM_FLAG_BITS == number;
 }
 
-/* Of a message that has come. */
+/* These two are for a message that has come. */
 CORE_INLINE unsigned shm_news_of(const struct shm_cell *cell)
 {
     return (uint8_t)atomic_load_explicit(&cell->flag, memory_order_relaxed);
 }
 
-/* Gives up a cell whose payload is written. */
-CORE_INLINE void shm_seal(const struct shm_ring *ring, struct shm_cell *cell, uint64_t number)
+CORE_INLINE bool shm_has_parcel(const struct shm_cell *cell)
+{
+    return atomic_load_explicit(&cell->flag, memory_order_relaxed) & SHM_FLAG_PARCEL;
+}
+
+/* Gives up a cell whose payload or parcel is written. */
+CORE_INLINE void shm_seal(const struct shm_ring *ring, struct shm_cell *cell, uint64_t number,
+                          bool has_parcel)
 {
     cell->stamp = ring->stamp;
-    atomic_store_explicit(&cell->flag, number << SHM_NEWS_BITS | ring->ledger.news,
+    atomic_store_explicit(&cell->flag,
+                          number << SHM_FLAG_BITS | (has_parcel ? SHM_FLAG_PARCEL : 0U) |
+                              ring->ledger.news,
                           memory_order_release);
 }
 
-/* Waits for the peer's message, checks it, and takes its news. */
-CORE_INLINE bool shm_unseal(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
-                            int peer, bool has_two_lines)
+/* Checks a message that has come, and takes its news. */
+CORE_INLINE bool shm_unseal(struct shm_ring *ring, const struct shm_cell *cell, int peer)
 {
-    if (!shm_flag_is(&cell->flag, number) &&
-        !shm_ring_wait_for_flag(ring, cell, number, peer, has_two_lines))
-        return false;
     ring->ledger.news |= shm_news_of(cell);
     return CORE_LIKELY(cell->stamp == ring->stamp) || shm_ring_tolerate(ring, cell, peer);
 }
@@ -142,68 +161,104 @@ CORE_INLINE bool shm_unseal(struct shm_ring *ring, const struct shm_cell *cell, 
 /* Every rank begins every step, with the same `bytes`: the most that any rank publishes in it. */
 CORE_INLINE struct shm_step shm_begin(struct shm_ring *ring, size_t bytes)
 {
-    struct shm_step step = {.number = ++ring->step, .bytes = bytes};
+    return (struct shm_step){++ring->step, bytes};
+}
 
-    step.needs_finished = step.number > SHM_CELLS ? step.number - SHM_CELLS : 0;
-    step.cell_offset = shm_cell_offset(step.number);
-    step.payload_offset = step.cell_offset + offsetof(struct shm_cell, payload);
-    if (bytes > SHM_CELL_PAYLOAD_BYTES) {
-        unsigned slot = ring->next_slot++ % SHM_SLOTS;
+CORE_INLINE struct shm_cell *shm_own_cell(const struct shm_ring *ring, const struct shm_step *step)
+{
+    return &ring->cells[step->number % SHM_CELLS];
+}
 
-        step.needs_finished = core_max(step.needs_finished, ring->slot_steps[slot]);
-        step.payload_offset = shm_slot_offset(slot);
-        ring->slot_steps[slot] = step.number;
-    }
-    return step;
+CORE_INLINE char *shm_borrow(struct shm_ring *ring, enum shm_size size)
+{
+    struct shm_account *account = ring->kit->shelves[size].accounts;
+
+    if (CORE_LIKELY(account && account->key == ring->key && account->oldest &&
+                    account->oldest->step <= ring->all_finished))
+        return shm_account_lend(account, shm_account_end_oldest(account), ring->step);
+    return shm_find_buffer(ring, size);
 }
 
 /* Where this rank writes the step's payload; NULL on failure. */
 CORE_INLINE char *shm_claim(struct shm_ring *ring, const struct shm_step *step)
 {
-    if (CORE_UNLIKELY(ring->all_finished < step->needs_finished) &&
-        !shm_ring_wait_for_room(ring, step->needs_finished))
+    if (CORE_UNLIKELY(step->number > ring->writable_until) && !shm_find_cells(ring))
         return NULL;
-    return (char *)ring->mine + step->payload_offset;
+    if (step->bytes <= SHM_CELL_PAYLOAD_BYTES)
+        return shm_own_cell(ring, step)->payload;
+    return shm_borrow(ring, step->bytes <= SHM_SMALL_BYTES ? SHM_SMALL : SHM_SLOT);
 }
 
-CORE_INLINE void shm_publish(struct shm_ring *ring, const struct shm_step *step)
+/* Publishes what was claimed, of which `readers` take `bytes`. */
+CORE_INLINE bool shm_publish(struct shm_ring *ring, const struct shm_step *step, int readers,
+                             const char *payload, size_t bytes)
 {
-    char *mine = (char *)ring->mine;
+    struct shm_cell *cell = shm_own_cell(ring, step);
+    const char *coming = (const char *)&ring->cells[(step->number + 2) % SHM_CELLS];
+    bool has_parcel = step->bytes > SHM_CELL_PAYLOAD_BYTES;
 
-    shm_seal(ring, (struct shm_cell *)(mine + step->cell_offset), step->number);
+    if (has_parcel && CORE_LIKELY(payload != ring->kit->spillway)) {
+        cell->parcel.offset_bytes = (size_t)(payload - ring->base);
+    } else if (has_parcel) {
+        cell->parcel.offset_bytes = 0;
+        cell->parcel.spilt_bytes = bytes;
+        if (!shm_spill(ring, readers, payload, bytes))
+            return false;
+    }
+    shm_seal(ring, cell, step->number, has_parcel);
     /* Takes a coming cell back from its last readers while nobody waits for it. */
-    shm_prefetch_for_writing(mine + shm_cell_offset(step->number + 2));
-    if (step->bytes > SHM_LINE_PAYLOAD_BYTES)
-        shm_prefetch_for_writing(mine + shm_cell_offset(step->number + 2) + SHM_LINE_BYTES);
+    shm_prefetch_for_writing(coming);
+    if (!has_parcel && step->bytes > SHM_LINE_PAYLOAD_BYTES)
+        shm_prefetch_for_writing(coming + SHM_LINE_BYTES);
+    return true;
 }
 
-/* The peer's payload, once it is published; NULL on failure. */
+/* The peer's cell, once it is published; NULL on failure. */
+CORE_INLINE const struct shm_cell *shm_await_cell(struct shm_ring *ring, uint64_t number, int peer)
+{
+    const struct shm_cell *cell = shm_cell(ring, peer, number);
+
+    return shm_flag_is(&cell->flag, number) ? cell : shm_ring_wait_for_cell(ring, number, peer);
+}
+
+/* Of a cell that has come; NULL on failure. */
+CORE_INLINE const char *shm_payload(struct shm_ring *ring, const struct shm_cell *cell,
+                                    uint64_t number, int peer)
+{
+    if (!shm_has_parcel(cell))
+        return cell->payload;
+    if (CORE_UNLIKELY(cell->parcel.offset_bytes == 0))
+        return shm_unspill_step(ring, cell, number, peer);
+    return ring->base + cell->parcel.offset_bytes;
+}
+
+/* The peer's payload, once it is published and checked; NULL on failure. */
 CORE_INLINE const char *shm_await(struct shm_ring *ring, const struct shm_step *step, int peer)
 {
-    const char *region = shm_region(ring, peer);
-    const struct shm_cell *cell = (const struct shm_cell *)(region + step->cell_offset);
+    const struct shm_cell *cell = shm_await_cell(ring, step->number, peer);
 
-    return shm_unseal(ring, cell, step->number, peer, false) ? region + step->payload_offset : NULL;
+    return cell && shm_unseal(ring, cell, peer) ? shm_payload(ring, cell, step->number, peer)
+                                                : NULL;
 }
 
 /* Asks for a peer's flag ahead of shm_await, so that the misses on many peers overlap. */
 CORE_INLINE void shm_prefetch(const struct shm_ring *ring, const struct shm_step *step, int peer)
 {
-    __builtin_prefetch(shm_region(ring, peer) + step->cell_offset);
+    __builtin_prefetch(shm_cell(ring, peer, step->number));
 }
 
-/* Every rank finishes every step, in order, once it has read all that it needs. */
+/* Finishes a step at once. Ranks that have begun one with different `bytes` must. */
+CORE_INLINE void shm_finish_now(struct shm_ring *ring, const struct shm_step *step)
+{
+    atomic_store_explicit(&ring->mine->finished, step->number, memory_order_release);
+}
+
+/* Every rank finishes every step, in order, once it has read all that it needs. A lap's last step
+ * ends a batch. */
 CORE_INLINE void shm_finish(struct shm_ring *ring, const struct shm_step *step)
 {
-    if (step->bytes > SHM_CELL_PAYLOAD_BYTES || step->number % SHM_FINISH_BATCH == 0)
-        atomic_store_explicit(&ring->mine->finished, step->number, memory_order_release);
-}
-
-/* Instead, for a step that ranks have begun with different `bytes`: none of them took a slot. */
-static inline void shm_abandon(struct shm_ring *ring, const struct shm_step *step)
-{
-    ring->next_slot -= step->bytes > SHM_CELL_PAYLOAD_BYTES;
-    atomic_store_explicit(&ring->mine->finished, step->number, memory_order_release);
+    if (step->bytes > SHM_CELL_PAYLOAD_BYTES || (step->number + 1) % SHM_FINISH_BATCH == 0)
+        shm_finish_now(ring, step);
 }
 
 /* Says that this rank has heard, at first or second hand, of every rank reaching step `number`. */
@@ -213,16 +268,15 @@ CORE_INLINE void shm_all_reached(struct shm_ring *ring, uint64_t number)
 }
 
 /* Claims, fills and publishes. */
-CORE_INLINE bool shm_send(struct shm_ring *ring, const struct shm_step *step, const void *data,
-                          size_t bytes)
+CORE_INLINE bool shm_send(struct shm_ring *ring, const struct shm_step *step, int readers,
+                          const void *data, size_t bytes)
 {
     char *payload = shm_claim(ring, step);
 
     if (!payload)
         return false;
     shm_copy(payload, data, bytes);
-    shm_publish(ring, step);
-    return true;
+    return shm_publish(ring, step, readers, payload, bytes);
 }
 
 /* The peer at `distance` after this rank. Going round from there spreads the readers. */

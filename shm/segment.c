@@ -5,16 +5,12 @@
  */
 #include "shm/segment.h"
 
-#include "core/log.h"
-#include "core/settings.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -35,19 +31,17 @@ union control {
 
 enum { ADDRESS_BYTES = 6 }; /* a zero and five hexadecimal digits; see "Autobind" in unix(7) */
 
-static _Atomic size_t reserved_bytes;
-
 static int system_failure(const char *action)
 {
     return core_fail(CORE_ERR_SYSTEM, "cannot %s for shared memory: %s", action, strerror(errno));
 }
 
 /* MPIs touch their own shared memory late, and die of SIGBUS if there is no room for it by then. */
-static int check_room(int fd, size_t bytes)
+int shm_segment_check_room(size_t bytes)
 {
     struct statvfs room;
 
-    if (fstatvfs(fd, &room) != 0)
+    if (statvfs(DIRECTORY, &room) != 0)
         return system_failure("examine " DIRECTORY);
 
     size_t free_bytes = room.f_bavail * room.f_frsize;
@@ -61,15 +55,32 @@ static int check_room(int fd, size_t bytes)
                      bytes / CORE_KIB, free_bytes / CORE_KIB, spare_bytes / CORE_KIB);
 }
 
+/*
+ * A store of ours would show a full file system as SIGBUS, where one of the kernel's gives EFAULT.
+ * sigpending is the cheapest call that stores. fallocate would need a descriptor, which a program
+ * might close and reuse.
+ */
+int shm_segment_reserve(char *start, size_t bytes)
+{
+    size_t page_bytes = (size_t)getpagesize();
+
+    for (char *at = start; at < start + bytes; at += page_bytes - (uintptr_t)at % page_bytes)
+        if (sigpending((sigset_t *)at) != 0)
+            return core_fail(CORE_ERR_SYSTEM,
+                             "cannot reserve %zu KiB in " DIRECTORY "; make room there",
+                             bytes / CORE_KIB);
+    return CORE_OK;
+}
+
 static int create_file(size_t bytes, struct offer *offer, int *out_fd)
 {
     struct stat file;
 
     *out_fd = open(DIRECTORY, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (*out_fd < 0 || fstat(*out_fd, &file) != 0)
+    if (*out_fd < 0 || fstat(*out_fd, &file) != 0 || ftruncate(*out_fd, (off_t)bytes) != 0)
         return system_failure("create a file in " DIRECTORY);
     offer->file_id = file.st_ino;
-    return check_room(*out_fd, bytes);
+    return CORE_OK;
 }
 
 static int open_inbox(struct offer *offer, int *out_inbox)
@@ -133,55 +144,20 @@ static int receive_file(int inbox, uint64_t file_id, int *out_fd)
     return CORE_OK;
 }
 
-/* Each rank reserves its own region, which puts the pages on its NUMA node. Without that, a full
- * file system would show as SIGBUS at first touch. */
-static int map_file(int fd, int rank, struct shm_segment *segment)
+static int map_file(int fd, size_t bytes, struct shm_segment *segment)
 {
-    struct rlimit limit;
-    int error;
+    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < segment->bytes)
-        return core_fail(CORE_ERR_SYSTEM, "cannot make %zu KiB of shared memory; raise ulimit -f",
-                         segment->bytes / CORE_KIB);
-    do
-        error =
-            posix_fallocate(fd, (off_t)segment->region_bytes * rank, (off_t)segment->region_bytes);
-    while (error == EINTR);
-    if (error != 0)
-        return core_fail(CORE_ERR_SYSTEM,
-                         "cannot reserve %zu KiB in " DIRECTORY ": %s; make room there",
-                         segment->region_bytes / CORE_KIB, strerror(error));
-
-    void *base = mmap(NULL, segment->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (base == MAP_FAILED)
         return system_failure("map a file");
-    segment->base = base;
-    /* A child that outlives the job must not keep the pages. */
-    (void)madvise(base, segment->bytes, MADV_DONTFORK);
+    *segment = (struct shm_segment){base, bytes};
+    /* A child that outlives the job must not keep the pages, nor a core dump fill the holes. */
+    (void)madvise(base, bytes, MADV_DONTFORK);
+    (void)madvise(base, bytes, MADV_DONTDUMP);
     return CORE_OK;
 }
 
-static int reserve(struct shm_segment *segment, size_t region_bytes, const struct core_team *team)
-{
-    segment->region_bytes = core_round_up(region_bytes, (size_t)sysconf(_SC_PAGESIZE));
-    segment->bytes = segment->region_bytes * (size_t)team->size;
-    reserved_bytes += segment->region_bytes;
-    if (reserved_bytes <= core_settings.shm_max_bytes)
-        return CORE_OK;
-
-    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
-    if (core_settings.shm_max_bytes > 0 && core_settings.shm_max_bytes < segment->region_bytes &&
-        team->rank == 0 && !atomic_flag_test_and_set(&has_warned))
-        core_log(CORE_LOG_WARN,
-                 "PGSHIM_SHM_MAX is too small for shared memory among %d ranks; it takes %zuK",
-                 team->size, segment->region_bytes / CORE_KIB);
-    return core_fail(CORE_ERR_MEMORY,
-                     "%zu KiB more of shared memory would pass the cap of %zu KiB; raise "
-                     "PGSHIM_SHM_MAX",
-                     segment->region_bytes / CORE_KIB, core_settings.shm_max_bytes / CORE_KIB);
-}
-
-int shm_segment_open(const struct core_team *team, int status, size_t region_bytes,
+int shm_segment_open(const struct core_team *team, int status, size_t bytes, size_t reserved_bytes,
                      struct shm_segment *out_segment)
 {
     bool shares = team->size > 1, first = team->rank == 0;
@@ -195,9 +171,7 @@ int shm_segment_open(const struct core_team *team, int status, size_t region_byt
         return core_team_exchange(team, status, NULL, NULL, sizeof mine);
     }
     if (status == CORE_OK && shares)
-        status = reserve(out_segment, region_bytes, team);
-    if (status == CORE_OK && shares)
-        status = first ? create_file(out_segment->bytes, &mine, &fd) : open_inbox(&mine, &inbox);
+        status = first ? create_file(bytes, &mine, &fd) : open_inbox(&mine, &inbox);
     status = core_team_exchange(team, status, &mine, offers, sizeof mine);
     if (status != CORE_OK)
         goto close_files;
@@ -211,7 +185,9 @@ int shm_segment_open(const struct core_team *team, int status, size_t region_byt
     if (shares && !first)
         status = receive_file(inbox, offers[0].file_id, &fd);
     if (shares && status == CORE_OK)
-        status = map_file(fd, team->rank, out_segment);
+        status = map_file(fd, bytes, out_segment);
+    if (shares && first && status == CORE_OK)
+        status = shm_segment_reserve(out_segment->base, reserved_bytes);
     status = core_team_vote(team, status);
 close_files:
     if (inbox >= 0)
@@ -228,6 +204,5 @@ void shm_segment_close(struct shm_segment *segment)
 {
     if (segment->base)
         munmap(segment->base, segment->bytes);
-    reserved_bytes -= segment->region_bytes;
     *segment = (struct shm_segment){0};
 }

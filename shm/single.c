@@ -6,13 +6,14 @@
  * through shared memory.
  */
 #include "core/log.h"
-#include "core/settings.h"
 #include "shm/state.h"
 
 #include <errno.h>
 #include <sys/random.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#define PIECE_BYTES (256 * CORE_KIB)
 
 /* What a rank tells one peer. */
 struct offer {
@@ -23,32 +24,6 @@ struct offer {
     pid_t pid;
     bool fit;
 };
-
-/* Once the buffers outgrow L2, the kernel's copy beats two of ours on Intel's servers from Ice Lake
- * on, which VBMI marks. It loses on Skylake and on AMD's. More ranks would contend for each other's
- * page tables. */
-static size_t default_min_bytes(int size)
-{
-#ifdef __x86_64__
-    if (size == 2 && __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512vbmi"))
-        return CORE_MIB;
-#endif
-    (void)size;
-    return 0;
-}
-
-void shm_single_agree(struct shm_state *shm)
-{
-    size_t bytes = core_settings.single_copy_min_bytes;
-
-    if (bytes == CORE_SIZE_UNSET)
-        bytes = default_min_bytes(shm->ring.size);
-    bytes = bytes == 0 ? SIZE_MAX : bytes;
-    shm->single_min_bytes = SIZE_MAX;
-    if (shm_bcast(shm, &(struct core_call){
-                           .send = &bytes, .recv = &bytes, .bytes = sizeof bytes}) == CORE_OK)
-        shm->single_min_bytes = bytes;
-}
 
 /* The kernel moves at most 2 GiB in a call, and stops short at a page that it cannot reach. */
 static bool transfer(__typeof__(process_vm_readv) *move, pid_t pid, const char *local,
@@ -66,7 +41,7 @@ static bool transfer(__typeof__(process_vm_readv) *move, pid_t pid, const char *
 /* The offers stay in their boxes until the verdicts are posted. */
 static const struct offer *offer_of(const struct shm_ring *ring, int peer)
 {
-    return (const void *)shm_box_payload(shm_box(ring, peer, ring->rank), sizeof(struct offer));
+    return (const void *)shm_collected(ring, peer);
 }
 
 static bool pull(const struct shm_ring *ring, int peer, size_t at, char *out, size_t bytes)
@@ -106,8 +81,8 @@ static bool allgather(const struct shm_ring *ring, const struct core_call *call)
 {
     struct core_block own = core_call_block(call, ring->rank);
 
-    for (size_t at = 0; at < own.bytes; at += 2 * SHM_SCRATCH_BYTES) {
-        size_t bytes = core_piece(own.bytes, at, 2 * SHM_SCRATCH_BYTES);
+    for (size_t at = 0; at < own.bytes; at += PIECE_BYTES) {
+        size_t bytes = core_piece(own.bytes, at, PIECE_BYTES);
         const char *send = (const char *)call->send + at;
         char *recv = (char *)call->recv + own.offset_bytes + at;
 
@@ -164,7 +139,7 @@ static bool swap_offers(struct shm_state *shm, const struct core_call *call, boo
     struct shm_ring *ring = &shm->ring;
     struct offer offer = {call->send, call->recv, &shm->cookie, shm->cookie, shm->pid, fit};
 
-    shm_exchange_begin(ring);
+    shm_exchange_begin(ring, sizeof offer);
     for (int distance = 1; distance < ring->size; distance++) {
         int peer = shm_peer(ring, distance);
 

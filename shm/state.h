@@ -8,7 +8,6 @@
 
 #include <sys/types.h>
 
-#define SHM_SCRATCH_BYTES (128 * CORE_KIB)
 #define SHM_MIN_SLICE_BYTES 256
 
 struct shm_state;
@@ -21,7 +20,6 @@ struct shm_state {
     uint64_t calls;
     const struct shm_mover *mover; /* of the current call; usually NULL */
     struct shm_ring ring;
-    char *partial, *carry;   /* private, SHM_SCRATCH_BYTES each */
     size_t single_min_bytes; /* equal on all ranks; SIZE_MAX once single copy has failed */
     pid_t pid;               /* 0 until single copy is first tried */
     uint64_t cookie;         /* by which peers know that the process id is this rank's */
@@ -31,7 +29,9 @@ struct shm_state {
     size_t claiming_min_bytes; /* of one whose lines are asked for ahead of the stores */
     size_t string_min_bytes;   /* of one that is written with a string move */
     size_t tree_max_bytes;     /* the tree has a rank read several peers' whole buffers */
+    bool owns_arena;
     struct shm_tree tree;
+    struct shm_peer peers[]; /* and then the tree's nodes */
 };
 
 /* For any number of ranks. */
@@ -42,8 +42,8 @@ shm_collective_fn shm_bcast, shm_allgather, shm_alltoall;
 shm_collective_fn shm_pair_barrier, shm_pair_allreduce, shm_pair_reduce, shm_pair_allgather;
 shm_collective_fn shm_pair_reduce_scatter_block;
 
-/* Collective, at set-up: chooses single_min_bytes. */
-void shm_single_agree(struct shm_state *shm);
+/* Of up to CORE_EAGER_BYTES, among more than two. */
+shm_collective_fn shm_eager_reduce;
 
 /* Collective. Runs a call that only moves data with copies straight between the processes. False on
  * all ranks if that is not possible, which leaves the inputs as they were; true also if a wait
@@ -100,8 +100,8 @@ CORE_INLINE const char *shm_input(const struct shm_state *shm, const struct core
 {
     if (CORE_LIKELY(!shm->mover) || !shm->mover->take)
         return (const char *)call->send + offset_bytes + at;
-    shm->mover->take(shm->mover, block, at, shm->partial, bytes);
-    return shm->partial;
+    shm->mover->take(shm->mover, block, at, shm->ring.kit->partial, bytes);
+    return shm->ring.kit->partial;
 }
 
 /* The same of the result, in `recv`. */
@@ -163,7 +163,7 @@ static inline size_t shm_largest_block(const struct shm_ring *ring, const struct
 CORE_INLINE void shm_scatter(struct shm_ring *ring, const struct core_call *call, size_t at,
                              size_t piece_bytes)
 {
-    shm_exchange_begin(ring);
+    shm_exchange_begin(ring, piece_bytes);
     for (int distance = 1; distance < ring->size; distance++) {
         int peer = shm_peer(ring, distance);
         struct core_block block = core_call_block(call, peer);

@@ -44,7 +44,7 @@ static size_t near_uncached_min_bytes(void)
     return is_zen_4 ? 16 * CORE_KIB : SIZE_MAX;
 }
 
-static unsigned spins_until(const struct shm_header *peer, uint64_t ball)
+static unsigned spins_until(const struct shm_region *peer, uint64_t ball)
 {
     unsigned spins = 0;
 
@@ -57,7 +57,7 @@ static unsigned spins_until(const struct shm_header *peer, uint64_t ball)
 
 static void probe(struct shm_state *shm, bool serves, int peer)
 {
-    const struct shm_header *theirs = shm_header_of(&shm->ring, peer);
+    const struct shm_region *theirs = shm_region(&shm->ring, peer);
     unsigned total = 0, longest = 0;
 
     for (unsigned trip = 0; trip <= TRIPS; trip++) {

@@ -6,8 +6,9 @@ enum { WHOLE_HOST = CORE_DOMAIN_COUNT };
 struct forest {
     const struct core_team *team;
     const struct core_place *places;
+    struct shm_tree *tree;
     int count;
-    int16_t firsts[SHM_MAX_RANKS];
+    int16_t *firsts;
     int mine; /* the first rank of this rank's */
 };
 
@@ -56,6 +57,17 @@ static int next_domain(const struct forest *forest)
     return narrowest;
 }
 
+static void adopt(struct shm_tree *tree, int parent, int child)
+{
+    int16_t *link = &tree->nodes[parent].first_child;
+
+    while (*link != 0)
+        link = &tree->nodes[*link].next_sibling;
+    *link = (int16_t)child;
+    tree->nodes[child].parent = (int16_t)parent;
+    tree->nodes[child].depth = (int16_t)tree->level_count;
+}
+
 /* Merges the subtree at `index` with an even share of the later ones of its domain. Returns how
  * many it merged. */
 static int merge(struct forest *forest, int index, int domain, struct shm_level *out_mine)
@@ -69,6 +81,8 @@ static int merge(struct forest *forest, int index, int domain, struct shm_level 
         if (level.count < wanted && key_of(forest, other, domain) == key) {
             if (forest->firsts[other] == forest->mine)
                 level.own = level.count;
+            if (level.count > 0)
+                adopt(forest->tree, level.firsts[0], forest->firsts[other]);
             level.firsts[level.count++] = forest->firsts[other];
         } else {
             forest->firsts[kept++] = forest->firsts[other];
@@ -83,12 +97,16 @@ static int merge(struct forest *forest, int index, int domain, struct shm_level 
 }
 
 void shm_tree_build(const struct core_team *team, const struct core_place *places,
-                    struct shm_tree *out_tree)
+                    struct shm_node *nodes, struct shm_tree *out_tree)
 {
-    struct forest forest = {team, places, .count = team->size, .mine = team->rank};
+    int16_t firsts[SHM_MAX_RANKS];
+    struct forest forest = {team, places, out_tree, team->size, firsts, team->rank};
 
-    for (int rank = 0; rank < team->size; rank++)
-        forest.firsts[rank] = (int16_t)rank;
+    for (int rank = 0; rank < team->size; rank++) {
+        firsts[rank] = (int16_t)rank;
+        nodes[rank] = (struct shm_node){.depth = SHM_MAX_LEVELS};
+    }
+    out_tree->nodes = nodes;
     out_tree->most_reads = 0;
     for (out_tree->level_count = 0; forest.count > 1; out_tree->level_count++) {
         int domain = next_domain(&forest), widest = 0;
@@ -100,4 +118,17 @@ void shm_tree_build(const struct core_team *team, const struct core_place *place
         }
         out_tree->most_reads += widest - 1;
     }
+}
+
+int shm_tree_first(const struct shm_tree *tree, int depth, int rank)
+{
+    while (tree->nodes[rank].depth < depth)
+        rank = tree->nodes[rank].parent;
+    return rank;
+}
+
+bool shm_tree_hears(const struct shm_tree *tree, int depth, int reader, int writer)
+{
+    return shm_tree_first(tree, depth, reader) != writer &&
+           shm_tree_first(tree, depth + 1, reader) == shm_tree_first(tree, depth + 1, writer);
 }

@@ -1,4 +1,5 @@
 /* The two-level engine, with real shared memory and TCP, between processes on made-up hosts. */
+#include "group/layout.h"
 #include "group/two_level.h"
 
 #include "coord/star.h"
@@ -38,6 +39,7 @@ static struct rank join(const char *hosts, int rank, int port)
     struct core_place places[MAX_RANKS];
     struct core_engine *inside, *between = NULL;
     struct group_layout *layout;
+    struct group_roster *roster;
     struct core_link *link;
 
     for (int i = 0; i < self.size; i++) {
@@ -53,7 +55,8 @@ static struct rank join(const char *hosts, int rank, int port)
     REQUIRE(shm_engine_open(&host, places, &inside) == CORE_OK);
     REQUIRE(tcp_link_open(&leaders, &link) == CORE_OK);
     REQUIRE(!link || core_schedule_open(link, &leaders, &between) == CORE_OK);
-    REQUIRE(group_two_level_open(layout, rank, inside, between, &self.engine) == CORE_OK);
+    REQUIRE(group_roster_make(layout->host_of, rank, self.size, &roster) == CORE_OK);
+    REQUIRE(group_two_level_open(roster, inside, between, &self.engine) == CORE_OK);
     return self;
 }
 

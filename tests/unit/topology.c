@@ -6,6 +6,7 @@
 #include <string.h>
 
 static struct core_place places[SHM_MAX_RANKS];
+static struct shm_node nodes[SHM_MAX_RANKS];
 static struct shm_tree trees[SHM_MAX_RANKS];
 
 static void put(int rank, int core, int per_l3, int per_node, int per_socket)
@@ -22,7 +23,7 @@ static void build_and_check(int size)
     uint64_t seed = 1, sum = 0;
 
     for (int rank = 0; rank < size; rank++) {
-        shm_tree_build(&(struct core_team){.rank = rank, .size = size}, places, &trees[rank]);
+        shm_tree_build(&(struct core_team){.rank = rank, .size = size}, places, nodes, &trees[rank]);
         assert_int_equal(trees[rank].level_count, trees[0].level_count);
         assert_int_equal(trees[rank].most_reads, trees[0].most_reads);
         sum += values[rank] = trial_random(&seed);
@@ -110,7 +111,7 @@ static void large_calls_stay_off_the_tree(void **state)
     for (int rank = 0; rank < SHM_MAX_RANKS; rank++)
         put(rank, rank, 8, 32, 128);
     for (int size = 4; size <= 256; size *= 2) {
-        shm_tree_build(&(struct core_team){.size = size}, places, &trees[0]);
+        shm_tree_build(&(struct core_team){.size = size}, places, nodes, &trees[0]);
         assert_in_range(shm_model_tree_max_bytes(&trees[0], size), 512, 8192);
         assert_true(shm_cost_of_slices(size, 16 * CORE_MIB).lines * 64 < 34 * CORE_MIB);
     }

@@ -1,0 +1,117 @@
+#include "group/job.h"
+
+#include "core/log.h"
+#include "core/wait.h"
+#include "group/layout.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static int fail_for_memory(int size)
+{
+    return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %d ranks", size);
+}
+
+static int take_seats(struct group_job *job, const struct core_place *places,
+                      const struct group_layout *layout, const struct core_team *host)
+{
+    job->seats = calloc((size_t)job->size, sizeof *job->seats);
+    job->neighbours = calloc((size_t)host->size, sizeof *job->neighbours);
+    if (!job->seats || !job->neighbours)
+        return fail_for_memory(job->size);
+    job->host_count = layout->host_count;
+    job->neighbour_count = host->size;
+    memcpy(job->neighbours, host->members, (size_t)host->size * sizeof *job->neighbours);
+    for (int rank = 0; rank < job->size; rank++) {
+        job->seats[rank] =
+            (struct group_seat){(unsigned)layout->host_of[rank] & INT32_MAX, places[rank].has_gpu};
+        job->has_gpu |= places[rank].has_gpu;
+    }
+    return CORE_OK;
+}
+
+static int settle_in(struct group_job *job, struct core_coord *coord,
+                     const struct shm_sharing *sharing, const struct core_place *places,
+                     const struct group_layout *layout)
+{
+    struct core_team host = group_layout_host_team(layout, coord);
+    int status = take_seats(job, places, layout, &host);
+
+    /* Ranks of other groups compete for the same CPUs, so crowding is the job's matter. */
+    if (core_place_is_crowded(places, job->size, job->rank)) {
+        core_log(CORE_LOG_DEBUG, "ranks outnumber CPUs: waits will not spin");
+        core_wait_set_crowded();
+    }
+    if (status != CORE_OK || !sharing || layout->widest == 1)
+        return status;
+    job->arena_status = shm_arena_open(&host, places, sharing, &job->arena);
+    snprintf(job->arena_failure, sizeof job->arena_failure, "%s", core_error_text());
+    return core_team_out_of_step() ? job->arena_status : CORE_OK;
+}
+
+int group_job_open(struct core_coord *coord, const struct shm_sharing *sharing,
+                   struct group_job *out_job)
+{
+    struct core_place *places = calloc((size_t)coord->size, sizeof *places);
+    struct group_layout *layout = NULL;
+    int status = places ? coord->ops->allgather(coord, core_place_here(), places, sizeof *places)
+                        : fail_for_memory(coord->size);
+
+    *out_job = (struct group_job){.rank = coord->rank, .size = coord->size};
+    if (status == CORE_OK && places)
+        status = group_layout_make(places, coord->size, &layout);
+    if (status == CORE_OK && layout)
+        status = settle_in(out_job, coord, sharing, places, layout);
+    free(layout);
+    free(places);
+    return status;
+}
+
+int group_job_roster_here(const struct group_job *job, const int *arena_ranks, int rank, int size,
+                          struct group_roster **out_roster)
+{
+    int status = group_roster_make(NULL, rank, size, out_roster);
+
+    for (int member = 0; status == CORE_OK && member < size; member++) {
+        (*out_roster)->arena_ranks[member] = arena_ranks[member];
+        (*out_roster)->has_gpu |= job->seats[job->neighbours[arena_ranks[member]]].has_gpu;
+    }
+    return status;
+}
+
+static void fill_roster(const struct group_job *job, const int *job_ranks, const int *host_of,
+                        struct group_roster *roster)
+{
+    for (int rank = 0, hosts = 0; rank < roster->size; rank++) {
+        roster->has_gpu |= job->seats[job_ranks[rank]].has_gpu;
+        if (roster->job_ranks && host_of[rank] == hosts)
+            roster->job_ranks[hosts++] = job_ranks[rank];
+    }
+    for (int local = 0; local < roster->local_count; local++)
+        roster->arena_ranks[local] =
+            group_index_of(job->neighbours, job->neighbour_count, job_ranks[roster->locals[local]]);
+}
+
+int group_job_roster(const struct group_job *job, const int *job_ranks, int rank, int size,
+                     bool is_flat, struct group_roster **out_roster)
+{
+    int *host_of = calloc((size_t)size + (size_t)job->host_count, sizeof *host_of);
+
+    if (!host_of)
+        return fail_for_memory(size);
+
+    int *numbers = host_of + size; /* of the job's hosts, from 1 */
+    for (int member = 0, hosts = 0; member < size; member++) {
+        int *number = &numbers[job->seats[job_ranks[member]].host];
+
+        if (*number == 0 || is_flat)
+            *number = ++hosts;
+        host_of[member] = *number - 1;
+    }
+
+    int status = group_roster_make(host_of, rank, size, out_roster);
+    if (status == CORE_OK)
+        fill_roster(job, job_ranks, host_of, *out_roster);
+    free(host_of);
+    return status;
+}

@@ -1,0 +1,255 @@
+/*
+ * Opens the engines of a job's groups. Between hosts they start on the link over the program's MPI,
+ * which needs no connecting. RDMA joins it later, under the same schedules, so no sum changes.
+ */
+#include "core/log.h"
+#include "core/schedule.h"
+#include "group/job.h"
+#include "group/layout.h"
+#include "group/two_level.h"
+#include "rdma/rdma.h"
+#include "tcp/tcp.h"
+
+#include <stdlib.h>
+
+enum {
+    CALLS_BEFORE_CONNECTING = 16, /* of those that make all ranks wait */
+    MAX_TRIES = 64,               /* at a tag that is free on every leader */
+};
+
+/* The leaders, for a link that needs no exchange; or no team. */
+static struct core_team leaders_of(const struct group *group)
+{
+    const struct group_roster *roster = group->roster;
+
+    if (!roster->job_ranks)
+        return (struct core_team){.coord = group->coord, .rank = -1};
+    return (struct core_team){group->coord, roster->host, roster->host_count,
+                              .job_ranks = roster->job_ranks};
+}
+
+static int join_host(const struct group *group, const struct group_job *job,
+                     struct core_engine **out_engine)
+{
+    const struct group_roster *roster = group->roster;
+    struct core_team host = {group->coord, roster->local_rank, roster->local_count,
+                             .members = roster->arena_ranks};
+
+    if (job->arena_status != CORE_OK)
+        return core_fail(job->arena_status, "%s", job->arena_failure);
+    /* The groups of one split share an id. */
+    return shm_engine_join(job->arena, core_mix(group->coord->id, (uint64_t)host.members[0]), &host,
+                           group->rank, out_engine);
+}
+
+static int open_between(const struct group *group, const struct group_job *job,
+                        struct core_engine **out_engine)
+{
+    struct core_team leaders = leaders_of(group);
+    struct core_link *link = NULL;
+    int status = leaders.size > 0 ? group->options->open_link(&leaders, &link) : CORE_OK;
+
+    if (!link)
+        return status;
+    if (job->may_have_rdma)
+        link->small_bytes = RDMA_SMALL_BYTES;
+    if ((status = core_schedule_open(link, &leaders, out_engine)) == CORE_OK)
+        (*out_engine)->ledger->history->rank = group->rank;
+    return status;
+}
+
+static int try_between_hosts(struct group *group, const struct group_job *job)
+{
+    struct core_team leaders = leaders_of(group);
+    struct core_engine *inside = NULL, *between = NULL;
+    bool has_two_levels = group->roster->widest > 1;
+    int status = has_two_levels ? join_host(group, job, &inside) : CORE_OK;
+
+    if (status == CORE_OK)
+        status = open_between(group, job, &between);
+    if (status == CORE_OK && has_two_levels)
+        status = group_two_level_open(group->roster, inside, between, &group->engine);
+    else if (status == CORE_OK)
+        group->engine = between;
+    if (status != CORE_OK) {
+        core_engine_close(&between);
+        core_engine_close(&inside);
+    }
+    if ((status = core_team_vote(&leaders, status)) != CORE_OK)
+        core_engine_close(&group->engine);
+    group->between = group->engine ? between : NULL;
+    return status;
+}
+
+static int open_between_hosts(struct group *group, const struct group_job *job,
+                              enum core_route *out_route)
+{
+    bool is_flat = group->roster->widest == 1;
+
+    if (is_flat && group->options->engine == CORE_ENGINE_SHM)
+        return group_fail_without_shm(group);
+    if (is_flat && !job->may_have_rdma) {
+        *out_route = CORE_STOCK_NO_FABRIC;
+        return CORE_OK;
+    }
+    *out_route = is_flat ? CORE_ROUTE_MPI_LINK : CORE_ROUTE_SHM_MPI;
+
+    int status = try_between_hosts(group, job);
+    for (int tries = 1; status == CORE_ERR_BUSY && tries < MAX_TRIES; tries++) {
+        group->coord->id = core_mix(group->coord->id, UINT64_MAX);
+        status = try_between_hosts(group, job);
+    }
+    if (status == CORE_OK && job->may_have_rdma)
+        group->calls_to_connect = CALLS_BEFORE_CONNECTING;
+    return status;
+}
+
+/* A Barrier makes the connections, so that a first Bcast need not wait for them. */
+static int open_forced_link(struct group *group, enum core_route *out_route)
+{
+    struct core_team everyone = leaders_of(group);
+    bool is_rdma = group->options->engine == CORE_ENGINE_RDMA;
+    int status =
+        group_open_schedule(&everyone, is_rdma ? rdma_link_open : tcp_link_open, &group->engine);
+
+    *out_route = is_rdma ? CORE_ROUTE_RDMA : CORE_ROUTE_TCP;
+    return status == CORE_OK ? group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER})
+                             : status;
+}
+
+/* Unless it is forced, Alltoall stays off the links: it would connect every pair of ranks. */
+static void set_routes(struct group *group, enum core_route route)
+{
+    group_set_route(group, route);
+    if (route != CORE_ROUTE_SHM && !group_link_is_forced(group->options) &&
+        !core_route_is_stock(group->routes[CORE_ALLTOALL]))
+        group->routes[CORE_ALLTOALL] = CORE_STOCK_BETWEEN_HOSTS;
+}
+
+/* Takes the rules that apply from the route table. */
+static int use_table(struct group *group)
+{
+    unsigned ours = 0;
+
+    if (!group->engine || group->options->engine != CORE_ENGINE_AUTO)
+        return CORE_OK;
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        if (!core_route_is_stock(group->routes[coll]) &&
+            !(core_settings.reproducible && core_coll_reduces(coll)))
+            ours |= CORE_COLL_BIT(coll);
+
+    int status = group_routes_select(group_routes_table(), (size_t)group->roster->host_count,
+                                     (size_t)group->roster->widest, &group->rules);
+    for (size_t i = 0; group->rules && i < group->rules->count; i++)
+        group->rules->rules[i].collectives &= ours;
+    return status;
+}
+
+static int open_engine(struct group *group, const struct group_job *job, enum core_route *out_route,
+                       bool *out_is_joint)
+{
+    int status;
+
+    if (group->roster->host_count == 1) {
+        *out_route = CORE_ROUTE_SHM;
+        status = join_host(group, job, &group->engine);
+        *out_is_joint = status != CORE_ERR_STATE;
+        return status;
+    }
+    status = group_link_is_forced(group->options) ? open_forced_link(group, out_route)
+                                                  : open_between_hosts(group, job, out_route);
+    *out_is_joint = !core_team_out_of_step();
+    return status;
+}
+
+static int conclude(struct group *group, enum core_route route, int status, bool *is_joint)
+{
+    if (status != CORE_OK && (!*is_joint || group->options->engine != CORE_ENGINE_AUTO))
+        return status;
+    if (status != CORE_OK)
+        route = status == CORE_ERR_MEMORY ? CORE_STOCK_MEMORY_CAP : CORE_STOCK_NO_SHM;
+    group_announce(group, route, status);
+    group->ledger = group->engine ? group->engine->ledger : NULL;
+    group->gpu.is_present = group->roster->has_gpu;
+    group->is_unsettled = group->calls_to_connect > 0;
+    set_routes(group, route);
+    *is_joint = false;
+    return use_table(group);
+}
+
+int group_open(struct group *group, const struct group_job *job, bool *out_is_joint)
+{
+    enum core_route route = CORE_ROUTE_SHM;
+    int status = open_engine(group, job, &route, out_is_joint);
+
+    return conclude(group, route, status, out_is_joint);
+}
+
+static int connect_rdma(struct group *group)
+{
+    const struct group_roster *roster = group->roster;
+    struct core_team leaders = {group->coord, .rank = group->rank, .size = group->size};
+    struct group_layout *layout = NULL;
+    struct core_link *link = NULL;
+    int status = core_team_vote(
+        &leaders,
+        roster->host_of ? group_layout_from(roster->host_of, group->size, &layout) : CORE_OK);
+
+    if (layout)
+        leaders = group_layout_leader_team(layout, group->coord);
+    if (status == CORE_OK)
+        status = rdma_link_open_hardware(&leaders, &link);
+    free(layout);
+    if (link)
+        core_schedule_add_link(group->between, link);
+    if (status != CORE_OK && group->rank == 0)
+        core_log(CORE_LOG_INFO, "a group of %d ranks goes without RDMA: %s", group->size,
+                 core_error_text());
+    group->calls_to_connect = 0;
+    group->is_unsettled = false;
+    return status;
+}
+
+static enum core_route over_rdma(enum core_route route)
+{
+    if (route == CORE_ROUTE_SHM_MPI)
+        return CORE_ROUTE_SHM_RDMA;
+    return route == CORE_ROUTE_MPI_LINK ? CORE_ROUTE_RDMA : route;
+}
+
+int group_open_whole(struct group *group, struct group_job *job, bool *out_is_joint)
+{
+    enum core_route route = CORE_ROUTE_SHM;
+
+    job->may_have_rdma = true;
+    int status = open_engine(group, job, &route, out_is_joint);
+
+    if (group->calls_to_connect == 0) {
+        job->may_have_rdma = false;
+    } else if ((status = connect_rdma(group)) == CORE_OK) {
+        route = over_rdma(route);
+    } else if ((*out_is_joint = !core_team_out_of_step())) {
+        /* Again, with the schedules that suit the MPI's link. */
+        job->may_have_rdma = false;
+        core_engine_close(&group->engine);
+        group->coord->id = core_mix(group->coord->id, UINT64_MAX);
+        return group_open(group, job, out_is_joint);
+    }
+    return conclude(group, route, status, out_is_joint);
+}
+
+int group_connect_if_due(struct group *group, enum core_coll coll)
+{
+    if (group->calls_to_connect == 0 || !group_coll_synchronises(coll) ||
+        --group->calls_to_connect > 0)
+        return CORE_OK;
+    group->is_unsettled = false;
+    /* Ranks that disagree on this call find out here, and the engine then refuses it. */
+    if (group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER}) != CORE_OK)
+        return CORE_OK;
+
+    int status = connect_rdma(group);
+    for (enum core_coll each = 0; status == CORE_OK && each < CORE_COLL_COUNT; each++)
+        group->routes[each] = over_rdma(group->routes[each]);
+    return core_team_out_of_step() ? status : CORE_OK;
+}

@@ -1,0 +1,52 @@
+/*
+ * Shares out a segment among the ranks that map it. Its state lies at the segment's start, begins
+ * as zeros, and is guarded by one lock, which nobody holds while waiting for a peer. Pages that have
+ * been reserved stay so, and a stale pointer can therefore always be read.
+ */
+#pragma once
+
+#include "shm/segment.h"
+
+#include <stdatomic.h>
+
+enum { SHM_UNIT_BYTES = 1024, SHM_BUCKETS = 256 };
+
+/* Places and amounts are in units. */
+struct shm_heap {
+    atomic_bool is_locked;
+    uint32_t first_free; /* none is before it */
+    uint32_t reserved;   /* every free one before it has its page */
+    /* Of shm/lines.c. */
+    uint32_t in_lines;
+    int32_t refusal;
+    uint64_t refusal_balance;
+    uint64_t is_taken[]; /* a bit for each, and then the buckets */
+};
+
+/* How much of a segment of `bytes` the state takes. */
+size_t shm_heap_own_bytes(size_t bytes);
+
+static inline struct shm_heap *shm_heap_of(const struct shm_segment *segment)
+{
+    return (struct shm_heap *)segment->base;
+}
+
+/* SHM_BUCKETS of them, for shm/lines.c. */
+static inline uint32_t *shm_heap_buckets(const struct shm_segment *segment)
+{
+    return (uint32_t *)(segment->base + shm_heap_own_bytes(segment->bytes)) - SHM_BUCKETS;
+}
+
+void shm_heap_lock(const struct shm_segment *segment);
+void shm_heap_unlock(const struct shm_segment *segment);
+
+/* With the lock held. The contents are undefined. CORE_ERR_MEMORY means PGSHIM_SHM_MAX. */
+int shm_heap_take_locked(const struct shm_segment *segment, size_t bytes, char **out_block);
+/* `block` may point anywhere into the first unit. */
+void shm_heap_give_locked(const struct shm_segment *segment, const void *block, size_t bytes);
+
+int shm_heap_take(const struct shm_segment *segment, size_t bytes, char **out_block);
+void shm_heap_give(const struct shm_segment *segment, const void *block, size_t bytes);
+
+/* Fails with CORE_ERR_MEMORY, for want of `bytes` more. */
+int shm_heap_fail_at_cap(const struct shm_segment *segment, size_t bytes);

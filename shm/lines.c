@@ -1,0 +1,106 @@
+#include "shm/lines.h"
+
+static uint32_t units_of(int size)
+{
+    return (uint32_t)core_div_up(shm_lines_bytes(size), SHM_UNIT_BYTES);
+}
+
+static struct shm_lines *lines_at(const struct shm_segment *segment, uint32_t unit)
+{
+    return (struct shm_lines *)(segment->base + (size_t)unit * SHM_UNIT_BYTES);
+}
+
+static void clear(struct shm_lines *lines, uint64_t key, int size)
+{
+    *lines = (struct shm_lines){.key = key, .absent_count = size, .unfinished_count = size};
+    for (int rank = 0; rank < size; rank++) {
+        struct shm_region *region = shm_lines_region(lines, size, rank);
+
+        atomic_store_explicit(&region->finished, shm_first_number(key), memory_order_relaxed);
+        atomic_store_explicit(&region->paged_until, 0, memory_order_relaxed);
+        atomic_store_explicit(&region->history.calls, 0, memory_order_relaxed);
+        atomic_store_explicit(&region->history.failure, CORE_OK, memory_order_relaxed);
+    }
+}
+
+/* A quarter of the arena is left for buffers. */
+static int make(const struct shm_segment *segment, uint64_t key, int size, uint32_t *out_unit)
+{
+    struct shm_heap *heap = shm_heap_of(segment);
+    char *block;
+
+    if (heap->in_lines + units_of(size) > segment->bytes / SHM_UNIT_BYTES / 4 * 3)
+        return shm_heap_fail_at_cap(segment, shm_lines_bytes(size));
+
+    int status = shm_heap_take_locked(segment, shm_lines_bytes(size), &block);
+    if (status != CORE_OK)
+        return status;
+    clear((struct shm_lines *)block, key, size);
+    heap->in_lines += units_of(size);
+    *out_unit = (uint32_t)((size_t)(block - segment->base) / SHM_UNIT_BYTES);
+    return CORE_OK;
+}
+
+static int repeat_refusal(const struct shm_segment *segment, int size)
+{
+    int status = shm_heap_of(segment)->refusal;
+
+    if (status == CORE_ERR_MEMORY)
+        return shm_heap_fail_at_cap(segment, shm_lines_bytes(size));
+    return core_fail(status, "another rank has found /dev/shm too full; make room there");
+}
+
+int shm_lines_join(const struct shm_segment *segment, uint64_t key, int rank, int size,
+                   struct shm_lines **out_lines)
+{
+    struct shm_heap *heap = shm_heap_of(segment);
+    uint32_t *link = &shm_heap_buckets(segment)[key % SHM_BUCKETS];
+    int status = CORE_OK;
+
+    __builtin_prefetch(link);
+    shm_heap_lock(segment);
+    while (*link != 0 && lines_at(segment, *link)->key != key)
+        link = &lines_at(segment, *link)->next;
+    if (*link == 0)
+        status = heap->refusal_balance != 0 ? repeat_refusal(segment, size)
+                                            : make(segment, key, size, link);
+    if (status == CORE_OK) {
+        struct shm_lines *lines = *out_lines = lines_at(segment, *link);
+
+        if (--lines->absent_count == 0)
+            *link = lines->next;
+    } else {
+        heap->refusal = status;
+        heap->refusal_balance +=
+            core_mix(key, (uint64_t)rank) - core_mix(key, (uint64_t)((rank + 1) % size));
+    }
+    shm_heap_unlock(segment);
+    return status;
+}
+
+void shm_lines_leave(const struct shm_segment *segment, struct shm_lines *lines, int size)
+{
+    if (atomic_fetch_sub_explicit(&lines->unfinished_count, 1, memory_order_acq_rel) > 1)
+        return;
+    atomic_store_explicit(&lines->key, ~lines->key, memory_order_release);
+    /* Ranks have disagreed. The place gives the courier's tag, so it must not serve again. */
+    if (lines->spilt_count != 0)
+        return;
+    shm_heap_lock(segment);
+    shm_heap_of(segment)->in_lines -= units_of(size);
+    shm_heap_give_locked(segment, lines, shm_lines_bytes(size));
+    shm_heap_unlock(segment);
+}
+
+/* If the lines go meanwhile, any answer is right, since every rank has then left. */
+uint64_t shm_lines_finished(const struct shm_lines *lines, uint64_t key, int size, uint64_t wanted)
+{
+    uint64_t least = UINT64_MAX;
+
+    if (atomic_load_explicit(&lines->key, memory_order_acquire) != key)
+        return UINT64_MAX;
+    for (int rank = 0; rank < size && least >= wanted; rank++)
+        least = core_min(least, atomic_load_explicit(&shm_lines_region(lines, size, rank)->finished,
+                                                     memory_order_acquire));
+    return least;
+}
