@@ -15,7 +15,7 @@ mpi_link = $(call mpi_field,3,$(filter $*:%,$(MPI_LIST))) -I. $(AM_CPPFLAGS) $(C
 	$(CFLAGS) $(LDFLAGS) -o $@
 
 MPI_BENCHES = $(call mpi_programs,pgshim-bench)
-PGSHIM_BENCH_SRC = bench/pgshim_bench.c
+PGSHIM_BENCH_SRC = bench/pgshim_bench.c bench/comms.c bench/comms.h
 MPI_DEMOS = $(call mpi_programs,pgshim-demo)
 EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/traffic.c
 if HAVE_MPIRUN

@@ -1,4 +1,5 @@
 /* pgshim-bench: a plain MPI program that times MPI_X, which the shim takes, against PMPI_X. */
+#include "bench/comms.h"
 #include "bench/device.h"
 #include "bench/options.h"
 #include "bench/output.h"
@@ -15,7 +16,7 @@
 
 #define SIDE(stock, name) ((stock) ? PMPI_##name : MPI_##name)
 
-/* More than the shim leaves to stock MPI before it sets a communicator up. */
+/* Enough for the first page faults, and for the votes on a buffer's kind to settle. */
 enum { WARM_UP_CALLS = 160 };
 enum { EXIT_USAGE = 2, CARRY_ON = -1 };
 
@@ -258,7 +259,6 @@ struct overhead {
     const char *name;
     MPI_Comm comm;
     MPI_Op op;
-    bool dup;
 };
 
 static void add(void *in, void *in_out, int *count, MPI_Datatype *type)
@@ -274,17 +274,24 @@ static void run_overhead(void *context, bool stock, size_t calls)
     int ranks = test->comm == MPI_COMM_SELF ? 1 : size;
 
     for (; calls > 0; calls--) {
-        MPI_Comm comm = test->comm;
         double input = (double)calls, sum;
 
-        if (test->dup)
-            SIDE(stock, Comm_dup)(test->comm, &comm);
-        SIDE(stock, Allreduce)(&input, &sum, 1, MPI_DOUBLE, test->op, comm);
-        if (test->dup)
-            SIDE(stock, Comm_free)(&comm);
+        SIDE(stock, Allreduce)(&input, &sum, 1, MPI_DOUBLE, test->op, test->comm);
         if (sum != input * ranks)
             stop(wrong_result(stock), test->name, sizeof input);
     }
+}
+
+static void print_overhead(const struct bench_options *options, const char *name,
+                           struct bench_times times)
+{
+    double stock_ns = times.stock_s * 1e9, ours_ns = times.ours_s * 1e9;
+
+    if (rank == 0)
+        printf(options->csv ? "%s,%.1f,%.1f,%.1f,%.1f,%.1f\n"
+                            : "%-20s %10.1f %10.1f %9.1f %6.1f%% %6.1f%%\n",
+               name, stock_ns, ours_ns, ours_ns - stock_ns, (ours_ns / stock_ns - 1) * 100,
+               times.spread * 100);
 }
 
 static void overheads(const struct bench_options *options)
@@ -292,31 +299,25 @@ static void overheads(const struct bench_options *options)
     MPI_Op user_op;
 
     MPI_Op_create(add, 1, &user_op);
-    struct overhead tests[] = {{"fallback", MPI_COMM_WORLD, user_op, false},
-                               {"fallback_on_self", MPI_COMM_SELF, user_op, false},
-                               {"dup_allreduce_free", MPI_COMM_WORLD, MPI_SUM, true}};
+    struct overhead tests[] = {{"fallback", MPI_COMM_WORLD, user_op},
+                               {"fallback_on_self", MPI_COMM_SELF, user_op}};
 
     if (rank == 0)
         puts(options->csv ? "case,stock_ns,pgshim_ns,added_ns,added_percent,spread_percent"
                           : "case                   stock ns  pgshim ns  added ns   added  spread");
     for (struct overhead *test = tests; test < tests + CORE_LENGTH(tests); test++) {
         run_overhead(test, false, WARM_UP_CALLS);
-        struct bench_times times = bench_time(&(struct bench_timer){
-            run_overhead, largest, test, true, options->rounds, options->batch_s});
-        double stock_ns = times.stock_s * 1e9, ours_ns = times.ours_s * 1e9;
-
-        if (rank == 0)
-            printf(options->csv ? "%s,%.1f,%.1f,%.1f,%.1f,%.1f\n"
-                                : "%-20s %10.1f %10.1f %9.1f %6.1f%% %6.1f%%\n",
-                   test->name, stock_ns, ours_ns, ours_ns - stock_ns,
-                   (ours_ns / stock_ns - 1) * 100, times.spread * 100);
+        print_overhead(options, test->name,
+                       bench_time(&(struct bench_timer){run_overhead, largest, test, true,
+                                                        options->rounds, options->batch_s}));
     }
+    print_overhead(options, "dup_allreduce_free", bench_comms_cycle(options, false, 1));
     MPI_Op_free(&user_op);
 }
 
 struct plan {
     struct bench_options options;
-    bool overhead;
+    bool overhead, comms;
     size_t buffer_max_bytes; /* 0 unless given */
     struct bench_point points[BENCH_MAX_POINTS];
     size_t point_count;
@@ -330,6 +331,8 @@ static void print_help(void)
            "      --buffer-max SIZE   skip points that need a larger buffer (default: 256M, or no\n"
            "                          limit with --sizes)\n"
            "      --overhead          time a call that falls back, and dup + Allreduce + free\n"
+           "      --communicators     time short-lived communicators and a Reduce with a late rank,\n"
+           "                          and measure the memory of 300 live communicators\n"
            "  -h, --help, --version\n",
            bench_options_help);
 }
@@ -354,6 +357,7 @@ static int read_flags(struct plan *plan, int argc, char **argv)
     static const struct option flags[] = {BENCH_LONG_OPTIONS,
                                           {"buffer-max", required_argument, NULL, 'X'},
                                           {"overhead", no_argument, NULL, 'O'},
+                                          {"communicators", no_argument, NULL, 'K'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'V'},
                                           {0}};
@@ -370,6 +374,8 @@ static int read_flags(struct plan *plan, int argc, char **argv)
             return EXIT_SUCCESS;
         if (flag == 'O')
             plan->overhead = true;
+        else if (flag == 'K')
+            plan->comms = true;
         else if (flag != 'X')
             status = bench_options_set(&plan->options, flag, optarg);
         else if (!core_parse_size(optarg, &plan->buffer_max_bytes))
@@ -401,6 +407,8 @@ int main(int argc, char **argv)
     if (status == CARRY_ON) {
         if (plan.overhead)
             overheads(&plan.options);
+        else if (plan.comms)
+            bench_comms(&plan.options);
         else
             sweep(&plan.options, plan.points, plan.point_count);
         if (rank == 0 && strcmp(last_engine(MPI_COMM_WORLD), "stock") == 0)

@@ -8,20 +8,27 @@
 
 #include <stdlib.h>
 
-void group_set_route(struct group *group, enum core_route route)
+/* The route of one collective, where the settings may take it from the group's. */
+static enum core_route exception(const struct group *group, enum core_route route,
+                                 enum core_coll coll)
 {
     bool has_strangers = route == CORE_STOCK_INTERCOMM || route == CORE_STOCK_OUTSIDE_WORLD;
+    bool chosen = !group->options->has_stock || core_settings.collectives & CORE_COLL_BIT(coll);
+    enum core_route own = chosen || route == CORE_STOCK_FORCED ? route : CORE_STOCK_DESELECTED;
 
-    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-        bool chosen = !group->options->has_stock || core_settings.collectives & CORE_COLL_BIT(coll);
-        enum core_route own = chosen || route == CORE_STOCK_FORCED ? route : CORE_STOCK_DESELECTED;
+    /* Where none of our engines runs, stock MPI can still move the bytes. */
+    if (core_settings.reproducible && core_coll_reduces(coll) && core_route_is_stock(own) &&
+        own != CORE_STOCK_BEFORE_SETUP && !has_strangers)
+        return CORE_ROUTE_MPI_ORDERED;
+    return own;
+}
 
-        /* Where none of our engines runs, stock MPI can still move the bytes. */
-        if (core_settings.reproducible && core_coll_reduces(coll) && core_route_is_stock(own) &&
-            own != CORE_STOCK_BEFORE_SETUP && !has_strangers)
-            own = CORE_ROUTE_MPI_ORDERED;
-        group->routes[coll] = own;
-    }
+void group_set_route(struct group *group, enum core_route route)
+{
+    bool has_exceptions = core_settings.collectives != CORE_COLL_ALL || core_settings.reproducible;
+
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        group->routes[coll] = CORE_UNLIKELY(has_exceptions) ? exception(group, route, coll) : route;
     group->is_without_fabric = route == CORE_STOCK_NO_FABRIC;
 }
 

@@ -131,7 +131,7 @@ static int use_table(struct group *group)
 {
     unsigned ours = 0;
 
-    if (!group->engine || group->options->engine != CORE_ENGINE_AUTO)
+    if (!group_routes_table() || !group->engine || group->options->engine != CORE_ENGINE_AUTO)
         return CORE_OK;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
         if (!core_route_is_stock(group->routes[coll]) &&

@@ -161,8 +161,10 @@ int shm_engine_join(struct shm_arena *arena, uint64_t key, const struct core_tea
     init_ring(shm, arena, lines, key, team);
     shm->ring.mine->history.rank = known_as;
     shm_stream_init(shm);
-    shm_tree_build(team, arena->places, (struct shm_node *)(shm->peers + size), &shm->tree);
-    shm->tree_max_bytes = shm_model_tree_max_bytes(&shm->tree, team->size);
+    if (size > 2) {
+        shm_tree_build(team, arena->places, (struct shm_node *)(shm->peers + size), &shm->tree);
+        shm->tree_max_bytes = shm_model_tree_max_bytes(&shm->tree, team->size);
+    }
     *out_engine = &shm->engine;
     return CORE_OK;
 }

@@ -10,9 +10,7 @@ size_t shm_heap_own_bytes(size_t bytes)
 {
     size_t words = bytes / SHM_UNIT_BYTES / WORD_BITS + 1;
 
-    return core_round_up(sizeof(struct shm_heap) + words * sizeof(uint64_t) +
-                             SHM_BUCKETS * sizeof(uint32_t),
-                         SHM_UNIT_BYTES);
+    return core_round_up(sizeof(struct shm_heap) + words * sizeof(uint64_t), SHM_UNIT_BYTES);
 }
 
 /* Not core_wait_step: MPI may run the program's callbacks, and these our collectives. */

@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-enum { SHM_UNIT_BYTES = 1024, SHM_BUCKETS = 256 };
+enum { SHM_UNIT_BYTES = 1024, SHM_BUCKETS = 8 };
 
 /* Places and amounts are in units. */
 struct shm_heap {
@@ -20,7 +20,8 @@ struct shm_heap {
     uint32_t in_lines;
     int32_t refusal;
     uint64_t refusal_balance;
-    uint64_t is_taken[]; /* a bit for each, and then the buckets */
+    uint32_t buckets[SHM_BUCKETS]; /* so few, that they come with the lock's line */
+    uint64_t is_taken[];           /* a bit for each */
 };
 
 /* How much of a segment of `bytes` the state takes. */
@@ -29,12 +30,6 @@ size_t shm_heap_own_bytes(size_t bytes);
 static inline struct shm_heap *shm_heap_of(const struct shm_segment *segment)
 {
     return (struct shm_heap *)segment->base;
-}
-
-/* SHM_BUCKETS of them, for shm/lines.c. */
-static inline uint32_t *shm_heap_buckets(const struct shm_segment *segment)
-{
-    return (uint32_t *)(segment->base + shm_heap_own_bytes(segment->bytes)) - SHM_BUCKETS;
 }
 
 void shm_heap_lock(const struct shm_segment *segment);

@@ -1,5 +1,7 @@
 #include "shm/lines.h"
 
+#include "shm/copy.h"
+
 static uint32_t units_of(int size)
 {
     return (uint32_t)core_div_up(shm_lines_bytes(size), SHM_UNIT_BYTES);
@@ -54,13 +56,18 @@ int shm_lines_join(const struct shm_segment *segment, uint64_t key, int rank, in
                    struct shm_lines **out_lines)
 {
     struct shm_heap *heap = shm_heap_of(segment);
-    uint32_t *link = &shm_heap_buckets(segment)[key % SHM_BUCKETS];
+    uint32_t *link = &heap->buckets[key % SHM_BUCKETS];
     int status = CORE_OK;
 
-    __builtin_prefetch(link);
     shm_heap_lock(segment);
-    while (*link != 0 && lines_at(segment, *link)->key != key)
-        link = &lines_at(segment, *link)->next;
+    for (struct shm_lines *lines; *link != 0; link = &lines->next) {
+        lines = lines_at(segment, *link);
+        /* What this rank touches next, if they are the ones. */
+        shm_prefetch_for_writing((const char *)lines);
+        shm_prefetch_for_writing((const char *)&shm_lines_region(lines, size, rank)->history);
+        if (lines->key == key)
+            break;
+    }
     if (*link == 0)
         status = heap->refusal_balance != 0 ? repeat_refusal(segment, size)
                                             : make(segment, key, size, link);

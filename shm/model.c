@@ -44,8 +44,6 @@ size_t shm_model_tree_max_bytes(const struct shm_tree *tree, int size)
 {
     size_t bytes = 0, next = SHM_LINE_BYTES;
 
-    if (size == 2)
-        return SHM_SLOT_BYTES; /* as the loop would find, in the time of twenty calls */
     for (; next <= SHM_SLOT_BYTES &&
            total(shm_cost_of_tree(tree, next)) <= total(shm_cost_of_slices(size, next));
          next += SHM_LINE_BYTES)

@@ -59,7 +59,7 @@ static int allreduce_halves(struct shm_state *shm, const struct core_call *call)
 
 int shm_pair_allreduce(struct shm_state *shm, const struct core_call *call)
 {
-    if (call->bytes > shm->tree_max_bytes)
+    if (call->bytes > SHM_SLOT_BYTES)
         return allreduce_halves(shm, call);
 
     const char *theirs = swap(&shm->ring, call->send, call->bytes, call->bytes);

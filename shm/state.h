@@ -30,7 +30,7 @@ struct shm_state {
     size_t string_min_bytes;   /* of one that is written with a string move */
     size_t tree_max_bytes;     /* the tree has a rank read several peers' whole buffers */
     bool owns_arena;
-    struct shm_tree tree;
+    struct shm_tree tree;    /* two ranks have none */
     struct shm_peer peers[]; /* and then the tree's nodes */
 };
 
