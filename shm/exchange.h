@@ -18,12 +18,15 @@ char *shm_new_box(struct shm_ring *ring, int peer);
 bool shm_spill_box(struct shm_ring *ring, int peer, char *box, size_t bytes);
 char *shm_take_odd_box(struct shm_ring *ring, const struct shm_cell *cell, int peer);
 
-/* The cell that carries the current exchange's message. */
-CORE_INLINE struct shm_cell *shm_box(const struct shm_ring *ring, int from, int to)
+/* The cells that carry the current exchange's messages to and from the peer. */
+CORE_INLINE struct shm_cell *shm_cell_to(const struct shm_ring *ring, int peer)
 {
-    int host = ring->exchange % 2 ? from : to, other = from + to - host;
+    return ring->peers[peer].swapped[ring->exchange % 2];
+}
 
-    return &shm_region(ring, host)->boxes[other - (other > host)];
+CORE_INLINE struct shm_cell *shm_cell_from(const struct shm_ring *ring, int peer)
+{
+    return ring->peers[peer].swapped[1 - ring->exchange % 2];
 }
 
 /* Every rank gives the same `bytes`: the most that any message carries. */
@@ -37,11 +40,13 @@ CORE_INLINE void shm_exchange_begin(struct shm_ring *ring, size_t bytes)
  * shows in ring->status, and to the peer as it waits. */
 CORE_INLINE void shm_post_written(struct shm_ring *ring, int peer, size_t bytes)
 {
-    struct shm_cell *cell = shm_box(ring, ring->rank, peer);
+    struct shm_cell *cell = shm_cell_to(ring, peer);
     char *box = ring->boxes[peer];
 
     ring->boxes[peer] = NULL;
-    if (CORE_LIKELY(shm_kit_is_shared(ring->kit, box)))
+    ring->peers[peer].coming = ring->peers[peer].given;
+    ring->peers[peer].given = box;
+    if (CORE_LIKELY((uintptr_t)box - (uintptr_t)ring->base < ring->arena_bytes))
         cell->parcel.offset_bytes = (size_t)(box - ring->base);
     else if (!shm_spill_box(ring, peer, box, bytes))
         return;
@@ -51,7 +56,7 @@ CORE_INLINE void shm_post_written(struct shm_ring *ring, int peer, size_t bytes)
 CORE_INLINE void shm_post(struct shm_ring *ring, int peer, const void *data, size_t bytes)
 {
     if (!ring->swaps_boxes) {
-        struct shm_cell *cell = shm_box(ring, ring->rank, peer);
+        struct shm_cell *cell = shm_cell_to(ring, peer);
 
         shm_copy(cell->payload, data, bytes);
         shm_seal(ring, cell, ring->exchange, false);
@@ -61,10 +66,24 @@ CORE_INLINE void shm_post(struct shm_ring *ring, int peer, const void *data, siz
     }
 }
 
+/* Gives `box`. Where the guess is right, as in a run of calls, the CPU need not wait for the cell's
+ * line before it asks for the box's. */
+CORE_INLINE char *shm_guess(char *box, char *guess)
+{
+    uintptr_t hidden = (uintptr_t)guess;
+
+    __asm__("" : "+r"(hidden));
+    if (CORE_UNLIKELY(hidden != (uintptr_t)box)) {
+        __asm__ volatile("" : "+r"(box)); /* a branch, and not a conditional move */
+        return box;
+    }
+    return guess;
+}
+
 /* The peer's `bytes`, which this rank may overwrite; NULL on failure. Once for each message. */
 CORE_INLINE char *shm_collect(struct shm_ring *ring, int peer, size_t bytes)
 {
-    struct shm_cell *cell = shm_box(ring, peer, ring->rank);
+    struct shm_cell *cell = shm_cell_from(ring, peer);
     bool has_two_lines = bytes > SHM_LINE_PAYLOAD_BYTES && bytes <= SHM_CELL_PAYLOAD_BYTES;
 
     if (has_two_lines)
@@ -77,20 +96,21 @@ CORE_INLINE char *shm_collect(struct shm_ring *ring, int peer, size_t bytes)
         return cell->payload;
     if (CORE_UNLIKELY(ring->boxes[peer] || cell->parcel.offset_bytes == 0))
         return shm_take_odd_box(ring, cell, peer);
-    return ring->boxes[peer] = ring->base + cell->parcel.offset_bytes;
+    return ring->boxes[peer] =
+               shm_guess(ring->base + cell->parcel.offset_bytes, ring->peers[peer].coming);
 }
 
 /* What shm_collect has given in this exchange. */
 CORE_INLINE char *shm_collected(const struct shm_ring *ring, int peer)
 {
-    return ring->swaps_boxes ? ring->boxes[peer] : shm_box(ring, peer, ring->rank)->payload;
+    return ring->swaps_boxes ? ring->boxes[peer] : shm_cell_from(ring, peer)->payload;
 }
 
 /* Asks for the flags ahead of shm_collect, so that the misses on many peers overlap. */
 CORE_INLINE void shm_prefetch_boxes(const struct shm_ring *ring)
 {
     for (int distance = 1; ring->size > 2 && distance < ring->size; distance++)
-        __builtin_prefetch(shm_box(ring, shm_peer(ring, distance), ring->rank));
+        __builtin_prefetch(shm_cell_from(ring, shm_peer(ring, distance)));
 }
 
 /* The most that one box carries of a reduction: whole elements, and whole lines if possible. */

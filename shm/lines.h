@@ -35,16 +35,16 @@ struct shm_cell {
     };
 };
 
-/* The cells and boxes start with whatever was there before. */
+/* The cells start with whatever was there before. */
 struct shm_region {
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t finished; /* a step that this rank is past */
     _Atomic uint64_t ball;                              /* of shm/stream.c */
     /* The last step that has a borrowed page; `pages` is valid once this is not 0. */
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t paged_until;
     _Atomic size_t pages[SHM_LAPS]; /* the offset of a lap's in the arena, or 0 */
-    struct shm_cell cells[SHM_CELLS];
     struct core_history history;
-    struct shm_cell boxes[]; /* one for each peer */
+    struct shm_cell cells[SHM_CELLS];
+    struct shm_cell swapped[]; /* for exchanges: one for each peer */
 };
 
 /* The regions follow. */

@@ -24,7 +24,7 @@ int shm_pair_barrier(struct shm_state *shm, const struct core_call *call)
     return shm->ring.status;
 }
 
-static int allreduce_halves(struct shm_state *shm, const struct core_call *call)
+static __attribute__((noinline)) int allreduce_halves(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
     size_t element_bytes = call->reduction->element_bytes,
@@ -57,15 +57,27 @@ static int allreduce_halves(struct shm_state *shm, const struct core_call *call)
     return ring->status;
 }
 
+CORE_INLINE int allreduce_whole(struct shm_state *shm, const struct core_call *call, size_t bytes)
+{
+    const char *theirs = swap(&shm->ring, call->send, bytes, bytes);
+
+    if (theirs)
+        combine(&shm->ring, call, call->recv, call->send, theirs, bytes);
+    return shm->ring.status;
+}
+
+/* Apart, so that a call that fits a cell saves few registers. */
+static __attribute__((noinline)) int allreduce_in_boxes(struct shm_state *shm,
+                                                        const struct core_call *call)
+{
+    return call->bytes > SHM_SLOT_BYTES ? allreduce_halves(shm, call)
+                                        : allreduce_whole(shm, call, call->bytes);
+}
+
 int shm_pair_allreduce(struct shm_state *shm, const struct core_call *call)
 {
-    if (call->bytes > SHM_SLOT_BYTES)
-        return allreduce_halves(shm, call);
-
-    const char *theirs = swap(&shm->ring, call->send, call->bytes, call->bytes);
-    if (theirs)
-        combine(&shm->ring, call, call->recv, call->send, theirs, call->bytes);
-    return shm->ring.status;
+    return call->bytes <= SHM_CELL_PAYLOAD_BYTES ? allreduce_whole(shm, call, call->bytes)
+                                                 : allreduce_in_boxes(shm, call);
 }
 
 int shm_pair_reduce_scatter_block(struct shm_state *shm, const struct core_call *call)

@@ -37,7 +37,9 @@ enum { SHM_EVERYONE = -1 };
 #define SHM_LEVEL(depth) (-2 - (depth))
 
 struct shm_peer {
+    struct shm_cell *swapped[2]; /* of shm/exchange.h: in this rank's region, and in the peer's */
     struct shm_cell *cells; /* where its last message was */
+    char *given, *coming;   /* the last box that it was given, and the one before */
     char *inbox;            /* holds the spilt payload of `inbox_step` until the call ends */
     uint64_t inbox_step;
     int arena_rank;
@@ -46,7 +48,7 @@ struct shm_peer {
 struct shm_ring {
     int rank, size;
     int status;     /* of the failure that left this rank out of step */
-    bool has_spilt; /* in the current call */
+    bool has_spilt; /* or taken what was spilt */
     struct shm_region *mine;
     char *regions;
     size_t region_bytes;
@@ -60,6 +62,7 @@ struct shm_ring {
     uint64_t writable_until;
     struct shm_peer *peers;
     char *base; /* of the arena */
+    size_t arena_bytes;
     uint64_t key;
 
     struct shm_kit *kit; /* of the calling thread */
@@ -110,7 +113,8 @@ bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t byte
 bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes);
 const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
                              int peer);
-/* Gives the call's status. */
+void shm_free_inboxes(struct shm_ring *ring);
+/* After a call in which this rank may have spilt. Gives the call's status. */
 int shm_end_spilling(struct shm_ring *ring, int status);
 
 CORE_INLINE struct shm_region *shm_region(const struct shm_ring *ring, int rank)

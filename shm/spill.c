@@ -77,14 +77,19 @@ const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell,
     return from->inbox;
 }
 
-/* As in stock MPI, a call does not end while its messages need their sender. */
-int shm_end_spilling(struct shm_ring *ring, int status)
+void shm_free_inboxes(struct shm_ring *ring)
 {
     ring->has_spilt = false;
     for (int peer = 0; peer < ring->size; peer++) {
         free(ring->peers[peer].inbox);
         ring->peers[peer].inbox = NULL;
     }
+}
+
+/* As in stock MPI, a call does not end while its messages need their sender. */
+int shm_end_spilling(struct shm_ring *ring, int status)
+{
+    shm_free_inboxes(ring);
     if (ring->status == CORE_OK && shm_ring_wait_for_courier(ring))
         return status;
     ring->arena->sharing->give_up();
@@ -100,7 +105,7 @@ char *shm_new_box(struct shm_ring *ring, int peer)
 
 bool shm_spill_box(struct shm_ring *ring, int peer, char *box, size_t bytes)
 {
-    struct shm_cell *cell = shm_box(ring, ring->rank, peer);
+    struct shm_cell *cell = shm_cell_to(ring, peer);
     bool has_sent = shm_spill(ring, peer, box, bytes);
 
     cell->parcel = (struct shm_parcel){.spilt_bytes = bytes};
