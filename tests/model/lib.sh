@@ -22,3 +22,9 @@ breaks() {
     explore "${@:2}"
     says "assertion violated $1"
 }
+
+# stalls SPIN-DEFINE...
+stalls() {
+    explore "$@"
+    says '^pan:1: invalid end state'
+}

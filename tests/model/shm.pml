@@ -1,124 +1,222 @@
 /*
- * shm/ring.h and shm/exchange.h, for spin. RANKS ranks run every sequence of STEPS calls, each a
- * small or large broadcast from any root, an allgather or an exchange. A reader must find its
- * step's payload from the start of its read to the end, and nobody may block for good.
+ * shm/ring.h and shm/room.c, for spin. Two or three RANKS run every sequence of STEPS steps of the
+ * KINDS below. A reader must find its step's payload from the start of its read to the end, a rank
+ * may write only a page that it has on loan, and nobody may block for good.
  *
- * Flags hold their number modulo WRAP. The boxes survive a wrap. The ring does not, as a cell that
- * is rarely written may keep a flag for a whole turn: hence its 56 bits.
+ * Memory is sequentially consistent, and a claim or a look is atomic unless it waits. A writer may
+ * always wait where it could borrow a page. Loans end as early as they may, and another group then
+ * overwrites the payloads. Nothing is spilt.
  */
-#define BATCH 2
-#ifndef WRAP
-#define WRAP 64
+#ifndef CELLS
+#define CELLS 2
 #endif
-#define ALL RANKS
-#define EXCHANGE (RANKS + 1)
-#define CELL(rank) ((rank) * CELLS + step % CELLS)
-#define PAYLOAD(rank) ((rank) * (CELLS + SLOTS) + place)
-#define BOX(a, b) (exchange % 2 -> (a) * RANKS + (b) : (b) * RANKS + (a))
+#ifndef BUFFERS
+#define BUFFERS 2
+#endif
+#define BATCH 2
+#define LAPS 2
+#define PAGES (LAPS + 1)
 
-byte flag[RANKS * CELLS], payload[RANKS * (CELLS + SLOTS)], finished[RANKS];
-byte box_flag[RANKS * RANKS], box[RANKS * RANKS];
-byte writer[STEPS], seen[STEPS];
-bool large[STEPS];
-byte chosen;
+/* A step is a mask of its writers, and these. */
+#define LARGE 8
+#define UNREAD 16
+#define ALL ((1 << RANKS) - 1)
+
+#define SMALL_KINDS :: kind = 1 :: kind = 2 :: kind = ALL
+#define ONE_WRITER_KINDS :: kind = 1 :: kind = 1 | LARGE :: kind = 1 | UNREAD
+#define MIXED_KINDS :: kind = 1 :: kind = 2 :: kind = 1 | LARGE :: kind = ALL | LARGE
+
+/* A block is a lap's cells: first the ranks' own, then their pages. */
+#define BLOCKS (RANKS * (1 + PAGES))
+#define FIRST_PAGE (RANKS + _pid * PAGES)
+#define FIRST_BUFFER (_pid * BUFFERS)
+#define CELL(block) ((block) * CELLS + step % CELLS)
+#define HAS_COME(block) (flag[CELL(block)] == step)
+#define PAGE_OF(rank) pages[(rank) * LAPS + step / CELLS % LAPS]
+#define LAP_END (step | (CELLS - 1))
+#define MESSAGE(rank) (BUFFERS * RANKS + step * RANKS + (rank)) /* above any buffer's index */
+#define MIN(a, b) ((a) < (b) -> (a) : (b))
+#define NEXT ((_pid + 1) % RANKS)
+#define PREVIOUS ((_pid + RANKS - 1) % RANKS)
+#define PEERS_FINISHED MIN(finished[NEXT], finished[PREVIOUS])
+#define WRITES(rank) (kind & 1 << (rank))
+#define READS(peer) (WRITES(peer) && !(kind & UNREAD))
+#define HAS_HEARD_ALL (READS(NEXT) && READS(PREVIOUS))
+
+/* The rules, which a case may replace. */
+#ifndef CELL_NEEDS
+#define CELL_NEEDS (step - CELLS)
+#endif
+#ifndef TABLE_NEEDS
+#define TABLE_NEEDS (LAP_END - LAPS * CELLS)
+#endif
+#ifndef BUFFER_NEEDS
+#define BUFFER_NEEDS buffer_loan[buffer]
+#endif
+#ifndef PAGE_LOAN
+#define PAGE_LOAN LAP_END
+#endif
+#ifndef LINES_FINISHED
+#define LINES_FINISHED MIN(finished[_pid], PEERS_FINISHED)
+#endif
+#ifndef FIRST_SPARE_PAGE
+#define FIRST_SPARE_PAGE FIRST_PAGE
+#endif
+#ifndef FINISHES_NOW
+#define FINISHES_NOW (kind & LARGE)
+#endif
+
+byte flag[BLOCKS * CELLS], payload[BLOCKS * CELLS], buffer_payload[RANKS * BUFFERS];
+byte finished[RANKS], paged_until[RANKS], pages[RANKS * LAPS];
+byte page_loan[BLOCKS], buffer_loan[RANKS * BUFFERS]; /* until this step; 0 for a spare */
+byte kinds[STEPS + 1], begun[STEPS + 1];
+hidden byte i, j;
+
+inline collect()
+{
+    for (i : FIRST_SPARE_PAGE .. FIRST_PAGE + PAGES - 1) {
+        if
+        :: page_loan[i] != 0 && page_loan[i] <= LINES_FINISHED ->
+            page_loan[i] = 0;
+            for (j : 0 .. CELLS - 1) {
+                payload[i * CELLS + j] = 0
+            }
+        :: else
+        fi
+    }
+    for (i : FIRST_BUFFER .. FIRST_BUFFER + BUFFERS - 1) {
+        if
+        :: buffer_loan[i] <= LINES_FINISHED -> buffer_loan[i] = 0; buffer_payload[i] = 0
+        :: else
+        fi
+    }
+    skip
+}
+
+inline wait_for_room(needs)
+{
+    d_step {
+        all_finished >= needs || PEERS_FINISHED >= needs;
+        all_finished = (all_finished >= needs -> all_finished : MIN(step - 1, PEERS_FINISHED))
+    }
+}
+
+inline find_cells()
+{
+    if
+    :: wait_for_room(CELL_NEEDS);
+        d_step { cells[_pid] = _pid; writable_until = all_finished + CELLS }
+    :: all_finished < CELL_NEEDS && PEERS_FINISHED < CELL_NEEDS ->
+        d_step {
+            PEERS_FINISHED >= TABLE_NEEDS;
+            j = MIN(step - 1, PEERS_FINISHED);
+            all_finished = (j > all_finished -> j : all_finished);
+            collect();
+            i = FIRST_SPARE_PAGE;
+            do
+            :: page_loan[i] != 0 -> i++
+            :: else -> break
+            od;
+            page_loan[i] = PAGE_LOAN;
+            PAGE_OF(_pid) = i;
+            cells[_pid] = i;
+            paged_until[_pid] = LAP_END;
+            writable_until = LAP_END
+        }
+    fi
+}
+
+/* A spare, or else the oldest loan. */
+inline borrow()
+{
+    d_step {
+        buffer = FIRST_BUFFER;
+        for (i : FIRST_BUFFER .. FIRST_BUFFER + BUFFERS - 1) {
+            buffer = (buffer_loan[i] < buffer_loan[buffer] -> i : buffer)
+        }
+        skip
+    }
+    wait_for_room(BUFFER_NEEDS);
+    d_step { buffer_loan[buffer] = step; buffer_payload[buffer] = MESSAGE(_pid) }
+}
+
+inline claim_and_fill()
+{
+    if
+    :: step > writable_until -> find_cells()
+    :: else
+    fi;
+    if
+    :: kind & LARGE -> borrow()
+    :: else
+    fi;
+    assert(cells[_pid] == _pid || page_loan[cells[_pid]] != 0);
+    payload[CELL(cells[_pid])] = (kind & LARGE -> buffer : MESSAGE(_pid));
+    buffer = 0
+}
+
+/* Where the last message was; or else as `look`, which changes nothing until it finds. */
+inline await(peer)
+{
+    if
+    :: !READS(peer) || HAS_COME(cells[peer])
+    :: else ->
+        if
+        :: HAS_COME(peer) -> cells[peer] = peer
+        :: paged_until[peer] >= step && PAGE_OF(peer) != 0 && HAS_COME(PAGE_OF(peer)) ->
+            cells[peer] = PAGE_OF(peer)
+        fi
+    fi
+}
+
+/* At any time from the flag's load to the step's end. */
+inline read(peer)
+{
+    i = payload[CELL(cells[peer])];
+    assert(!READS(peer) ||
+           (kind & LARGE && i < RANKS * BUFFERS -> buffer_payload[i] : i) == MESSAGE(peer))
+}
 
 active [RANKS] proctype rank()
 {
-    byte call, step, exchange, all_finished, next_slot, slot_step[SLOTS], needs, place, peer, least, from;
-    bool is_large;
+    byte step, kind, all_finished, writable_until, buffer;
+    byte cells[RANKS]; /* the block that this rank last wrote, and where it last found each peer */
 
+    d_step { cells[_pid] = _pid; cells[NEXT] = NEXT; cells[PREVIOUS] = PREVIOUS }
     do
-    :: call == STEPS -> break
-    :: else ->
-        atomic {
+    :: step == STEPS -> break
+    :: atomic {
+            step < STEPS;
+            step++;
             if
-            :: chosen == call ->
-                if
-#ifndef ONLY_BOXES
-                :: writer[call] = 0
-                :: writer[call] = 1
-                :: writer[call] = 0; large[call] = true
-                :: writer[call] = ALL; large[call] = true
-#endif
-                :: writer[call] = EXCHANGE
-                fi;
-                chosen++
-            :: else
+            :: begun[step] == 0 -> if KINDS fi
+            :: else -> kind = kinds[step]
             fi;
-            from = writer[call];
-            is_large = large[call];
-            /* Forgetting a call that every rank has seen keeps the state space small. */
-            seen[call]++;
+            d_step {
+                /* Forgetting a step that every rank has begun keeps the states few. */
+                begun[step]++;
+                kinds[step] = (begun[step] == RANKS -> 0 : kind);
+                collect()
+            }
             if
-            :: seen[call] == RANKS -> writer[call] = 0; large[call] = false
+            :: WRITES(_pid) -> claim_and_fill()
             :: else
             fi
         }
-        if
-        :: from == EXCHANGE ->
-            exchange++;
-            for (peer : 0 .. RANKS - 1) {
-                if
-                :: peer != _pid -> box[BOX(_pid, peer)] = exchange; box_flag[BOX(_pid, peer)] = exchange % WRAP
-                :: else
-                fi
-            }
-            for (peer : 0 .. RANKS - 1) {
-                if
-                :: peer != _pid -> box_flag[BOX(peer, _pid)] == exchange % WRAP; assert(box[BOX(peer, _pid)] == exchange)
-                :: else
-                fi
-            }
-            all_finished = step
-        :: else ->
-            atomic {
-                step++;
-                needs = (step > CELLS -> step - CELLS : 0);
-                place = step % CELLS;
-                if
-                :: is_large ->
-                    place = CELLS + next_slot;
-                    needs = (slot_step[next_slot] > needs -> slot_step[next_slot] : needs);
-                    slot_step[next_slot] = step;
-                    next_slot = (next_slot + 1) % SLOTS
-                :: else
-                fi
-            }
+        atomic {
             if
-            :: from == _pid || from == ALL ->
-#ifndef NO_WAIT_FOR_ROOM
-                if
-                :: all_finished < needs ->
-                    least = step - 1;
-                    for (peer : 0 .. RANKS - 1) {
-                        atomic {
-                            peer == _pid || finished[peer] >= needs;
-                            least = (peer != _pid && finished[peer] < least -> finished[peer] : least)
-                        }
-                    }
-                    all_finished = least;
-                    least = 0
-                :: else
-                fi;
-#endif
-                payload[PAYLOAD(_pid)] = step;
-                flag[CELL(_pid)] = step % WRAP
+            :: WRITES(_pid) -> flag[CELL(cells[_pid])] = step
             :: else
             fi;
-            for (peer : 0 .. RANKS - 1) {
-                if
-                :: peer != _pid && (from == peer || from == ALL) ->
-                    flag[CELL(peer)] == step % WRAP;
-                    assert(payload[PAYLOAD(peer)] == step)
-                :: else
-                fi
-            }
-            atomic {
-                finished[_pid] = (is_large || step % BATCH == 0 -> step : finished[_pid]);
-                all_finished = (from == ALL -> step - 1 : all_finished)
-            }
-        fi;
-        needs = 0; place = 0; peer = 0; from = 0; is_large = false;
-        call++
+            await(NEXT);
+            await(PREVIOUS)
+        }
+        d_step {
+            read(NEXT);
+            read(PREVIOUS);
+            finished[_pid] = (FINISHES_NOW || (step + 1) % BATCH == 0 -> step : finished[_pid]);
+            all_finished = (HAS_HEARD_ALL -> step - 1 : all_finished);
+            kind = 0
+        }
     od
 }
