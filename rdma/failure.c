@@ -42,10 +42,10 @@ int rdma_note_idle(struct rdma_link *self)
     if (!is_first && now_ns < self->probe_due_ns)
         return CORE_OK;
     self->probe_due_ns = now_ns + PROBE_INTERVAL_NS;
-    for (int rank = 0; !is_first && rank < self->link.size; rank++) {
-        struct rdma_peer *peer = self->peers[rank];
+    for (int i = 0; !is_first && i < self->peer_count; i++) {
+        struct rdma_peer *peer = self->peers[i];
 
-        if (!peer || peer->awaited == 0 || peer->completed < peer->posted)
+        if (peer->awaited == 0 || peer->completed < peer->posted)
             continue;
         rdma_post_probe(self, peer, 0);
         if (peer->failure)
@@ -58,10 +58,10 @@ void rdma_drain(struct rdma_link *self, double limit_s)
 {
     uint64_t deadline_ns = core_clock_ns() + (uint64_t)(limit_s * CORE_NS_PER_S);
 
-    for (int rank = 0; rank < self->link.size; rank++) {
-        const struct rdma_peer *peer = self->peers[rank];
+    for (int i = 0; i < self->peer_count; i++) {
+        const struct rdma_peer *peer = self->peers[i];
 
-        while (peer && !peer->failure && peer->completed < peer->vital) {
+        while (!peer->failure && peer->completed < peer->vital) {
             struct ibv_wc completion;
             int count = ibv_poll_cq(self->cq, 1, &completion);
 
@@ -87,18 +87,17 @@ static void shut_down(struct rdma_link *self)
 
     self->has_failed = true;
     memcpy(rdma_abort_room(self), self->failure, bytes);
-    for (int rank = 0; rank < self->link.size; rank++)
-        if (self->peers[rank] && self->peers[rank]->is_connected)
-            rdma_post_send(self->peers[rank], RDMA_ABORT, false, rdma_abort_room(self), bytes,
+    for (int i = 0; i < self->peer_count; i++)
+        if (self->peers[i]->is_connected)
+            rdma_post_send(self->peers[i], RDMA_ABORT, false, rdma_abort_room(self), bytes,
                            self->staging->lkey);
     rdma_drain(self, MAX_ABORT_WAIT_S);
-    for (int rank = 0; rank < self->link.size; rank++)
-        rdma_peer_destroy(self, rank);
+    rdma_peers_destroy(self);
 }
 
 int rdma_fail_peer(struct rdma_link *self, const struct rdma_peer *peer, const char *cause)
 {
-    const struct rdma_card *own = &self->cards[self->link.rank], *card = &self->cards[peer->rank];
+    const struct rdma_card *own = &self->card, *card = &peer->card;
 
     snprintf(self->failure, sizeof self->failure,
              "RDMA to rank %d on %s failed, seen from rank %d on %s (%s:%d): %s", card->rank,
@@ -117,7 +116,7 @@ int rdma_fail_on_abort(struct rdma_link *self, const char *text, size_t bytes)
 void rdma_abort(struct core_link *link)
 {
     struct rdma_link *self = (struct rdma_link *)link;
-    const struct rdma_card *own = &self->cards[link->rank];
+    const struct rdma_card *own = &self->card;
 
     if (self->has_failed)
         return;

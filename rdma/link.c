@@ -47,22 +47,29 @@ static int pass_to_the_right(struct core_link *link, void *out, void *in, size_t
     return status;
 }
 
+/* A rank's new queue pairs. */
+struct table {
+    struct rdma_card card;
+    uint32_t qpns[]; /* for each rank; 0 if it has none for it */
+};
+
 /*
- * The coordinator is out of reach by now, so each rank's table of new queue pairs goes round the
- * ring. A second lap, of one byte, tells every rank that all others are ready to receive.
+ * The coordinator is out of reach by now, so each rank's table goes round the ring. A second lap, of
+ * one byte, tells every rank that all others are ready to receive.
  */
-static int swap_queue_pairs(struct rdma_link *self, uint32_t *table, uint32_t *next_table)
+static int swap_queue_pairs(struct rdma_link *self, struct table *table, struct table *next_table,
+                            size_t bytes)
 {
     struct core_link *link = &self->link;
-    size_t bytes = (size_t)link->size * sizeof *table;
     int status = CORE_OK;
 
     for (int hop = 1; hop < link->size && status == CORE_OK; hop++) {
         int owner = (link->rank + link->size - hop) % link->size;
 
         status = pass_to_the_right(link, table, next_table, bytes);
-        if (status == CORE_OK && self->peers[owner] && !self->peers[owner]->is_connected)
-            status = rdma_peer_connect(self, self->peers[owner], next_table[link->rank]);
+        if (status == CORE_OK && next_table->qpns[link->rank] != 0)
+            status = rdma_peer_connect(self, rdma_peer_of(self, owner), &next_table->card,
+                                       next_table->qpns[link->rank]);
         memcpy(table, next_table, bytes);
     }
     for (int hop = 1; hop < link->size && status == CORE_OK; hop++)
@@ -77,17 +84,22 @@ static int connect_peers(struct core_link *link, const int *peers, int peer_coun
     if (self->has_failed)
         return rdma_failure(self);
 
-    uint32_t *tables = calloc(2 * (size_t)link->size, sizeof *tables);
-    int status = tables ? CORE_OK : core_fail(CORE_ERR_MEMORY, "out of memory for RDMA peers");
+    size_t bytes = sizeof(struct table) + (size_t)link->size * sizeof(uint32_t);
+    struct table *table = calloc(1, bytes), *next_table = calloc(1, bytes);
+    int status =
+        table && next_table ? CORE_OK : core_fail(CORE_ERR_MEMORY, "out of memory for RDMA peers");
 
     for (int i = 0; i < peer_count && status == CORE_OK; i++)
         if ((status = rdma_peer_create(self, peers[i])) == CORE_OK)
-            tables[peers[i]] = self->peers[peers[i]]->qp->qp_num;
-    if (status == CORE_OK)
-        status = swap_queue_pairs(self, tables, tables + link->size);
+            table->qpns[peers[i]] = rdma_peer_of(self, peers[i])->qp->qp_num;
+    if (status == CORE_OK) {
+        table->card = self->card;
+        status = swap_queue_pairs(self, table, next_table, bytes);
+    }
     if (status != CORE_OK)
         rdma_abort(link);
-    free(tables);
+    free(next_table);
+    free(table);
     return status;
 }
 
@@ -95,12 +107,9 @@ static void close_link(struct core_link *link)
 {
     struct rdma_link *self = (struct rdma_link *)link;
 
-    if (self->peers) {
-        /* The device gives up by itself long before this. */
-        rdma_drain(self, 8 * core_settings.rdma_timeout_s);
-        for (int rank = 0; rank < link->size; rank++)
-            rdma_peer_destroy(self, rank);
-    }
+    /* The device gives up by itself long before this. */
+    rdma_drain(self, 8 * core_settings.rdma_timeout_s);
+    rdma_peers_destroy(self);
     for (enum core_pin use = 0; use < CORE_PIN_COUNT; use++)
         rdma_unpin(link, use);
     rdma_memory_free(self->staging);
@@ -110,7 +119,6 @@ static void close_link(struct core_link *link)
     if (self->device)
         rdma_device_close(self->device);
     free(self->peers);
-    free(self->cards);
     free(self);
 }
 
@@ -157,10 +165,6 @@ static int prepare(struct rdma_link *self, bool takes_software, struct rdma_card
     if (status != CORE_OK)
         return status;
     set_sizes(self, max_message_bytes);
-    self->cards = calloc((size_t)link->size, sizeof *self->cards);
-    self->peers = calloc((size_t)link->size, sizeof *self->peers);
-    if (!self->cards || !self->peers)
-        return core_fail(CORE_ERR_MEMORY, "out of memory for %d RDMA peers", link->size);
 
     size_t staging_bytes =
         2 * (size_t)link->inflight * self->piece_bytes + RDMA_PROBE_BYTES + CORE_MESSAGE_BYTES;
@@ -192,20 +196,20 @@ static int prepare(struct rdma_link *self, bool takes_software, struct rdma_card
     card->served_reads =
         (uint8_t)core_min((size_t)self->device->limits.max_qp_rd_atom, MAX_SERVED_READS);
     if (link->size > 1) {
-        card->left_qpn = self->peers[left_of(link)]->qp->qp_num;
-        card->right_qpn = self->peers[right_of(link)]->qp->qp_num;
+        card->left_qpn = rdma_peer_of(self, left_of(link))->qp->qp_num;
+        card->right_qpn = rdma_peer_of(self, right_of(link))->qp->qp_num;
     }
     memcpy(card->host, core_place_here()->name, sizeof card->host);
     return CORE_OK;
 }
 
-static int connect_ring(struct rdma_link *self)
+static int connect_ring(struct rdma_link *self, const struct rdma_card *cards)
 {
     int left = left_of(&self->link), right = right_of(&self->link);
-    int status = rdma_peer_connect(self, self->peers[left], self->cards[left].right_qpn);
+    int status = rdma_peer_connect(self, rdma_peer_of(self, left), &cards[left], cards[left].right_qpn);
 
     if (status == CORE_OK && right != left)
-        status = rdma_peer_connect(self, self->peers[right], self->cards[right].left_qpn);
+        status = rdma_peer_connect(self, rdma_peer_of(self, right), &cards[right], cards[right].left_qpn);
     return status;
 }
 
@@ -213,8 +217,8 @@ static int connect_ring(struct rdma_link *self)
  */
 static int try_ring(struct rdma_link *self)
 {
-    struct rdma_peer *peer = self->peers[left_of(&self->link)];
-    const struct rdma_card *card = &self->cards[peer->rank];
+    struct rdma_peer *peer = rdma_peer_of(self, left_of(&self->link));
+    const struct rdma_card *card = &peer->card;
     struct core_wait wait = core_wait_for(peer->rank);
     int status = CORE_OK;
 
@@ -254,20 +258,24 @@ static int open_link(const struct core_team *team, bool takes_software, struct c
                                              .close = close_link};
     struct rdma_link *self = team->size > 0 ? calloc(1, sizeof *self) : NULL;
     struct rdma_card card = {.rank = team->coord->rank};
+    struct rdma_card *cards = self ? calloc((size_t)team->size, sizeof *cards) : NULL;
     bool has_ring = self && team->size > 1;
     int status = CORE_OK;
 
-    if (self) {
+    if (self)
         self->link = core_link_for(team, &ops, RDMA_SMALL_BYTES);
+    if (cards) {
         status = !takes_software && was_blocked
                      ? core_fail(CORE_ERR_UNAVAILABLE, "an earlier group found RDMA blocked")
                      : prepare(self, takes_software, &card);
+        self->card = card;
     } else if (team->size > 0) {
         status = core_fail(CORE_ERR_MEMORY, "out of memory for an RDMA link");
     }
-    status = core_team_exchange(team, status, &card, self ? self->cards : NULL, sizeof card);
+    status = core_team_exchange(team, status, &card, cards, sizeof card);
     if (status == CORE_OK)
-        status = core_team_vote(team, has_ring ? connect_ring(self) : CORE_OK);
+        status = core_team_vote(team, has_ring && cards ? connect_ring(self, cards) : CORE_OK);
+    free(cards);
     if (status == CORE_OK &&
         (status = core_team_vote(team, has_ring ? try_ring(self) : CORE_OK)) != CORE_OK)
         was_blocked = true;

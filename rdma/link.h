@@ -32,7 +32,7 @@ struct rdma_offer {
     uint32_t key;
 };
 
-/* What a rank tells all others at set-up. */
+/* What a rank tells its peers before they connect. */
 struct rdma_card {
     struct rdma_address address;
     uint64_t probe_address;
@@ -60,6 +60,7 @@ struct rdma_arrival {
 
 struct rdma_peer {
     int rank;
+    struct rdma_card card;
     struct ibv_qp *qp;
     struct ibv_mr *slots; /* those of the receives, then `window` for sends */
     uint32_t inline_bytes;
@@ -90,8 +91,8 @@ struct rdma_link {
     struct rdma_device *device;
     struct rdma_port port;
     struct ibv_cq *cq;
-    struct rdma_card *cards;
-    struct rdma_peer **peers; /* by rank; NULL without a queue pair */
+    struct rdma_card card;
+    struct rdma_peer **peers; /* those that have a queue pair, in rank order */
     int peer_count;
 
     unsigned window, send_depth, recv_depth;
@@ -146,9 +147,30 @@ static inline uint64_t rdma_work_id(const struct rdma_peer *peer, enum rdma_kind
     return (uint64_t)peer->rank << 32 | (uint64_t)kind << 16 | index;
 }
 
+/* How many peers come before that rank. */
+static inline int rdma_peer_place(const struct rdma_link *self, int rank)
+{
+    int low = 0;
+
+    for (int high = self->peer_count, middle; low < high;) {
+        middle = (low + high) / 2;
+        if (self->peers[middle]->rank < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* For a rank that has a queue pair. */
+static inline struct rdma_peer *rdma_peer_of(const struct rdma_link *self, int rank)
+{
+    return self->peers[rdma_peer_place(self, rank)];
+}
+
 static inline struct rdma_peer *rdma_work_peer(const struct rdma_link *self, uint64_t id)
 {
-    return self->peers[id >> 32];
+    return rdma_peer_of(self, (int)(id >> 32));
 }
 
 static inline enum rdma_kind rdma_work_kind(uint64_t id)
@@ -176,8 +198,9 @@ const struct ibv_mr *rdma_find_pin(const struct rdma_link *self,
 
 /* Makes the queue pair, and posts its receives. */
 int rdma_peer_create(struct rdma_link *self, int rank);
-int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, uint32_t qpn);
-void rdma_peer_destroy(struct rdma_link *self, int rank);
+int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer,
+                      const struct rdma_card *card, uint32_t qpn);
+void rdma_peers_destroy(struct rdma_link *self);
 void rdma_post_recv(struct rdma_link *self, struct rdma_peer *peer, uint32_t slot);
 /* Sends inline if `bytes` allow; `key` is of no use then. */
 void rdma_post_send(struct rdma_peer *peer, enum rdma_kind kind, bool is_last, const void *data,

@@ -53,10 +53,15 @@ int rdma_peer_create(struct rdma_link *self, int rank)
                          "PG_INFLIGHT, or set PGSHIM_COLLECTIVES=^alltoall",
                          self->port.device, self->peer_count);
 
-    struct rdma_peer *peer = self->peers[rank] = calloc(1, sizeof *peer);
+    size_t place = (size_t)rdma_peer_place(self, rank), count = (size_t)self->peer_count;
+    struct rdma_peer **peers = reallocarray(self->peers, count + 1, sizeof(struct rdma_peer *));
+    struct rdma_peer *peer = peers ? calloc(1, sizeof *peer) : NULL;
 
+    self->peers = peers ? peers : self->peers;
     if (!peer)
         return core_fail(CORE_ERR_MEMORY, "out of memory for an RDMA peer");
+    memmove(peers + place + 1, peers + place, (count - place) * sizeof(struct rdma_peer *));
+    peers[place] = peer;
     self->peer_count++;
     peer->rank = rank;
     peer->recvs_end = &peer->recvs;
@@ -95,9 +100,10 @@ static uint8_t timeout_code(void)
     return code;
 }
 
-int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, uint32_t qpn)
+int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer,
+                      const struct rdma_card *card, uint32_t qpn)
 {
-    const struct rdma_card *own = &self->cards[self->link.rank], *card = &self->cards[peer->rank];
+    const struct rdma_card *own = &self->card;
     struct ibv_qp_attr attr = {
         .qp_state = IBV_QPS_RTR,
         .dest_qp_num = qpn,
@@ -112,6 +118,7 @@ int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, uint32_t q
         .rnr_retry = RETRIES,
     };
 
+    peer->card = *card;
     if (card->address.is_infiniband != own->address.is_infiniband)
         return core_fail(CORE_ERR_UNAVAILABLE,
                          "one of rank %d on %s and rank %d on %s chose InfiniBand, the other RoCE; "
@@ -138,17 +145,16 @@ int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, uint32_t q
     return CORE_OK;
 }
 
-void rdma_peer_destroy(struct rdma_link *self, int rank)
+void rdma_peers_destroy(struct rdma_link *self)
 {
-    struct rdma_peer *peer = self->peers[rank];
+    while (self->peer_count > 0) {
+        struct rdma_peer *peer = self->peers[--self->peer_count];
 
-    if (!peer)
-        return;
-    if (peer->qp)
-        rdma_verbs.destroy_qp(peer->qp);
-    rdma_memory_free(peer->slots);
-    free(peer);
-    self->peers[rank] = NULL;
+        if (peer->qp)
+            rdma_verbs.destroy_qp(peer->qp);
+        rdma_memory_free(peer->slots);
+        free(peer);
+    }
 }
 
 void rdma_post_recv(struct rdma_link *self, struct rdma_peer *peer, uint32_t slot)
@@ -208,7 +214,7 @@ void rdma_post_read(struct rdma_peer *peer, uint64_t id, void *buffer, uint32_t 
 
 void rdma_post_probe(struct rdma_link *self, struct rdma_peer *peer, size_t bytes)
 {
-    const struct rdma_card *card = &self->cards[peer->rank];
+    const struct rdma_card *card = &peer->card;
 
     rdma_post_read(peer, rdma_work_id(peer, RDMA_PROBE, 0), rdma_probe_room(self),
                    self->staging->lkey,

@@ -82,7 +82,7 @@ static bool send_part(struct rdma_link *self, struct rdma_peer *peer,
 static int push_sends(struct rdma_link *self)
 {
     for (struct core_transfer *transfer; (transfer = self->sends);) {
-        struct rdma_peer *peer = self->peers[transfer->peer];
+        struct rdma_peer *peer = rdma_peer_of(self, transfer->peer);
         bool has_moved = send_part(self, peer, transfer);
 
         if (CORE_UNLIKELY(peer->failure))
@@ -257,9 +257,8 @@ int rdma_progress(struct core_link *link)
         status = on_completion(self, &completions[i]);
     if (self->reads_are_wanted && self->free_reads) {
         self->reads_are_wanted = false;
-        for (int rank = 0; rank < link->size && status == CORE_OK; rank++)
-            if (self->peers[rank])
-                status = advance(self, self->peers[rank]);
+        for (int i = 0; i < self->peer_count && status == CORE_OK; i++)
+            status = advance(self, self->peers[i]);
     }
     return status == CORE_OK ? push_sends(self) : status;
 }
@@ -271,7 +270,7 @@ static void enqueue(struct rdma_link *self, struct core_transfer ***end,
     transfer->moved_bytes = 0;
     **end = transfer;
     *end = &transfer->next;
-    self->peers[transfer->peer]->awaited++;
+    rdma_peer_of(self, transfer->peer)->awaited++;
     self->idle_polls = 0;
 }
 
@@ -291,6 +290,6 @@ int rdma_recv(struct core_link *link, struct core_transfer *transfer)
 
     if (CORE_UNLIKELY(self->has_failed))
         return rdma_failure(self);
-    enqueue(self, &self->peers[transfer->peer]->recvs_end, transfer);
-    return advance(self, self->peers[transfer->peer]);
+    enqueue(self, &rdma_peer_of(self, transfer->peer)->recvs_end, transfer);
+    return advance(self, rdma_peer_of(self, transfer->peer));
 }

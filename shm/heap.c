@@ -63,13 +63,16 @@ int shm_heap_fail_at_cap(const struct shm_segment *segment, size_t bytes)
 
 /* By first fit. A block that `out_is_fresh` has yet to be reserved, and is never given back if that
  * fails. */
-static int take(const struct shm_segment *segment, size_t bytes, char **out_block,
+static int take(const struct shm_segment *segment, enum shm_use use, size_t bytes, char **out_block,
                 bool *out_is_fresh)
 {
     struct shm_heap *heap = shm_heap_of(segment);
     size_t units = core_div_up(bytes, SHM_UNIT_BYTES), end = segment->bytes / SHM_UNIT_BYTES;
     size_t at = core_max(heap->first_free, shm_heap_own_bytes(segment->bytes) / SHM_UNIT_BYTES);
+    uint32_t *in_use = &heap->in_use[use == SHM_FOR_STOCK ? SHM_FOR_BUFFERS : use];
 
+    if (use != SHM_FOR_STOCK && *in_use + units > end - end / 4)
+        return shm_heap_fail_at_cap(segment, bytes);
     at = find(heap, at, end, false);
     heap->first_free = (uint32_t)at;
     for (size_t stop; at + units <= end && (stop = find(heap, at, at + units, true)) < at + units;)
@@ -84,41 +87,36 @@ static int take(const struct shm_segment *segment, size_t bytes, char **out_bloc
         heap->reserved = (uint32_t)(at + units);
     }
     flip(heap, at, at + units);
+    *in_use += (uint32_t)units;
     *out_block = segment->base + at * SHM_UNIT_BYTES;
     return CORE_OK;
 }
 
-int shm_heap_take_locked(const struct shm_segment *segment, size_t bytes, char **out_block)
-{
-    bool is_fresh;
-    int status = take(segment, bytes, out_block, &is_fresh);
-
-    return status == CORE_OK && is_fresh ? shm_segment_reserve(*out_block, bytes) : status;
-}
-
-int shm_heap_take(const struct shm_segment *segment, size_t bytes, char **out_block)
+/* Other ranks may want many buffers at the same moment, so their pages come after the lock. */
+int shm_heap_take(const struct shm_segment *segment, enum shm_use use, size_t bytes,
+                  char **out_block)
 {
     bool is_fresh;
 
-    shm_heap_lock(segment);
-    int status = take(segment, bytes, out_block, &is_fresh);
+    if (use != SHM_FOR_LINES)
+        shm_heap_lock(segment);
 
-    shm_heap_unlock(segment);
+    int status = take(segment, use, bytes, out_block, &is_fresh);
+    if (use != SHM_FOR_LINES)
+        shm_heap_unlock(segment);
     return status == CORE_OK && is_fresh ? shm_segment_reserve(*out_block, bytes) : status;
 }
 
-void shm_heap_give_locked(const struct shm_segment *segment, const void *block, size_t bytes)
+void shm_heap_give(const struct shm_segment *segment, enum shm_use use, const void *block,
+                   size_t bytes)
 {
     struct shm_heap *heap = shm_heap_of(segment);
     size_t at = (size_t)((const char *)block - segment->base) / SHM_UNIT_BYTES;
+    size_t units = core_div_up(bytes, SHM_UNIT_BYTES);
 
-    flip(heap, at, at + core_div_up(bytes, SHM_UNIT_BYTES));
-    heap->first_free = (uint32_t)core_min(heap->first_free, at);
-}
-
-void shm_heap_give(const struct shm_segment *segment, const void *block, size_t bytes)
-{
     shm_heap_lock(segment);
-    shm_heap_give_locked(segment, block, bytes);
+    flip(heap, at, at + units);
+    heap->in_use[use] -= (uint32_t)units;
+    heap->first_free = (uint32_t)core_min(heap->first_free, at);
     shm_heap_unlock(segment);
 }

@@ -11,13 +11,17 @@
 
 enum { SHM_UNIT_BYTES = 1024, SHM_BUCKETS = 8 };
 
+/* Neither lines nor buffers may take the last quarter, so each leaves room for the other. A rank's
+ * first buffers may. */
+enum shm_use { SHM_FOR_LINES, SHM_FOR_BUFFERS, SHM_USE_COUNT, SHM_FOR_STOCK = SHM_USE_COUNT };
+
 /* Places and amounts are in units. */
 struct shm_heap {
     atomic_bool is_locked;
     uint32_t first_free; /* none is before it */
     uint32_t reserved;   /* every free one before it has its page */
+    uint32_t in_use[SHM_USE_COUNT];
     /* Of shm/lines.c. */
-    uint32_t in_lines;
     int32_t refusal;
     uint64_t refusal_balance;
     uint32_t buckets[SHM_BUCKETS]; /* so few, that they come with the lock's line */
@@ -35,13 +39,14 @@ static inline struct shm_heap *shm_heap_of(const struct shm_segment *segment)
 void shm_heap_lock(const struct shm_segment *segment);
 void shm_heap_unlock(const struct shm_segment *segment);
 
-/* With the lock held. The contents are undefined. CORE_ERR_MEMORY means PGSHIM_SHM_MAX. */
-int shm_heap_take_locked(const struct shm_segment *segment, size_t bytes, char **out_block);
-/* `block` may point anywhere into the first unit. */
-void shm_heap_give_locked(const struct shm_segment *segment, const void *block, size_t bytes);
+/* For lines the caller holds the lock, and for buffers it does not. The contents are undefined.
+ * CORE_ERR_MEMORY means PGSHIM_SHM_MAX. */
+int shm_heap_take(const struct shm_segment *segment, enum shm_use use, size_t bytes,
+                  char **out_block);
 
-int shm_heap_take(const struct shm_segment *segment, size_t bytes, char **out_block);
-void shm_heap_give(const struct shm_segment *segment, const void *block, size_t bytes);
+/* Without the lock. `block` may point anywhere into the first unit. */
+void shm_heap_give(const struct shm_segment *segment, enum shm_use use, const void *block,
+                   size_t bytes);
 
 /* Fails with CORE_ERR_MEMORY, for want of `bytes` more. */
 int shm_heap_fail_at_cap(const struct shm_segment *segment, size_t bytes);

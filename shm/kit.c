@@ -18,9 +18,9 @@ static size_t with_skew(size_t bytes)
     return core_round_up(bytes + SHM_UNIT_BYTES / 2, SHM_UNIT_BYTES);
 }
 
-static int take_buffer(struct shm_kit *kit, size_t bytes, char **out_buffer)
+static int take_buffer(struct shm_kit *kit, enum shm_use use, size_t bytes, char **out_buffer)
 {
-    int status = shm_heap_take(kit->segment, with_skew(bytes), out_buffer);
+    int status = shm_heap_take(kit->segment, use, with_skew(bytes), out_buffer);
 
     if (status == CORE_OK)
         *out_buffer += (uintptr_t)*out_buffer / SHM_UNIT_BYTES / 4 % 5 * SHM_PAIR_BYTES;
@@ -84,6 +84,26 @@ void shm_kit_free(struct shm_kit *kit)
     free(kit);
 }
 
+static int grow(struct shm_kit *kit, enum shm_use use, enum shm_size size)
+{
+    struct shm_loan *loan = malloc(sizeof *loan);
+    int status = loan ? take_buffer(kit, use, sizes[size].bytes, &loan->buffer)
+                      : core_fail(CORE_ERR_SYSTEM, "out of memory for the shm engine");
+
+    if (status != CORE_OK) {
+        free(loan);
+        return status;
+    }
+    loan->next = kit->shelves[size].spares;
+    kit->shelves[size].spares = loan;
+    return CORE_OK;
+}
+
+int shm_kit_grow(struct shm_kit *kit, enum shm_size size)
+{
+    return grow(kit, SHM_FOR_BUFFERS, size);
+}
+
 size_t shm_kit_stock_bytes(int size)
 {
     size_t peers = (size_t)size - 1, bytes = peers * with_skew(shm_box_bytes(peers));
@@ -100,10 +120,10 @@ int shm_kit_stock(struct shm_kit *kit, int rank, int size)
 
     for (enum shm_size each = 0; each < SHM_SIZE_COUNT; each++)
         for (unsigned i = 0; i < sizes[each].stock && status == CORE_OK; i++)
-            status = shm_kit_grow(kit, each);
+            status = grow(kit, SHM_FOR_STOCK, each);
     for (int peer = 0; peer < size && status == CORE_OK; peer++)
         if (peer != rank)
-            status = take_buffer(kit, box_bytes, &shm_kit_boxes(kit, box_bytes)[peer]);
+            status = take_buffer(kit, SHM_FOR_STOCK, box_bytes, &shm_kit_boxes(kit, box_bytes)[peer]);
     return status;
 }
 
@@ -111,14 +131,14 @@ char *shm_kit_new_box(struct shm_kit *kit, size_t box_bytes)
 {
     char *box;
 
-    return take_buffer(kit, box_bytes, &box) == CORE_OK ? box
+    return take_buffer(kit, SHM_FOR_BUFFERS, box_bytes, &box) == CORE_OK ? box
                                                         : aligned_alloc(SHM_PAIR_BYTES, box_bytes);
 }
 
 void shm_kit_drop_box(struct shm_kit *kit, char *box, size_t box_bytes)
 {
     if (shm_kit_is_shared(kit, box))
-        shm_heap_give(kit->segment, box, with_skew(box_bytes));
+        shm_heap_give(kit->segment, SHM_FOR_BUFFERS, box, with_skew(box_bytes));
     else
         free(box);
 }
@@ -173,22 +193,7 @@ void shm_kit_collect(struct shm_kit *kit, enum shm_size size)
     for (unsigned count = 0; *surplus && count < sizes[size].most_spares; count++)
         surplus = &(*surplus)->next;
     for (const struct shm_loan *loan = *surplus; loan; loan = loan->next)
-        shm_heap_give(kit->segment, loan->buffer, with_skew(sizes[size].bytes));
+        shm_heap_give(kit->segment, SHM_FOR_BUFFERS, loan->buffer, with_skew(sizes[size].bytes));
     free_loans(*surplus);
     *surplus = NULL;
-}
-
-int shm_kit_grow(struct shm_kit *kit, enum shm_size size)
-{
-    struct shm_loan *loan = malloc(sizeof *loan);
-    int status = loan ? take_buffer(kit, sizes[size].bytes, &loan->buffer)
-                      : core_fail(CORE_ERR_SYSTEM, "out of memory for the shm engine");
-
-    if (status != CORE_OK) {
-        free(loan);
-        return status;
-    }
-    loan->next = kit->shelves[size].spares;
-    kit->shelves[size].spares = loan;
-    return CORE_OK;
 }

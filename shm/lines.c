@@ -2,11 +2,6 @@
 
 #include "shm/copy.h"
 
-static uint32_t units_of(int size)
-{
-    return (uint32_t)core_div_up(shm_lines_bytes(size), SHM_UNIT_BYTES);
-}
-
 static struct shm_lines *lines_at(const struct shm_segment *segment, uint32_t unit)
 {
     return (struct shm_lines *)(segment->base + (size_t)unit * SHM_UNIT_BYTES);
@@ -25,20 +20,14 @@ static void clear(struct shm_lines *lines, uint64_t key, int size)
     }
 }
 
-/* A quarter of the arena is left for buffers. */
 static int make(const struct shm_segment *segment, uint64_t key, int size, uint32_t *out_unit)
 {
-    struct shm_heap *heap = shm_heap_of(segment);
     char *block;
+    int status = shm_heap_take(segment, SHM_FOR_LINES, shm_lines_bytes(size), &block);
 
-    if (heap->in_lines + units_of(size) > segment->bytes / SHM_UNIT_BYTES / 4 * 3)
-        return shm_heap_fail_at_cap(segment, shm_lines_bytes(size));
-
-    int status = shm_heap_take_locked(segment, shm_lines_bytes(size), &block);
     if (status != CORE_OK)
         return status;
     clear((struct shm_lines *)block, key, size);
-    heap->in_lines += units_of(size);
     *out_unit = (uint32_t)((size_t)(block - segment->base) / SHM_UNIT_BYTES);
     return CORE_OK;
 }
@@ -90,13 +79,9 @@ void shm_lines_leave(const struct shm_segment *segment, struct shm_lines *lines,
     if (atomic_fetch_sub_explicit(&lines->unfinished_count, 1, memory_order_acq_rel) > 1)
         return;
     atomic_store_explicit(&lines->key, ~lines->key, memory_order_release);
-    /* Ranks have disagreed. The place gives the courier's tag, so it must not serve again. */
-    if (lines->spilt_count != 0)
-        return;
-    shm_heap_lock(segment);
-    shm_heap_of(segment)->in_lines -= units_of(size);
-    shm_heap_give_locked(segment, lines, shm_lines_bytes(size));
-    shm_heap_unlock(segment);
+    /* Else ranks have disagreed. The place gives the courier's tag, so it must not serve again. */
+    if (lines->spilt_count == 0)
+        shm_heap_give(segment, SHM_FOR_LINES, lines, shm_lines_bytes(size));
 }
 
 /* If the lines go meanwhile, any answer is right, since every rank has then left. */

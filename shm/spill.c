@@ -3,6 +3,7 @@
  * the writer's choice alone, and changes no step and no result. So no group depends on buffers that
  * another holds. A group's spilt payloads arrive in order, and each reader takes all that are its.
  */
+#include "core/log.h"
 #include "shm/exchange.h"
 
 #include <stdlib.h>
@@ -35,6 +36,11 @@ bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t byte
 
     if (!sharing)
         return fail_for_memory(ring);
+
+    static atomic_flag has_told = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&has_told))
+        core_log(CORE_LOG_INFO, "shared memory is full, so MPI carries some of its messages; raise "
+                                "PGSHIM_SHM_MAX, or make room in /dev/shm");
     ring->has_spilt = true;
     for (int distance = 1; bytes > 0 && distance < ring->size; distance++) {
         int peer = shm_peer(ring, distance);

@@ -117,7 +117,7 @@ guards() {
 
 host_program() {
     use_doubles 1
-    export PGSHIM_GPU_MIN=1K PGSHIM_SETUP_CALLS=0
+    export PGSHIM_GPU_MIN=1K
     shimmed -n 3 "$(mpi_program mpi/property.c)" 5 1000 100000 >output
     checked_by shm
     mv output with_report

@@ -4,13 +4,13 @@
 . "$(dirname "$0")/../lib.sh"
 . "$SRC/tests/hosts/lib.sh"
 
-export PGSHIM_REPORT='' PGSHIM_SETUP_CALLS=3 PG_INFLIGHT=5 MINE=mine OTHER=other
+export PGSHIM_REPORT='' PGSHIM_RDMA_SL=3 PG_INFLIGHT=5 MINE=mine OTHER=other
 
 # Writes ./show, a rank that prints its label and what it was given.
 prepare() {
     need_hosts
     printf '%s\n' '#!/bin/sh' 'grep -q libpgshim /proc/$$/maps && loaded=loaded' \
-        'echo "$1 $(hostname) ${loaded:-stock} [$PGSHIM_SETUP_CALLS $PG_INFLIGHT] [$MINE] [$OTHER]"' \
+        'echo "$1 $(hostname) ${loaded:-stock} [$PGSHIM_RDMA_SL $PG_INFLIGHT] [$MINE] [$OTHER]"' \
         'echo "$1 job <$PGSHIM_JOB_ID>"' >show
     chmod +x show
 }

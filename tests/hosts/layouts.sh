@@ -3,7 +3,6 @@
 . "$(dirname "$0")/../lib.sh"
 . "$SRC/tests/hosts/lib.sh"
 
-export PGSHIM_SETUP_CALLS=0
 OURS=(allreduce reduce reduce_scatter reduce_scatter_block bcast allgather allgatherv barrier)
 
 # run "HOST-NUMBER..." SOURCE ARG...
@@ -58,6 +57,13 @@ one_host_without_memory() {
     ran_only '.*' mpi 'shared-memory cap reached'
 }
 
+# Its ranks have not met in the call that made it.
+late_duplicate() {
+    run '1 2 1' mpi/births.c same_bits_after_idup collectives_inside_comm_free
+    ran allreduce shm+mpi
+    ran reduce mpi 'same bits as before set-up'
+}
+
 progress() {
     run '1 2 1' mpi/progress.c pending_irecv wildcards_match_nothing_of_ours small_bcast_does_not_wait \
         barrier_holds
@@ -68,6 +74,8 @@ progress() {
 lifetimes() {
     run '1 2 1' mpi/lifetime.c communicator_handles_are_reused freeing_waits_for_nobody
     ran allreduce shm+mpi
+    run '1 2 1' mpi/births.c small_calls_run_ahead some_ranks_make_one same_bits_for_life
+    ran_only 'bcast|reduce' shm+mpi
     run '1 2 1' mpi/threads.c at_once
     ran allreduce shm+mpi
 }
@@ -91,6 +99,7 @@ all_cases() {
     [ "$MPI_FAMILY" = openmpi ] || return 0
     check "chunks of 24 bytes" tiny_chunks '2 1 1 2 1' 3 100 3000
     check "duplicates and splits" communicators
+    check "MPI_Comm_idup, and callbacks inside MPI_Comm_free" late_duplicate
     check "a rerun gets the same bits" same_bits_again
     check "a forced tcp engine" forced_tcp
     check "all hosts fall back together" one_host_without_memory

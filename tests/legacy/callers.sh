@@ -6,7 +6,6 @@
 # shellcheck source=tests/legacy/lib.sh
 . "$SRC/tests/legacy/lib.sh"
 
-export PGSHIM_SETUP_CALLS=0
 CC=${CC:-cc}
 
 # made NAME COMMAND...: builds $WORK/NAME once, for all cases, and prints its path.

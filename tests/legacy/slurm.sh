@@ -13,7 +13,7 @@ COLLECTIVES=(allreduce bcast barrier reduce_scatter{,_block} allgather{,v} reduc
 prepare() {
     need_hosts
     preload=$(hosts_preload)$SHIM
-    app=("$(mpi_program mpi/property.c)" 1 200 70000 world tame warm "${COLLECTIVES[@]}")
+    app=("$(mpi_program mpi/property.c)" 1 200 70000 world tame "${COLLECTIVES[@]}")
     srun=(srun --mpi=pmix)
     [ "$MPI_FAMILY" = openmpi ] || srun=(srun --mpi=pmi2)
 }
@@ -22,22 +22,22 @@ prepare() {
 srun_takes() {
     prepare
     on_hosts 2 env LD_PRELOAD="$preload" PGSHIM_REPORT=report.json "${srun[@]}" "${@:2}" "${app[@]}" >output
-    ran_after_setup "$1"
+    ran_all "$1"
 }
 
-ran_after_setup() {
+ran_all() {
     local name
     for name in "${COLLECTIVES[@]}"; do
         ran "$name" "$1"
     done
-    says "^checked $(($(calls '.*' "$1") + $(calls barrier mpi 'before set-up'))) calls"
+    says "^checked $(calls '.*' "$1") calls"
 }
 
 export_option() {
     prepare
     on_hosts 2 "${srun[@]}" -N 2 -n 4 --export="ALL,LD_PRELOAD=$preload,PGSHIM_REPORT=report.json" \
         "${app[@]}" >output
-    ran_after_setup shm+mpi
+    ran_all shm+mpi
 }
 
 export_none() {
@@ -46,7 +46,7 @@ export_none() {
     [ ! -e lost.json ] || fail "--export=NONE let the preload through"
     on_hosts 2 "${srun[@]}" -n 2 --export=NONE \
         /usr/bin/env LD_PRELOAD="$preload" PGSHIM_REPORT=report.json "${app[@]}" >output
-    ran_after_setup shm
+    ran_all shm
 }
 
 # batch LINE...: runs a job script on both hosts, with the preload exported in it.
@@ -61,7 +61,7 @@ mpirun_in_sbatch() {
     batch "${MPIRUN@Q} ${app[*]@Q}"
     mv report-1*.json report.json
     (($(jq .ranks report.json) == 4))
-    ran_after_setup shm+mpi
+    ran_all shm+mpi
 }
 
 a_report_for_each_step() {

@@ -8,8 +8,6 @@
 . "$SRC/tests/legacy/lib.sh"
 
 SENDS=(set_up read_before_wait arrive_while_sender_computes after_other_collectives)
-export PGSHIM_SETUP_CALLS=0
-
 # with_and_without_report ENGINE COMMAND...
 with_and_without_report() {
     "${@:2}"

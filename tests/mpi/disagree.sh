@@ -4,8 +4,6 @@
 . "$(dirname "$0")/lib.sh"
 . "$SRC/tests/hosts/lib.sh"
 
-export PGSHIM_SETUP_CALLS=0
-
 # job RANKS|"HOST-NUMBER..." CASE...
 job() {
     local program

@@ -7,7 +7,7 @@
 rank_1_has() {
     local program
     program=$(mpi_program mpi/routes.c)
-    PGSHIM_SETUP_CALLS=0 shimmed -n 1 "$program" each_twice : -n 1 env "$@" "$program" each_twice
+    shimmed -n 1 "$program" each_twice : -n 1 env "$@" "$program" each_twice
 }
 
 shared_setting_differs() {
@@ -61,7 +61,7 @@ all_cases() {
     check "MPI_Comm_idup is pending during set-up" on_shm 2 in_step idup_pending_during_setup
     check "one rank has another engine" shared_setting_differs PGSHIM_ENGINE=mpi
     check "one rank has other collectives" shared_setting_differs PGSHIM_COLLECTIVES=bcast
-    check "one rank sets up later" shared_setting_differs PGSHIM_SETUP_CALLS=5
+    check "one rank has other chunks" shared_setting_differs PG_CHUNK_BYTES=5
     check "one rank is not forced to stock" forced_stock_still_compares
     check "local settings may differ" local_settings_differ
     check "one rank is not asked for a report" shared_setting_differs PGSHIM_REPORT=

@@ -22,9 +22,9 @@ run() {
     passes shimmed -n "$1" "$program" "${@:3}"
 }
 
-# on_shm RANKS NAME ARG...: the same, and shm must have taken every call. The engine is not forced.
+# on_shm RANKS NAME ARG...: the same, and shm must have taken every call.
 on_shm() {
-    PGSHIM_SETUP_CALLS=0 run "$@"
+    run "$@"
     ran_only '.*' shm
 }
 

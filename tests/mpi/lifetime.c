@@ -34,22 +34,6 @@ static void communicator_handles_are_reused(void)
             check_sum(comm, i);
         check_every_collective(comm, 3, 2);
         (round % 4 < 2 ? PMPI_Comm_free : MPI_Comm_free)(&comm);
-        /* One spare for each numbering. */
-        REQUIRE(segment_count() <= 2);
-    }
-}
-
-/* Ranks come to hold different spare segments, and must take one up only if all have it. */
-static void more_shapes_than_spares(void)
-{
-    for (int round = 0; round < 60; round++) {
-        MPI_Comm comm;
-
-        MPI_Comm_split(MPI_COMM_WORLD, world_rank == round * round % 7,
-                       world_rank * (round / 2 % 3 + 1) % world_size, &comm);
-        check_every_collective(comm, 1 + round * 40, round);
-        MPI_Comm_free(&comm);
-        REQUIRE(segment_count() <= 4);
     }
 }
 
@@ -88,7 +72,7 @@ static void duplicate_outlives_parent(void)
     MPI_Comm_free(&child);
 }
 
-/* The root is gone, and has set up its next communicator, before the other rank reads. */
+/* The root is gone, and has used its next communicator, before the other rank reads. */
 static void freeing_waits_for_nobody(void)
 {
     MPI_Comm comm = duplicate(MPI_COMM_WORLD), next = duplicate(MPI_COMM_WORLD);
@@ -122,7 +106,7 @@ static void thousands_of_communicators(void)
         check_sum(comms[i], (long)i);
     }
     REQUIRE_EQUAL(open_descriptors(), descriptors);
-    REQUIRE(segment_bytes() <= world_size * 128 * (long)CORE_MIB);
+    REQUIRE(arena_bytes() <= world_size * 8 * (long)CORE_MIB);
     for (size_t i = 0; i < CORE_LENGTH(comms); i++) {
         check_sum(comms[i], -(long)i);
         MPI_Comm_free(&comms[i]);
@@ -131,34 +115,24 @@ static void thousands_of_communicators(void)
     MPI_Barrier(duplicate(MPI_COMM_WORLD));
 }
 
-static void cycle(long cycles)
+static void hundred_thousand_cycles(void)
 {
-    long descriptors = 0, kib = 0;
+    long descriptors = 0, kib = 0, shared_bytes = arena_bytes();
 
-    for (long i = 0; i < cycles; i++) {
+    for (long i = 0; i < 100000; i++) {
         MPI_Comm comm = duplicate(MPI_COMM_WORLD);
 
-        check_sum(comm, i);
+        check_plain(comm, i % 2 ? BCAST : ALLREDUCE, i % 3 ? 1 : 100, (uint64_t)i / 2);
         MPI_Comm_free(&comm);
-        if (i == cycles / 10) {
+        if (i == 10000) {
             descriptors = open_descriptors();
             kib = private_kib();
         }
     }
     REQUIRE_EQUAL(open_descriptors(), descriptors);
-    REQUIRE(segment_count() <= 1);
+    REQUIRE(arena_bytes() < shared_bytes + 256 * (long)CORE_KIB);
     REQUIRE_THAT(private_kib() < kib + 1024 || getenv("ASAN_OPTIONS") || getenv("TSAN_OPTIONS"),
                  "memory grew from %ld to %ld KiB", kib, private_kib());
-}
-
-static void hundred_thousand_cycles(void)
-{
-    cycle(100000);
-}
-
-static void thousand_cycles(void)
-{
-    cycle(1000);
 }
 
 /* Calls Allreduce and Bcast on communicators old and new. */
@@ -192,44 +166,6 @@ static void collectives_inside_finalize(void)
         MPI_Barrier(MPI_COMM_SELF);
         MPI_Barrier(used);
     }
-}
-
-static int at_free(MPI_Comm comm, int key, void *value, void *extra)
-{
-    (void)key;
-    (void)extra;
-    check_every_collective(comm, 3, 1);
-    ++*(int *)value;
-    return MPI_SUCCESS;
-}
-
-static void free_with_callbacks(bool used_before)
-{
-    MPI_Comm comm = duplicate(MPI_COMM_WORLD);
-    int ran = 0, callbacks = used_before ? 2 : 1;
-
-    for (int i = 0; i < callbacks; i++) {
-        int key;
-
-        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_free, &key, NULL);
-        MPI_Comm_set_attr(comm, key, &ran);
-        for (int j = 0; used_before && j < 100; j++)
-            check_sum(comm, j);
-    }
-    MPI_Comm_free(&comm);
-    REQUIRE_EQUAL(ran, callbacks);
-    /* This one gets the same handle. */
-    MPI_Comm_split(MPI_COMM_WORLD, 0, -world_rank, &comm);
-    check_every_collective(comm, 3, 2);
-    MPI_Comm_free(&comm);
-}
-
-/* Such a callback may run before pgshim's own, after it, or where pgshim has none yet. */
-static void collectives_inside_comm_free(void)
-{
-    free_with_callbacks(true);
-    REQUIRE_EQUAL(segment_count(), 2);
-    free_with_callbacks(false);
 }
 
 static void fork_and_system(void)
@@ -311,15 +247,12 @@ int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         CASE(communicator_handles_are_reused),
-        CASE(more_shapes_than_spares),
         CASE(datatype_handles_are_reused),
         CASE(duplicate_outlives_parent),
         CASE(freeing_waits_for_nobody),
         CASE(thousands_of_communicators),
         CASE(hundred_thousand_cycles),
-        CASE(thousand_cycles),
         CASE(collectives_inside_finalize),
-        CASE(collectives_inside_comm_free),
         CASE(fork_and_system),
         CASE(spawn_and_merge),
         CASE(interrupted_by_a_timer),

@@ -3,24 +3,12 @@
 # shellcheck source=tests/mpi/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-export PGSHIM_SETUP_CALLS=0
-
 thousands_of_communicators() {
     not_on_intel "aborts here without pgshim too"
-    run 2 lifetime thousands_of_communicators
-    (($(calls allreduce shm) >= 4 * 50)) || fail "too few were set up: $(cat report.json)"
-    ran allreduce mpi 'shared.memory.*'
+    PGSHIM_SHM_MAX=8M run 2 lifetime thousands_of_communicators
+    (($(calls allreduce shm) >= 4 * 600)) || fail "too few were set up: $(cat report.json)"
+    ran allreduce mpi 'shared-memory cap reached'
     ran_only barrier shm
-}
-
-short_lived_communicators() {
-    PGSHIM_SETUP_CALLS='' run 2 lifetime hundred_thousand_cycles
-    counted 200000 allreduce mpi 'before set-up'
-}
-
-thousand_cycles() {
-    not_on_intel "itself grows by more than the limit in its first non-blocking collectives"
-    on_shm 2 lifetime thousand_cycles
 }
 
 inside_finalize() {
@@ -28,12 +16,6 @@ inside_finalize() {
     (($(grep -c 'the callback ran' output) == 2)) || fail "both callbacks should have run"
     counted 12 allreduce shm
     counted 4 bcast shm
-}
-
-inside_comm_free() {
-    run 2 lifetime collectives_inside_comm_free
-    counted $((2 * (200 + 4 * 9))) '.*' shm
-    counted 18 '.*' mpi 'communicator being freed'
 }
 
 # Parents and children each write a report.
@@ -57,28 +39,14 @@ no_footprint() {
     grep threads output | diff expected -
 }
 
-# The cap holds one segment, and the case needs two in turn.
-spares_give_way() {
-    PGSHIM_SHM_MAX=400K on_shm 2 lifetime communicator_handles_are_reused
-}
-
-more_shapes_than_spares() {
-    [ "$MPI_FAMILY" = openmpi ] || skip "stock MPICH takes seconds to split 4 ranks on few cores"
-    on_shm 4 lifetime more_shapes_than_spares
-}
-
 all_cases() {
-    check "spare segments give way at the cap" spares_give_way
-    check "more shapes of communicator than spare segments" more_shapes_than_spares
     check "freed handles are reused" on_shm 2 lifetime communicator_handles_are_reused \
         datatype_handles_are_reused
     check "a duplicate outlives its parent" on_shm 2 lifetime duplicate_outlives_parent
     check "freeing waits for nobody" on_shm 2 lifetime freeing_waits_for_nobody
     check "2,000 live communicators under ulimit -n 1024" thousands_of_communicators
-    check "100,000 communicators of one call each" short_lived_communicators
-    check "1,000 set-ups leak nothing" thousand_cycles
+    check "100,000 communicators of one call each" on_shm 2 lifetime hundred_thousand_cycles
     check "callbacks run collectives inside MPI_Finalize" inside_finalize
-    check "callbacks run collectives inside MPI_Comm_free" inside_comm_free
     check "fork and system between collectives" on_shm 2 lifetime fork_and_system
     check "spawned and merged communicators" spawned
     check "a timer interrupts system calls" on_shm 2 lifetime interrupted_by_a_timer

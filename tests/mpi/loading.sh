@@ -3,8 +3,6 @@
 # shellcheck source=tests/mpi/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-export PGSHIM_SETUP_CALLS=0
-
 needs_only_libc() {
     readelf -d "$SHIM" | grep NEEDED >output
     says 'libc\.so'

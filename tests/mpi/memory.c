@@ -17,11 +17,17 @@ static void work(void)
     check_every_collective(MPI_COMM_WORLD, 300000, 2);
 }
 
-static void at_most_2_mib_a_rank(void)
+static void live_communicators(void)
 {
-    REQUIRE_EQUAL(segment_bytes(), 0);
     work();
-    REQUIRE(segment_bytes() > 0 && segment_bytes() <= 2 * (long)CORE_MIB * world_size);
+    REQUIRE(arena_bytes() > 0 && arena_bytes() <= 2 * (long)CORE_MIB * world_size);
+    for (uint64_t i = 0; i < 300; i++) {
+        MPI_Comm comm;
+
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        check_plain(comm, (enum coll)(i % COLL_COUNT), i % 10 ? 1000 : 30000, i);
+    }
+    REQUIRE_THAT(arena_bytes() <= 4 * (long)CORE_MIB * world_size, "%ld bytes", arena_bytes());
 }
 
 /* Runs the calls on stock MPI first, so that it has what it needs before things get scarce. */
@@ -35,8 +41,11 @@ static void warm_up_stock(void)
 
 static void small_work(void)
 {
+    MPI_Comm comm;
+
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     for (int i = 0; i < 20; i++)
-        check_sum(MPI_COMM_WORLD, i);
+        check_sum(comm, i);
 }
 
 static void fill_dev_shm(void)
@@ -60,7 +69,7 @@ static void many_communicators_then_messages(void)
     MPI_Request requests[CORE_LENGTH(data)];
     MPI_Comm comm;
 
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < 1900; i++) {
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
         check_sum(comm, i);
     }
@@ -79,36 +88,22 @@ static void many_communicators_then_messages(void)
     }
 }
 
-static void work_with_limit(int rank, int resource, rlim_t value)
+/* Once MPI has started, pgshim needs no descriptor, file size or locked memory. */
+static void work_with_limits_on_rank_1(void)
 {
-    struct rlimit usual, tight;
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_MEMLOCK};
+    struct rlimit usual[CORE_LENGTH(resources)];
+    MPI_Comm comm;
 
     warm_up_stock();
-    REQUIRE(getrlimit(resource, &usual) == 0);
-    tight = (struct rlimit){world_rank == rank ? value : usual.rlim_cur, usual.rlim_max};
-    REQUIRE(setrlimit(resource, &tight) == 0);
-    small_work();
-    REQUIRE(setrlimit(resource, &usual) == 0);
-}
-
-static void no_descriptors_on_rank_0(void)
-{
-    work_with_limit(0, RLIMIT_NOFILE, 3);
-}
-
-static void no_descriptors_on_rank_1(void)
-{
-    work_with_limit(1, RLIMIT_NOFILE, 3);
-}
-
-static void small_files_on_rank_1(void)
-{
-    work_with_limit(1, RLIMIT_FSIZE, 64 * CORE_KIB);
-}
-
-static void no_locked_memory_on_rank_1(void)
-{
-    work_with_limit(1, RLIMIT_MEMLOCK, 0);
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    for (size_t i = 0; world_rank == 1 && i < CORE_LENGTH(resources); i++) {
+        REQUIRE(getrlimit(resources[i], &usual[i]) == 0);
+        REQUIRE(setrlimit(resources[i], &(struct rlimit){3, usual[i].rlim_max}) == 0);
+    }
+    check_every_collective(comm, 3000, 1);
+    for (size_t i = 0; world_rank == 1 && i < CORE_LENGTH(resources); i++)
+        REQUIRE(setrlimit(resources[i], &usual[i]) == 0);
 }
 
 /* As Docker's default profile once did. */
@@ -135,7 +130,7 @@ static void run_until_killed(void)
     char name[32], pid[32];
 
     work();
-    REQUIRE(segment_bytes() > 0);
+    REQUIRE(arena_bytes() > 0);
     snprintf(name, sizeof(name), "pid.%d", world_rank);
     snprintf(pid, sizeof(pid), "%d", getpid());
     REQUIRE(symlink(pid, name) == 0);
@@ -148,13 +143,10 @@ int main(int argc, char **argv)
     static const struct test_case cases[] = {
         CASE(work),
         CASE(small_work),
-        CASE(at_most_2_mib_a_rank),
+        CASE(live_communicators),
         CASE(fill_dev_shm),
         CASE(many_communicators_then_messages),
-        CASE(no_descriptors_on_rank_0),
-        CASE(no_descriptors_on_rank_1),
-        CASE(small_files_on_rank_1),
-        CASE(no_locked_memory_on_rank_1),
+        CASE(work_with_limits_on_rank_1),
         CASE(deny_single_copy_on_rank_1),
         CASE(run_until_killed),
         {0},

@@ -3,8 +3,6 @@
 # shellcheck source=tests/mpi/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-export PGSHIM_SETUP_CALLS=0
-
 # unavailable MESSAGE-REGEX CASE...: all ranks fall back together, or stop if shm is forced.
 unavailable() {
     run 2 memory "${@:2}"
@@ -17,6 +15,26 @@ unavailable() {
 full_dev_shm() {
     not_on_intel "dies of SIGBUS at its first large message, such as the report's"
     unavailable /dev/shm fill_dev_shm small_work
+}
+
+# MPI finds room, but pgshim may take none.
+crowded_at_start() {
+    fallocate -l 33M /dev/shm/crowd
+    unavailable /dev/shm small_work
+}
+
+small_files_on_rank_1() {
+    local program
+    program=$(mpi_program mpi/memory.c)
+    mpi_on_loopback
+    passes shimmed -n 1 "$program" small_work : -n 1 prlimit --fsize=65536 "$program" small_work
+    ran_only '.*' mpi 'shared memory unavailable'
+}
+
+# starved_threads RANKS CAP-KIB: the cap holds the buffers of one thread a rank.
+starved_threads() {
+    PGSHIM_SHM_MAX=${2}K PGSHIM_LOG=info on_shm "$1" threads one_is_stuck at_once
+    says 'shared memory is full'
 }
 
 room_is_left_for_mpi() {
@@ -81,7 +99,7 @@ killed() {
 }
 
 cap_too_small() {
-    PGSHIM_SHM_MAX=256K PGSHIM_SETUP_CALLS=0 run 2 memory work
+    PGSHIM_SHM_MAX=256K run 2 memory work
     says 'warning: PGSHIM_SHM_MAX is too small for shared memory among 2 ranks; it takes [0-9]+K'
     ran_only '.*' mpi
 }
@@ -99,15 +117,16 @@ two_jobs_at_once() {
 }
 
 all_cases() {
-    check "a communicator takes at most 2 MiB a rank" on_shm 3 memory at_most_2_mib_a_rank
-    check "a cap that holds no segment is named" cap_too_small
+    check "300 live communicators take at most 4 MiB a rank" on_shm 2 memory live_communicators
+    check "a stuck thread starves no other" starved_threads 2 560
+    [ "$MPI_FAMILY" != openmpi ] || check "nor does it in a tree of two levels" starved_threads 9 800
+    check "a cap that holds no buffers is named" cap_too_small
     check "a full /dev/shm" with_shm_of 64m full_dev_shm
+    check "a /dev/shm that is half full at the start" with_shm_of 64m crowded_at_start
     check "a small /dev/shm keeps room for MPI" with_shm_of 64m room_is_left_for_mpi
     check "ranks with one host name and separate /dev/shm" with_shm_of 64m separate_dev_shm
-    check "rank 0 has no descriptor left" unavailable 'open files' no_descriptors_on_rank_0
-    check "rank 1 has no descriptor left" unavailable 'open files' no_descriptors_on_rank_1
-    check "rank 1 may make only small files" unavailable 'ulimit -f' small_files_on_rank_1
-    check "rank 1 may lock no memory" on_shm 2 memory no_locked_memory_on_rank_1
+    check "rank 1 may make only small files" small_files_on_rank_1
+    check "rank 1 lowers its limits later" on_shm 2 memory work_with_limits_on_rank_1
     check "rank 1 is denied single copy" single_copy_denied deny_single_copy_on_rank_1 work
     check "single copy is denied later" single_copy_denied work deny_single_copy_on_rank_1 work
     check "ranks have separate process ids" with_shm_of 64m separate_process_ids

@@ -4,6 +4,7 @@
 #include "tests/mpi/harness.h"
 
 #include <dirent.h>
+#include <sys/mman.h>
 
 static inline long count_entries(const char *path)
 {
@@ -41,35 +42,27 @@ static inline long private_kib(void)
     return (long)proc_value("/proc/self/status", "RssAnon:", 10);
 }
 
-/* The mappings of files in /dev/shm that never had a name, as pgshim's segments are. */
-static inline long measure_segments(long *out_count)
+/* What the host's ranks have reserved of the file in /dev/shm that never had a name: the arena. */
+static inline long arena_bytes(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
+    size_t page_bytes = (size_t)getpagesize(), used_pages = 0;
     char line[4096], *end;
-    unsigned long bytes = 0;
 
     REQUIRE(maps);
-    *out_count = 0;
     while (fgets(line, sizeof(line), maps)) {
-        if (strstr(line, " /dev/shm/#")) {
-            ++*out_count;
-            bytes -= strtoul(line, &end, 16);
-            bytes += strtoul(end + 1, NULL, 16);
-        }
+        if (!strstr(line, " /dev/shm/#"))
+            continue;
+
+        uintptr_t start = strtoul(line, &end, 16);
+        size_t pages = (strtoul(end + 1, NULL, 16) - start) / page_bytes;
+        unsigned char *is_there = allocate(pages);
+
+        REQUIRE(mincore((void *)start, pages * page_bytes, is_there) == 0);
+        for (size_t page = 0; page < pages; page++)
+            used_pages += is_there[page] & 1;
+        free(is_there);
     }
     fclose(maps);
-    return (long)bytes;
-}
-
-static inline long segment_bytes(void)
-{
-    return measure_segments(&(long){0});
-}
-
-static inline long segment_count(void)
-{
-    long count;
-
-    measure_segments(&count);
-    return count;
+    return (long)(used_pages * page_bytes);
 }

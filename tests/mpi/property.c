@@ -7,7 +7,6 @@
  *
  *   world       use MPI_COMM_WORLD only, not also duplicates, splits and MPI_COMM_SELF
  *   tame        make only calls that stock MPIs get right, for runs in which some fall back
- *   warm        start each communicator with 17 Barriers, which sets it up under `auto`
  *   soak        mostly small calls, amid stops and continues; memory and descriptors must stay flat
  *   kill        one rank gets SIGKILL at a random moment
  *   allreduce   and so on: only the named collectives
@@ -22,14 +21,13 @@
 #include <inttypes.h>
 #include <malloc.h>
 
-#define WARM_CALLS 17
 #define CALLS_PER_NEW_COMM 500
 
 enum { WORLD, SELF, DUPLICATE, SHUFFLED, PART, COMM_COUNT };
 
 static struct {
     size_t max_bytes;
-    bool world, tame, warm, soak, kill;
+    bool world, tame, soak, kill;
     unsigned collectives;
 } options;
 
@@ -52,8 +50,6 @@ static void open_comm(int which)
         MPI_Comm_dup(MPI_COMM_WORLD, comm);
     else
         MPI_Comm_split(MPI_COMM_WORLD, which == PART && one_in(&mine, 3), draw(&mine, 1000), comm);
-    for (int i = 0; options.warm && i < WARM_CALLS; i++, calls_made++)
-        MPI_Barrier(*comm);
 }
 
 static void close_comm(int which)
@@ -184,8 +180,6 @@ static void read_word(const char *word)
         options.world = true;
     else if (strcmp(word, "tame") == 0)
         options.tame = true;
-    else if (strcmp(word, "warm") == 0)
-        options.warm = true;
     else if (strcmp(word, "soak") == 0)
         options.soak = true;
     else if (strcmp(word, "kill") == 0)

@@ -7,7 +7,7 @@ SEED=${PGTEST_SEED:-1}
 
 # sequence RANKS CALLS MAX_BYTES [WORD...]
 sequence() {
-    PGSHIM_SETUP_CALLS=0 run "$1" property $((SEED * 100 + $1)) "${@:2}"
+    run "$1" property $((SEED * 100 + $1)) "${@:2}"
     checked_by shm
 }
 
@@ -26,18 +26,11 @@ single_copy_from() {
     PGSHIM_SINGLE_COPY_MIN=$1 sequence "${@:2}"
 }
 
-with_default_settings() {
-    run 2 property "$SEED" 3000 1000000 tame
-    ran '.*' mpi 'before set-up'
-    (($(calls '.*' shm) > 4000)) || fail "shm took too few calls: $(cat report.json)"
-    says "^checked $(($(calls '.*' shm) + $(calls '.*' mpi 'before set-up'))) calls"
-}
-
 # With no report, calls take a shorter way through the shim. Only the digest and the log tell of it.
 without_a_report() {
     sequence "$@"
     grep digest output >expected
-    PGSHIM_SETUP_CALLS=0 PGSHIM_REPORT='' PGSHIM_LOG=info run "$1" property $((SEED * 100 + $1)) "${@:2}"
+    PGSHIM_REPORT='' PGSHIM_LOG=info run "$1" property $((SEED * 100 + $1)) "${@:2}"
     says 'uses shm'
     grep digest output | diff expected -
 }
@@ -65,7 +58,6 @@ all_cases() {
     check "2 ranks, no single copy" single_copy_from 0 2 1500 4500000
     check "3 ranks, without a report" without_a_report 3 1000 300000 world
     check "2 ranks on tcp, in short pieces" tcp_in_short_pieces
-    check "2 ranks, default settings" with_default_settings
     if [ "$MPI_FAMILY" = openmpi ]; then
         check "19 ranks" sequence 19 600 3000000
         check "a rerun gives the same bits, with and without single copy" same_bits_again 5

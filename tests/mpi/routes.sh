@@ -3,8 +3,6 @@
 # shellcheck source=tests/mpi/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-export PGSHIM_SETUP_CALLS=0
-
 every_collective() {
     local collective
     run 2 routes each_twice through_pmpi
@@ -16,20 +14,15 @@ every_collective() {
     jq -e '[.calls[] | select(.collective == "allreduce") | .bytes] | sort == [24, 160000]' report.json
 }
 
-set_up_comes_after_16_calls() {
-    PGSHIM_SETUP_CALLS='' run 2 routes hundred_sums
-    counted 32 allreduce mpi 'before set-up'
-    counted 168 allreduce shm
-}
-
-set_up_comes_late_in_bcasts() {
-    PGSHIM_SETUP_CALLS='' run 2 routes two_hundred_bcasts
-    counted 256 bcast mpi 'before set-up'
-    counted 144 bcast shm
+first_calls_are_served() {
+    PGSHIM_SETUP_CALLS=50 run 2 routes two_hundred_bcasts hundred_sums
+    counted 400 bcast shm
+    counted 200 allreduce shm
+    says_nothing_of pgshim
 }
 
 forced_engines() {
-    PGSHIM_SETUP_CALLS='' PGSHIM_ENGINE=' Shm ' run 2 routes each_twice
+    PGSHIM_ENGINE=' Shm ' run 2 routes each_twice
     ran_only '.*' shm
     PGSHIM_ENGINE=MPI run 2 routes each_twice
     counted 36 '.*' mpi PGSHIM_ENGINE=mpi
@@ -123,8 +116,7 @@ report_cannot_be_written() {
 
 all_cases() {
     check "shm takes every collective, and PMPI calls are left alone" every_collective
-    check "set-up comes after 16 calls" set_up_comes_after_16_calls
-    check "set-up comes later in a run of Bcasts" set_up_comes_late_in_bcasts
+    check "the first calls are served, also in a script that sets PGSHIM_SETUP_CALLS" first_calls_are_served
     check "PGSHIM_ENGINE forces shm or stock" forced_engines
     check "PGSHIM_COLLECTIVES chooses" chosen_collectives
     check "user ops, intercommunicators and empty calls go to MPI" left_to_mpi

@@ -41,6 +41,45 @@ static void at_once(void)
     }
 }
 
+static void *use_all_sizes(void *comm)
+{
+    static const int counts[] = {1, 100, 3000, 70000};
+
+    for (size_t i = 0; i < CORE_LENGTH(counts); i++)
+        check_every_collective(*(MPI_Comm *)comm, counts[i], i);
+    return NULL;
+}
+
+/* Rank 0 runs ahead, and then waits in an Alltoall. Its peers come only once its other thread has
+ * done its work. */
+static void *get_stuck(void *comm)
+{
+    for (uint64_t i = 0; i < 40; i++)
+        check_plain(*(MPI_Comm *)comm, BCAST, 100, i * (uint64_t)world_size);
+    check_plain(*(MPI_Comm *)comm, ALLTOALL, 20000, 1);
+    return NULL;
+}
+
+static void one_is_stuck(void)
+{
+    pthread_t stuck, free_to_go;
+
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        check_sum(comms[i], i);
+    }
+    if (world_rank == 0)
+        REQUIRE(pthread_create(&stuck, NULL, get_stuck, &comms[0]) == 0);
+    REQUIRE(pthread_create(&free_to_go, NULL, use_all_sizes, &comms[1]) == 0);
+    pthread_join(free_to_go, NULL);
+    if (world_rank == 0)
+        pthread_join(stuck, NULL);
+    else
+        get_stuck(&comms[0]);
+    for (int i = 0; i < 2; i++)
+        MPI_Comm_free(&comms[i]);
+}
+
 static void *use_world(void *unused)
 {
     check_every_collective(MPI_COMM_WORLD, 100, (uint64_t)rounds);
@@ -60,7 +99,7 @@ static void in_turn(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(at_once), CASE(in_turn), {0}};
+    static const struct test_case cases[] = {CASE(at_once), CASE(one_is_stuck), CASE(in_turn), {0}};
     bool serialized = argc == 2 && strcmp(argv[1], "in_turn") == 0;
 
     return run_cases(cases, argv + 1, serialized ? MPI_THREAD_SERIALIZED : MPI_THREAD_MULTIPLE);

@@ -34,17 +34,18 @@ forced() {
 }
 
 two_levels() {
-    on_named_hosts 3 2 mpi/property 5 60 400000 world warm tame
+    on_named_hosts 3 2 mpi/property 5 150 400000 tame
     says '^checked'
     for collective in allreduce bcast barrier reduce 'reduce_scatter.*' 'allgather.*'; do
         ran "$collective" shm+rdma
     done
-    (($(calls '.*' 'shm+mpi') == 0))
+    # Only the world is connected from the start.
+    ran '.*' shm+mpi
 }
 
 software_is_not_chosen() {
     need_guest
-    PGTEST_RDMA_DEVICES='' on_named_hosts 3 2 mpi/property 6 5 1000 world warm tame allreduce
+    PGTEST_RDMA_DEVICES='' on_named_hosts 3 2 mpi/property 6 5 1000 world tame allreduce
     says '^checked'
     ran allreduce shm+mpi
 }

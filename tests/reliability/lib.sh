@@ -21,7 +21,6 @@ choose_engines() {
 # use_engine ENGINE: sets the variables that lead to it, RANKS, and SECOND_HOST, a command prefix
 # for the upper half of the ranks. For two levels it gives them another host name.
 use_engine() {
-    export PGSHIM_SETUP_CALLS=0
     RANKS=${PGTEST_RANKS:-3} SECOND_HOST=()
     case $1 in
     shm) ;;

@@ -1,4 +1,4 @@
-/* Prints what setting up a communicator costs: time, beside stock MPI's own, and memory. */
+/* Prints what a communicator costs: time, beside stock MPI's own, and memory. */
 #include "tests/mpi/calls.h"
 #include "tests/mpi/process.h"
 
@@ -20,7 +20,7 @@ static double time_barrier(int (*barrier)(MPI_Comm), MPI_Comm comm)
 static void setup_cost(void)
 {
     double first = 1e9, later = 1e9, stock = 1e9;
-    long kib = private_kib();
+    long kib = private_kib(), shared_bytes = arena_bytes();
 
     for (int round = 0; round < ROUNDS; round++) {
         MPI_Comm comm;
@@ -31,13 +31,13 @@ static void setup_cost(void)
         stock = fmin(stock, time_barrier(PMPI_Barrier, comm));
         check_sum(comm, round);
     }
-    REQUIRE(segment_bytes() / ROUNDS / world_size <= 2 * (long)CORE_MIB);
+    shared_bytes = arena_bytes() - shared_bytes;
+    REQUIRE(shared_bytes / ROUNDS / world_size <= 32 * (long)CORE_KIB);
     if (world_rank == 0)
-        printf(
-            "cost: a Barrier takes %.1f ms with set-up, %.2f ms after it and %.2f ms on stock MPI\n"
-            "cost: a communicator takes %ld KiB of shared and %ld KiB of private memory a rank\n",
-            first * 1e3, later * 1e3, stock * 1e3, segment_bytes() / ROUNDS / world_size / 1024,
-            (private_kib() - kib) / ROUNDS);
+        printf("cost: a first Barrier takes %.2f ms, a later one %.2f ms, and stock MPI's %.2f ms\n"
+               "cost: a communicator takes %ld KiB of shared and %ld KiB of private memory a rank\n",
+               first * 1e3, later * 1e3, stock * 1e3, shared_bytes / ROUNDS / world_size / 1024,
+               (private_kib() - kib) / ROUNDS);
 }
 
 int main(void)

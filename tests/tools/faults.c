@@ -1,4 +1,4 @@
-/* Planted faults for the guards. Arguments name the cases; `warm` sets MPI_COMM_WORLD up. */
+/* Planted faults for the guards. Arguments name the cases. */
 #include "tests/mpi/harness.h"
 #include "tests/tools/steady_clock.h"
 
@@ -9,12 +9,6 @@
 static bool is_last(void)
 {
     return world_rank == world_size - 1;
-}
-
-static void warm(void)
-{
-    for (int call = 0; call < 20; call++)
-        check_sum(WORLD, call);
 }
 
 static bool log_says(const char *words)
@@ -201,7 +195,6 @@ static void user_op_on_doubles(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {CASE(steady_clock),
-                                             CASE(warm),
                                              CASE(late),
                                              CASE(absent),
                                              CASE(absent_from_reduce),

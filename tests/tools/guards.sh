@@ -33,7 +33,7 @@ timeout_stops() {
 }
 
 warns_and_goes_on() {
-    PGSHIM_HANG_WARN=0.25 shimmed -n 3 "$(faults)" steady_clock warm late >output 2>&1
+    PGSHIM_HANG_WARN=0.25 shimmed -n 3 "$(faults)" steady_clock late >output 2>&1
     says "warning: MPI_Allreduce \(call 21 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$"
     says 'done: late'
     ran allreduce shm
@@ -41,13 +41,12 @@ warns_and_goes_on() {
 
 watching_changes_nothing() {
     PGSHIM_TIMEOUT=100 shimmed -n 2 "$(mpi_program mpi/property.c)" 12 300 100000 tame >output
-    ran '.*' shm
-    ran '.*' mpi 'before set-up'
+    ran_only '.*' shm
 }
 
 names_the_host() {
     need_hosts
-    PGSHIM_TIMEOUT=0.25 fails placed '1 1 2 2' "$(faults)" steady_clock warm absent
+    PGSHIM_TIMEOUT=0.25 fails placed '1 1 2 2' "$(faults)" steady_clock absent
     says 'has waited [0-9.]+ s for rank 3 on host2$'
 }
 
@@ -102,7 +101,7 @@ on_every_mpi() {
         wrong_sum
     check "VERIFY finds different collectives" verify_stops \
         'rank 0 calls MPI_Allreduce with 8 bytes of int64, MPI_SUM, but rank 1 calls MPI_Barrier' \
-        warm other_collective
+        other_collective
     check "HANG_WARN names the late rank, and the job goes on" warns_and_goes_on
     check "TIMEOUT sees a first call" timeout_stops 3 \
         "PGSHIM_TIMEOUT: MPI_Allreduce \(call 1 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$" absent
@@ -122,12 +121,12 @@ on_one_mpi() {
     check "VERIFY finds different shares" verify_stops \
         'rank 0 has 4 bytes in block 0, but rank 1 has 8' other_shares
     check "TIMEOUT blames no rank that has done its part" timeout_stops 3 \
-        "MPI_Reduce .* for rank 2 $ON_HOST$" warm absent_from_reduce
+        "MPI_Reduce .* for rank 2 $ON_HOST$" absent_from_reduce
     check "TIMEOUT shows a rank in MPI_Finalize" timeout_stops 2 \
-        "MPI_Barrier .* for rank 1 $ON_HOST; rank 1 is waiting in MPI_Finalize" warm leaves_early
+        "MPI_Barrier .* for rank 1 $ON_HOST; rank 1 is waiting in MPI_Finalize" leaves_early
     check "TIMEOUT shows both sides of a deadlock" timeout_stops 2 \
         'MPI_Allreduce \(call 2 on "solver" of ranks 0-1\) .* rank 1 is waiting in MPI_Barrier \(call 21 on MPI_COMM_WORLD|MPI_Barrier .* rank 0 is waiting in MPI_Allreduce \(call 2 on "solver"' \
-        warm crossed
+        crossed
     check "TIMEOUT stops different collectives before they hang in stock MPI" timeout_stops 2 \
         'rank 0 calls MPI_Allreduce .* but rank 1 calls MPI_Barrier' other_collective
     check "TIMEOUT names the host" names_the_host

@@ -7,7 +7,7 @@ table() {
     pgshim report "$SAMPLES/pgshim.json" >output
     says "pgshim ran 98.4% of 2042 calls. Collectives took 2.00 s a rank, 25.0% of the job's 8.00 s"
     says '^allreduce +1 B to 8 B +shm +2000 +15.6 KiB +1.50 s +500 ms +1.00 s +1.50 ms$'
-    says '^before set-up +32 +100 ms +.*PGSHIM_SETUP_CALLS'
+    says '^before set-up +32 +100 ms +.*Barrier'
     pgshim report --csv "$SAMPLES/pgshim.json" >output
     says '^bcast,513,4096,shm,10,40960,0.4,0.3,0.1,,$'
 }

@@ -1,7 +1,11 @@
 /* What follows from where ranks run, on made-up machines: the tree, its threshold, and crowding. */
+#include "group/roster.h"
 #include "shm/model.h"
 #include "tests/schedule/trial.h"
 #include "tests/unit/unit.h"
+
+#include <malloc.h>
+#include <stdlib.h>
 
 #include <string.h>
 
@@ -134,6 +138,29 @@ static void crowding(void **state)
     assert_false(core_place_is_crowded(four, 4, 0));
 }
 
+static size_t roster_bytes(int size, int width)
+{
+    int *host_of = calloc((size_t)size, sizeof *host_of);
+    struct group_roster *roster;
+
+    for (int rank = 0; rank < size; rank++)
+        host_of[rank] = rank < width ? 0 : rank - width + 1;
+    assert_int_equal(group_roster_make(host_of, 0, size, &roster), CORE_OK);
+
+    size_t bytes = malloc_usable_size(roster);
+    group_roster_release(roster);
+    free(host_of);
+    return bytes;
+}
+
+/* At worst a leader, where every other host has one rank. */
+static void a_rank_on_another_host_takes_8_bytes(void **state)
+{
+    (void)state;
+    assert_in_range(roster_bytes(4002, 2) - roster_bytes(2002, 2), 2000, 2000 * 8 + 16);
+    assert_in_range(roster_bytes(4001, 1) - roster_bytes(2001, 1), 2000, 2000 * 4 + 16);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +168,7 @@ int main(void)
         cmocka_unit_test(one_l3_for_each_of_two_large_sockets),
         cmocka_unit_test(few_ranks_take_one_step_wherever_they_are),
         cmocka_unit_test(random_machines),
+        cmocka_unit_test(a_rank_on_another_host_takes_8_bytes),
         cmocka_unit_test(large_calls_stay_off_the_tree),
         cmocka_unit_test(crowding),
     };
