@@ -325,16 +325,17 @@ struct plan {
 
 static void print_help(void)
 {
-    printf("usage: pgshim run -- mpirun -n 2 pgshim-bench [FLAG...]\n"
-           "Times each collective through pgshim and through stock MPI, and checks every result.\n"
-           "\n%s"
-           "      --buffer-max SIZE   skip points that need a larger buffer (default: 256M, or no\n"
-           "                          limit with --sizes)\n"
-           "      --overhead          time a call that falls back, and dup + Allreduce + free\n"
-           "      --communicators     time short-lived communicators and a Reduce with a late rank,\n"
-           "                          and measure the memory of 300 live communicators\n"
-           "  -h, --help, --version\n",
-           bench_options_help);
+    printf(
+        "usage: pgshim run -- mpirun -n 2 pgshim-bench [FLAG...]\n"
+        "Times each collective through pgshim and through stock MPI, and checks every result.\n"
+        "\n%s"
+        "      --buffer-max SIZE   skip points that need a larger buffer (default: 256M, or no\n"
+        "                          limit with --sizes)\n"
+        "      --overhead          time a call that falls back, and dup + Allreduce + free\n"
+        "      --communicators     time short-lived communicators and a Reduce with a late rank,\n"
+        "                          and measure the memory of 300 live communicators\n"
+        "  -h, --help, --version\n",
+        bench_options_help);
 }
 
 /* A block for each of many ranks soon outgrows the memory. */

@@ -13,10 +13,11 @@ struct core_coord_ops {
     /* Collective. Every rank gets the OR of all ranks' words. Missing if it is no cheaper. */
     int (*unite)(struct core_coord *coord, uint64_t *words, size_t count);
     /*
-     * Both or neither are missing. `tell` passes a note of at most CORE_NOTE_BYTES to one rank of the
-     * job, at best effort, and never waits for that rank. `hear` takes a note that has come, cut or padded
-     * with zeros to `bytes`, and never waits. Any thread may call them, even beside an exchange.
-     * A sender's later note may replace its earlier one; a note may outlive the sender's group.
+     * Both or neither are missing. `tell` passes a note of at most CORE_NOTE_BYTES to one rank of
+     * the job, at best effort, and never waits for that rank. `hear` takes a note that has come,
+     * cut or padded with zeros to `bytes`, and never waits. Any thread may call them, even beside
+     * an exchange. A sender's later note may replace its earlier one; a note may outlive the
+     * sender's group.
      */
     void (*tell)(struct core_coord *coord, int rank, const void *note, size_t bytes);
     bool (*hear)(struct core_coord *coord, void *out_note, size_t bytes);

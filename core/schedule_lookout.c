@@ -75,7 +75,8 @@ int core_lookout_open(struct core_schedule *self, const struct core_team *team)
 
     if (!team || !team->coord->ops->tell)
         return CORE_OK;
-    self->lookout = (struct core_lookout){.watch.check = check, .coord = team->coord, .job_ranks = team->job_ranks};
+    self->lookout = (struct core_lookout){
+        .watch.check = check, .coord = team->coord, .job_ranks = team->job_ranks};
     if (team->job_ranks || !team->members)
         return CORE_OK;
     if (!(self->lookout.own_list = malloc(list_bytes)))

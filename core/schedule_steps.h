@@ -45,7 +45,7 @@ struct core_lookout {
 
 struct core_schedule {
     struct core_engine engine;
-    struct core_link *link;                    /* the one in use */
+    struct core_link *link;                   /* the one in use */
     struct core_link *first_link, *last_link; /* mostly the same */
     int rank, size;
     enum core_reach reach;

@@ -16,7 +16,7 @@ enum core_status {
     /* An engine stays in step after these two. See core/ledger.h. */
     CORE_ERR_TRUNCATED = -9, /* this rank had too little room, and has what fits */
     CORE_ERR_LENGTHS = -10,  /* the ranks give different lengths; it has no message */
-    CORE_ERR_BUSY = -11,      /* another try may do */
+    CORE_ERR_BUSY = -11,     /* another try may do */
 };
 
 static inline bool core_status_is_in_step(int status)

@@ -14,7 +14,7 @@ struct group_options {
     enum core_engine_choice engine;
     /* Whether a call can go to the program's MPI. If not, every route is ours or set-up fails. */
     bool has_stock;
-    bool without_rdma; /* unless it is forced */
+    bool without_rdma;            /* unless it is forced */
     core_link_open_fn *open_link; /* with stock MPI, the link over it; see mpi/link.h */
 };
 

@@ -1,7 +1,7 @@
 /*
  * Groups that come and go within one job, beside stock MPI. The job agrees once on where its ranks
- * are, and maps an arena on each host. After that a group on one host opens with no word between its
- * ranks, and any other with one vote.
+ * are, and maps an arena on each host. After that a group on one host opens with no word between
+ * its ranks, and any other with one vote.
  */
 #pragma once
 

@@ -94,8 +94,8 @@ static int bcast_up(struct two_level *self, size_t round)
 
     if (!has_root(self))
         return CORE_OK;
-    return two_level_bcast(self->inside, group_roster_local_of(self->roster, piece.root), piece.recv,
-                           piece.bytes);
+    return two_level_bcast(self->inside, group_roster_local_of(self->roster, piece.root),
+                           piece.recv, piece.bytes);
 }
 
 static int bcast_across(struct two_level *self, size_t round)
@@ -181,8 +181,8 @@ static int spread_notice(struct two_level *self, struct notice *notice)
     int root = self->call->root, status = CORE_OK;
 
     if (has_root(self))
-        status =
-            pass_notice(self->inside, group_roster_local_of(self->roster, root), self->rank == root, notice);
+        status = pass_notice(self->inside, group_roster_local_of(self->roster, root),
+                             self->rank == root, notice);
     if (status == CORE_OK && self->between)
         status = pass_notice(self->between, self->roster->host_of[root], has_root(self), notice);
     if (status == CORE_OK && !has_root(self))

@@ -293,7 +293,8 @@ int group_two_level_blocks(struct two_level *self)
         status =
             core_coll_gathers(self->call->coll) ? run_allgather(self) : run_reduce_scatter(self);
     } else {
-        status = core_fail(CORE_ERR_MEMORY, "out of memory for %d hosts' blocks", roster->host_count);
+        status =
+            core_fail(CORE_ERR_MEMORY, "out of memory for %d hosts' blocks", roster->host_count);
     }
     free(self->host_blocks);
     free(self->layout);

@@ -60,8 +60,9 @@ static int start_send(struct core_link *link, struct core_transfer *transfer)
     struct mpi_link *self = (struct mpi_link *)link;
 
     return track(self, transfer,
-                 pmpi.Isend(transfer->buffer, (int)transfer->bytes, pmpi.byte, self->world_ranks[transfer->peer], self->tag,
-                            world, &self->requests[self->pending]));
+                 pmpi.Isend(transfer->buffer, (int)transfer->bytes, pmpi.byte,
+                            self->world_ranks[transfer->peer], self->tag, world,
+                            &self->requests[self->pending]));
 }
 
 static int start_recv(struct core_link *link, struct core_transfer *transfer)
@@ -70,8 +71,8 @@ static int start_recv(struct core_link *link, struct core_transfer *transfer)
 
     return track(self, transfer,
                  pmpi.Irecv(transfer->buffer, (int)transfer->bytes, pmpi.byte,
-                            self->world_ranks[transfer->peer], self->tag,
-                            world, &self->requests[self->pending]));
+                            self->world_ranks[transfer->peer], self->tag, world,
+                            &self->requests[self->pending]));
 }
 
 /* Goes on while transfers finish, since a test that finds one done may not poll the network. */

@@ -54,8 +54,8 @@ struct table {
 };
 
 /*
- * The coordinator is out of reach by now, so each rank's table goes round the ring. A second lap, of
- * one byte, tells every rank that all others are ready to receive.
+ * The coordinator is out of reach by now, so each rank's table goes round the ring. A second lap,
+ * of one byte, tells every rank that all others are ready to receive.
  */
 static int swap_queue_pairs(struct rdma_link *self, struct table *table, struct table *next_table,
                             size_t bytes)
@@ -206,10 +206,12 @@ static int prepare(struct rdma_link *self, bool takes_software, struct rdma_card
 static int connect_ring(struct rdma_link *self, const struct rdma_card *cards)
 {
     int left = left_of(&self->link), right = right_of(&self->link);
-    int status = rdma_peer_connect(self, rdma_peer_of(self, left), &cards[left], cards[left].right_qpn);
+    int status =
+        rdma_peer_connect(self, rdma_peer_of(self, left), &cards[left], cards[left].right_qpn);
 
     if (status == CORE_OK && right != left)
-        status = rdma_peer_connect(self, rdma_peer_of(self, right), &cards[right], cards[right].left_qpn);
+        status = rdma_peer_connect(self, rdma_peer_of(self, right), &cards[right],
+                                   cards[right].left_qpn);
     return status;
 }
 

@@ -198,8 +198,8 @@ const struct ibv_mr *rdma_find_pin(const struct rdma_link *self,
 
 /* Makes the queue pair, and posts its receives. */
 int rdma_peer_create(struct rdma_link *self, int rank);
-int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer,
-                      const struct rdma_card *card, uint32_t qpn);
+int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, const struct rdma_card *card,
+                      uint32_t qpn);
 void rdma_peers_destroy(struct rdma_link *self);
 void rdma_post_recv(struct rdma_link *self, struct rdma_peer *peer, uint32_t slot);
 /* Sends inline if `bytes` allow; `key` is of no use then. */

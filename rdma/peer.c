@@ -100,8 +100,8 @@ static uint8_t timeout_code(void)
     return code;
 }
 
-int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer,
-                      const struct rdma_card *card, uint32_t qpn)
+int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, const struct rdma_card *card,
+                      uint32_t qpn)
 {
     const struct rdma_card *own = &self->card;
     struct ibv_qp_attr attr = {

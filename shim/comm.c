@@ -179,7 +179,8 @@ static void stop_expecting(uintptr_t earlier)
 
 static void was_made(uintptr_t parent_word, const void *address, enum shim_birth birth)
 {
-    struct shim_comm *parent = birth == SHIM_BIRTH_OTHER ? NULL : shim_comm_find((MPI_Comm)parent_word);
+    struct shim_comm *parent =
+        birth == SHIM_BIRTH_OTHER ? NULL : shim_comm_find((MPI_Comm)parent_word);
     MPI_Comm handle = *(const MPI_Comm *)address;
 
     if (birth == SHIM_BIRTH_LATE_COPY && parent)

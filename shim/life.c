@@ -19,9 +19,9 @@ int shim_life_make(shim_function *next, bool is_mpis_own, const uintptr_t *words
     const struct shim_life *life = is_mpis_own ? shim_life : NULL;
     bool copies = life && birth <= SHIM_BIRTH_LATE_COPY;
     uintptr_t earlier = copies ? life->expect_copy(words[0]) : 0;
-    int code = ((int (*)(SHIM_WORDS_10(uintptr_t)))next)(words[0], words[1], words[2], words[3],
-                                                         words[4], words[5], words[6], words[7],
-                                                         words[8], words[9]);
+    int code =
+        ((int (*)(SHIM_WORDS_10(uintptr_t)))next)(words[0], words[1], words[2], words[3], words[4],
+                                                  words[5], words[6], words[7], words[8], words[9]);
 
     if (copies)
         life->stop_expecting(earlier);
@@ -44,9 +44,9 @@ static int free_comm(shim_function *next, bool is_mpis_own, uintptr_t handle)
 #define MAKE(birth) shim_life_make(next, is_own, words, last, SHIM_BIRTH_##birth)
 #define FREE free_comm(next, is_own, words[last])
 
-#define DEFINE(name, n, last_, action)                                                  \
-    SHIM_DEFINE_PASS(name, n, static _Atomic int known; const int last = (last_);       \
-                     const uintptr_t words[10] = {SHIM_WORDS_##n()};                    \
+#define DEFINE(name, n, last_, action)                                            \
+    SHIM_DEFINE_PASS(name, n, static _Atomic int known; const int last = (last_); \
+                     const uintptr_t words[10] = {SHIM_WORDS_##n()};              \
                      bool is_own = shim_life_is_mpis_own(next, &known); return action)
 
 #define CALL(name, n, action) \
@@ -62,7 +62,8 @@ const struct shim_stand_in shim_life_stand_ins[] = {
 #undef CALL
     SHIM_STAND_IN(PMPI_Comm_idup) SHIM_STAND_IN(PMPI_Comm_idup_with_info){0}};
 
-/* A tool that is linked to the PMPI name gets our stand-in for it. One that looks it up does not. */
+/* A tool that is linked to the PMPI name gets our stand-in for it. One that looks it up does not.
+ */
 static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
 {
     static const char *const names[] = {

@@ -7,8 +7,8 @@
 
 /* What ranks swap that have no id from a parent. */
 struct introduction {
-    int world_rank;
-    unsigned serial;
+    uint64_t id; /* the one that this rank proposes */
+    int64_t world_rank;
 };
 
 static MPI_Group neighbours; /* this host's ranks, in the arena's order */
@@ -39,6 +39,14 @@ static void finish(struct shim_comm *comm, int status, bool is_joint)
             comm->group.routes[coll] = CORE_STOCK_SAME_BITS;
 }
 
+/* No two calls give the same, but for the first call with 0 on each rank, which is the world's. */
+static uint64_t fresh_id(int world_rank)
+{
+    static _Atomic uint64_t serial;
+
+    return core_mix(core_mix(0, (uint64_t)world_rank), serial++);
+}
+
 static void note_roster(struct shim_comm *comm, const int *world_ranks, uint64_t id)
 {
     struct group *group = &comm->group;
@@ -62,10 +70,11 @@ void shim_setup_world(struct shim_comm *world)
     for (int rank = 0; rank < job->size; rank++)
         counting[rank] = rank;
     pmpi.Comm_group(pmpi.comm_world, &everyone);
-    require(mpi_status(pmpi.Group_incl(everyone, job->neighbour_count, job->neighbours, &neighbours),
-                       "make a group"));
+    require(
+        mpi_status(pmpi.Group_incl(everyone, job->neighbour_count, job->neighbours, &neighbours),
+                   "make a group"));
     pmpi.Group_free(&everyone);
-    note_roster(world, counting, core_mix(0, UINT64_MAX));
+    note_roster(world, counting, fresh_id(0));
 
     int status = group_open_whole(&world->group, &shim_world.job, &is_joint);
     finish(world, status, is_joint);
@@ -116,16 +125,15 @@ static bool reaches_outside_world(MPI_Comm handle)
 /* Collective. Translating the ranks would take Open MPI time in the square of their number. */
 static void introduce(struct shim_comm *comm)
 {
-    static _Atomic unsigned serial;
     struct core_coord *coord = &comm->coord.coord;
-    struct introduction mine = {shim_world.rank, ++serial};
+    struct introduction mine = {fresh_id(shim_world.rank), shim_world.rank};
     struct introduction *all = shim_allocate((size_t)coord->size * sizeof mine);
     int *world_ranks = shim_allocate((size_t)coord->size * sizeof(int));
 
     require(coord->ops->allgather(coord, &mine, all, sizeof mine));
     for (int rank = 0; rank < coord->size; rank++)
-        world_ranks[rank] = all[rank].world_rank;
-    note_roster(comm, world_ranks, core_mix(0, (uint64_t)all->world_rank << 32 | all->serial));
+        world_ranks[rank] = (int)all[rank].world_rank;
+    note_roster(comm, world_ranks, all->id);
     free(world_ranks);
     free(all);
 }

@@ -19,7 +19,7 @@ void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, 
 /* Collective, inside the call that has made the communicator. */
 void shim_setup_at_birth(struct shim_comm *comm, bool is_in_world) PER_ABI(shim_setup_at_birth);
 
-/* Collective, before a call is entered on a group that `is_unsettled`. It waits for no rank that the
- * call would not wait for. `verdict` is that of shim_describe. */
+/* Collective, before a call is entered on a group that `is_unsettled`. It waits for no rank that
+ * the call would not wait for. `verdict` is that of shim_describe. */
 void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum core_route verdict)
     PER_ABI(shim_setup_in_call);

@@ -27,7 +27,7 @@ struct shim_traffic {
     atomic_bool is_exposed; /* MPI may have work at any time: a window, a Bsend, a freed request */
     bool is_serial;         /* no two threads call MPI at once */
     enum mpi_abi abi;       /* MPI_LIBRARY_NONE while nothing is counted */
-    uintptr_t no_proc_message;                          /* MPI_MESSAGE_NO_PROC */
+    uintptr_t no_proc_message; /* MPI_MESSAGE_NO_PROC */
 };
 
 extern struct shim_traffic shim_traffic CORE_HIDDEN;

@@ -174,9 +174,9 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define QUERY(n, last) BEFORE(n, catch_up())
 /* clang-format on */
 
-#define DEFINE(name, n, c_n, kind, fortran, counts)                                               \
-    SHIM_DEFINE_PASS(name, n, if (!(counts)) return SHIM_JUMP(next, n);                           \
-                     const bool is_fortran __attribute__((unused)) = fortran;                     \
+#define DEFINE(name, n, c_n, kind, fortran, counts)                                                \
+    SHIM_DEFINE_PASS(name, n, if (!(counts)) return SHIM_JUMP(next, n);                            \
+                     const bool is_fortran __attribute__((unused)) = fortran;                      \
                      const uintptr_t words[(n) + 10] __attribute__((unused)) = {SHIM_WORDS_##n()}; \
                      kind(n, (c_n)-1))
 

@@ -65,9 +65,17 @@ static int open_job(bool stands_aside)
     return status;
 }
 
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. MPICH goes on to the world's
+ * while collectives still work. */
+#ifdef OPEN_MPI
+#define LAST_TO_LOSE_ATTRIBUTES pmpi.comm_self
+#else
+#define LAST_TO_LOSE_ATTRIBUTES pmpi.comm_world
+#endif
+
 /*
- * MPI_Finalize first deletes the attributes of MPI_COMM_SELF, newest first. Ours is the oldest, so
- * it runs after the program's callbacks, and even if the program calls PMPI_Finalize.
+ * Attributes go newest first. Ours is the oldest, so it runs after the program's callbacks, and
+ * even if the program calls PMPI_Finalize.
  *
  * Poll MPI here only if there is no other way. MPICH 4.0 over UCX's TCP hangs if a late rank polls
  * before it disconnects: its answer lets an early rank stop polling.
@@ -149,7 +157,7 @@ void shim_world_start(void)
         shim_report_start() != CORE_OK)
         shim_world_stop(true);
     pmpi.Comm_create_keyval(shim_attribute_not_copied, finish, &key, NULL);
-    pmpi.Comm_set_attr(pmpi.comm_self, key, NULL);
+    pmpi.Comm_set_attr(LAST_TO_LOSE_ATTRIBUTES, key, NULL);
     if (aside) {
         shim_aside_start(aside);
         return;

@@ -37,4 +37,5 @@ _Noreturn void shim_world_stop(bool speak_first) PER_ABI(shim_world_stop);
 /* Collective. Stops the job unless every rank has the shim, valid settings (`settings_status`) and
  * the same shared ones. Gives all ranks' reasons to stand aside. `sees_births` becomes false if
  * it is on any rank. */
-uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births) PER_ABI(shim_handshake);
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births)
+    PER_ABI(shim_handshake);

@@ -21,8 +21,8 @@ struct offer {
 static _Atomic size_t counted_bytes;
 
 /* Once the buffers outgrow L2, the kernel's copy beats two of ours on Intel's servers from Ice Lake
- * on, which VBMI marks. It loses on Skylake and on AMD's. More ranks than two would contend for each
- * other's page tables. */
+ * on, which VBMI marks. It loses on Skylake and on AMD's. More ranks than two would contend for
+ * each other's page tables. */
 static size_t pair_single_min_bytes(void)
 {
 #ifdef __x86_64__
@@ -77,7 +77,8 @@ static int make_offer(struct shm_arena *arena, const struct core_team *team, str
     *out = (struct offer){core_min(arena->counted_bytes, CORE_GIB) * size, pair_single_min_bytes()};
     /* A group's place in the arena gives its tag. */
     if (arena->sharing)
-        out->most_bytes = core_min(out->most_bytes, arena->sharing->tag_count * SHM_MIN_LINES_BYTES);
+        out->most_bytes =
+            core_min(out->most_bytes, arena->sharing->tag_count * SHM_MIN_LINES_BYTES);
     else /* ranks that differ in length may take new boxes before the old ones are back */
         out->most_bytes *= 2;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0)

@@ -76,7 +76,8 @@ static bool contribute(struct shm_state *shm, const struct core_call *call,
     unsigned patience = shm_patience();
 
     for (const struct shm_cell *cell;
-         sum.next_child != 0 && (cell = whole_subtree(shm, sum.next_child, call->root, &patience)) &&
+         sum.next_child != 0 &&
+         (cell = whole_subtree(shm, sum.next_child, call->root, &patience)) &&
          read_partial(ring, cell, sum.next_child, &theirs);) {
         core_reduce(call->reduction, ring->kit->partial, sum.value, theirs.value, call->bytes);
         sum = (struct partial){ring->kit->partial, shm->tree.nodes[sum.next_child].next_sibling};

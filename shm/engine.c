@@ -44,14 +44,6 @@ static shm_collective_fn *const pair_collectives[CORE_COLL_COUNT] = {
     [CORE_ALLTOALL] = shm_alltoall,
 };
 
-static __attribute__((noinline)) int run_with_parcels(struct shm_state *shm,
-                                                      const struct core_call *call)
-{
-    int status = shm->collectives[call->coll](shm, call);
-
-    return CORE_UNLIKELY(shm->ring.has_spilt) ? shm_end_spilling(&shm->ring, status) : status;
-}
-
 static int run(struct core_engine *engine, const struct core_call *call)
 {
     struct shm_state *shm = (struct shm_state *)engine;
@@ -64,8 +56,9 @@ static int run(struct core_engine *engine, const struct core_call *call)
     /* A program may loop on collectives that never have to wait, until a message gets through. */
     if (CORE_UNLIKELY(++shm->calls % 256 == 0))
         core_wait_progress();
-    return call->bytes <= SHM_CELL_PAYLOAD_BYTES ? shm->collectives[call->coll](shm, call)
-                                                 : run_with_parcels(shm, call);
+
+    int status = shm->collectives[call->coll](shm, call);
+    return CORE_UNLIKELY(shm->ring.has_spilt) ? shm_end_spilling(&shm->ring, status) : status;
 }
 
 static void use_kit(struct shm_ring *ring, struct shm_kit *kit)
@@ -90,8 +83,6 @@ static void close_engine(struct core_engine *engine)
 {
     struct shm_state *shm = (struct shm_state *)engine;
 
-    if (shm->ring.has_spilt)
-        shm_free_inboxes(&shm->ring);
     shm_lines_leave(&shm->ring.arena->segment, shm->ring.lines, shm->ring.size);
     if (shm->owns_arena)
         shm_arena_close(shm->ring.arena);
@@ -130,8 +121,8 @@ static void init_ring(struct shm_state *shm, struct shm_arena *arena, struct shm
         ring->peers[rank] = (struct shm_peer){
             .swapped = {&ring->mine->swapped[rank - (rank > ring->rank)],
                         &shm_region(ring, rank)->swapped[ring->rank - (ring->rank > rank)]},
-                                              .cells = shm_region(ring, rank)->cells,
-                                              .arena_rank = core_team_member(team, rank)};
+            .cells = shm_region(ring, rank)->cells,
+            .arena_rank = core_team_member(team, rank)};
     if (!shm_arena_is_threaded(arena))
         use_kit(ring, shm_arena_kit(arena));
 }

@@ -1,7 +1,7 @@
 /*
  * Shares out a segment among the ranks that map it. Its state lies at the segment's start, begins
- * as zeros, and is guarded by one lock, which nobody holds while waiting for a peer. Pages that have
- * been reserved stay so, and a stale pointer can therefore always be read.
+ * as zeros, and is guarded by one lock, which nobody holds while waiting for a peer. Pages that
+ * have been reserved stay so, and a stale pointer can therefore always be read.
  */
 #pragma once
 

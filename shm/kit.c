@@ -40,7 +40,8 @@ struct shm_kit *shm_kit_make(const struct shm_segment *segment)
         box_count += most_ranks(size);
 
     struct shm_kit *kit = calloc(1, sizeof *kit + box_count * sizeof(char *));
-    char *scratch = aligned_alloc(SHM_PAIR_BYTES, (size_t)2 * SHM_SCRATCH_BYTES + SHM_SLOT_BYTES);
+    char *scratch =
+        aligned_alloc(SHM_PAIR_BYTES, (size_t)2 * SHM_SCRATCH_BYTES + sizeof *kit->spillway);
 
     if (!kit || !scratch) {
         free(scratch);
@@ -51,7 +52,7 @@ struct shm_kit *shm_kit_make(const struct shm_segment *segment)
     kit->segment = segment;
     kit->partial = scratch;
     kit->carry = kit->partial + SHM_SCRATCH_BYTES;
-    kit->spillway = kit->carry + SHM_SCRATCH_BYTES;
+    kit->spillway = (struct shm_spillway *)(kit->carry + SHM_SCRATCH_BYTES);
     kit->boxes[0] = (char **)(kit + 1);
     for (size_t size = 1; size < SHM_BOX_SIZES; size++)
         kit->boxes[size] = kit->boxes[size - 1] + most_ranks(size - 1);
@@ -123,7 +124,8 @@ int shm_kit_stock(struct shm_kit *kit, int rank, int size)
             status = grow(kit, SHM_FOR_STOCK, each);
     for (int peer = 0; peer < size && status == CORE_OK; peer++)
         if (peer != rank)
-            status = take_buffer(kit, SHM_FOR_STOCK, box_bytes, &shm_kit_boxes(kit, box_bytes)[peer]);
+            status =
+                take_buffer(kit, SHM_FOR_STOCK, box_bytes, &shm_kit_boxes(kit, box_bytes)[peer]);
     return status;
 }
 
@@ -131,8 +133,9 @@ char *shm_kit_new_box(struct shm_kit *kit, size_t box_bytes)
 {
     char *box;
 
-    return take_buffer(kit, SHM_FOR_BUFFERS, box_bytes, &box) == CORE_OK ? box
-                                                        : aligned_alloc(SHM_PAIR_BYTES, box_bytes);
+    return take_buffer(kit, SHM_FOR_BUFFERS, box_bytes, &box) == CORE_OK
+               ? box
+               : aligned_alloc(SHM_PAIR_BYTES, box_bytes);
 }
 
 void shm_kit_drop_box(struct shm_kit *kit, char *box, size_t box_bytes)

@@ -41,13 +41,19 @@ struct shm_shelf {
     struct shm_loan *spares;
 };
 
+/* Private stand-ins, for a message that the arena has no room for. */
+struct shm_spillway {
+    struct shm_cell cells[SHM_CELLS];
+    char payload[SHM_SLOT_BYTES];
+};
+
 struct shm_kit {
     const struct shm_segment *segment;
     struct shm_shelf shelves[SHM_SIZE_COUNT];
     char **boxes[SHM_BOX_SIZES]; /* for each size, by peer; NULL where there is none */
     char *partial, *carry;       /* private, SHM_SCRATCH_BYTES each */
-    char *spillway;              /* private, SHM_SLOT_BYTES */
-    struct shm_kit *next;        /* among those that no thread has */
+    struct shm_spillway *spillway;
+    struct shm_kit *next; /* among those that no thread has */
     void *owner;
 };
 

@@ -15,6 +15,7 @@ static void clear(struct shm_lines *lines, uint64_t key, int size)
 
         atomic_store_explicit(&region->finished, shm_first_number(key), memory_order_relaxed);
         atomic_store_explicit(&region->paged_until, 0, memory_order_relaxed);
+        atomic_store_explicit(&region->spilt_until, 0, memory_order_relaxed);
         atomic_store_explicit(&region->history.calls, 0, memory_order_relaxed);
         atomic_store_explicit(&region->history.failure, CORE_OK, memory_order_relaxed);
     }

@@ -41,6 +41,7 @@ struct shm_region {
     _Atomic uint64_t ball;                              /* of shm/stream.c */
     /* The last step that has a borrowed page; `pages` is valid once this is not 0. */
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t paged_until;
+    _Atomic uint64_t spilt_until;   /* the last step whose cell is spilt */
     _Atomic size_t pages[SHM_LAPS]; /* the offset of a lap's in the arena, or 0 */
     struct core_history history;
     struct shm_cell cells[SHM_CELLS];
@@ -80,7 +81,7 @@ static inline uint64_t shm_first_number(uint64_t key)
     return (core_mix(key, 0) >> 11 | (uint64_t)1 << 53) & -(uint64_t)SHM_CELLS;
 }
 
-/* Waits for nobody. No two live groups may have one key. */
+/* Waits for nobody. A key serves one group in the arena's life, since old flags stay in it. */
 int shm_lines_join(const struct shm_segment *segment, uint64_t key, int rank, int size,
                    struct shm_lines **out_lines);
 void shm_lines_leave(const struct shm_segment *segment, struct shm_lines *lines, int size);

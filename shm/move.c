@@ -24,7 +24,8 @@ CORE_INLINE int compare_exchange(struct shm_ring *ring, size_t bytes)
 static int compare_in_cells(struct shm_ring *ring)
 {
     struct shm_step step = shm_begin(ring, 0);
-    int status = shm_send(ring, &step, SHM_EVERYONE, NULL, 0) ? compare_step(ring, &step) : ring->status;
+    int status =
+        shm_send(ring, &step, SHM_EVERYONE, NULL, 0) ? compare_step(ring, &step) : ring->status;
 
     if (status == CORE_OK)
         shm_finish(ring, &step);

@@ -24,7 +24,8 @@ int shm_pair_barrier(struct shm_state *shm, const struct core_call *call)
     return shm->ring.status;
 }
 
-static __attribute__((noinline)) int allreduce_halves(struct shm_state *shm, const struct core_call *call)
+static __attribute__((noinline)) int allreduce_halves(struct shm_state *shm,
+                                                      const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
     size_t element_bytes = call->reduction->element_bytes,

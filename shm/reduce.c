@@ -15,7 +15,8 @@ int shm_barrier(struct shm_state *shm, const struct core_call *call)
         const struct shm_level *level = &shm->tree.levels[depth];
         struct shm_step step = shm_begin(ring, 0);
 
-        if (level->firsts[level->own] == ring->rank && !shm_send(ring, &step, SHM_LEVEL(depth), NULL, 0))
+        if (level->firsts[level->own] == ring->rank &&
+            !shm_send(ring, &step, SHM_LEVEL(depth), NULL, 0))
             return ring->status;
         for (int i = 0; level->count > 2 && i < level->count; i++)
             shm_prefetch(ring, &step, level->firsts[i]);
@@ -113,7 +114,8 @@ int shm_reduce_scatter(struct shm_state *shm, const struct core_call *call)
         shm_scatter(ring, call, at, limit);
         if (call->send == call->recv && own.offset_bytes > 0 && (size_t)own.offset_bytes < bytes)
             input = memcpy(shm->ring.kit->carry, input, bytes);
-        if (!fold_pieces(shm, call->reduction, input, uncached ? shm->ring.kit->partial : out, bytes))
+        if (!fold_pieces(shm, call->reduction, input, uncached ? shm->ring.kit->partial : out,
+                         bytes))
             break;
         if (uncached)
             shm_copy_uncached(out, shm->ring.kit->partial, bytes);
@@ -143,7 +145,7 @@ static bool reduce_slices(struct shm_state *shm, const struct core_call *call, i
     if (!result || !fold_pieces(shm, call->reduction, send + own_at, result, own_bytes))
         return false;
     shm_all_reached(ring, step.number);
-    if (root != ring->rank && !shm_publish(ring, &step, root, result, own_bytes))
+    if (root != ring->rank && own_bytes > 0 && !shm_publish(ring, &step, root, result, own_bytes))
         return false;
     for (int distance = 0; (root == SHM_EVERYONE || root == ring->rank) && distance < ring->size;
          distance++) {
@@ -190,5 +192,5 @@ int shm_allreduce(struct shm_state *shm, const struct core_call *call)
 int shm_reduce(struct shm_state *shm, const struct core_call *call)
 {
     return call->bytes <= CORE_EAGER_BYTES ? shm_eager_reduce(shm, call)
-                                              : reduce_sliced(shm, call, call->root);
+                                           : reduce_sliced(shm, call, call->root);
 }

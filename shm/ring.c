@@ -83,11 +83,18 @@ const struct shm_cell *shm_ring_look(struct shm_ring *ring, uint64_t number, int
 const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t number, int peer)
 {
     struct vigil vigil = {.wait = core_wait_for(peer)};
+    const struct shm_region *region = shm_region(ring, peer);
     const struct shm_cell *cell;
 
-    while (!(cell = look(ring, number, peer)))
+    while (!(cell = look(ring, number, peer))) {
+        /* The peer may have published this step in the arena since the look, and spilt a later one.
+         */
+        if (CORE_UNLIKELY(atomic_load_explicit(&region->spilt_until, memory_order_acquire) >=
+                          number))
+            return (cell = look(ring, number, peer)) ? cell : shm_unspill_cell(ring, number, peer);
         if (!keep_vigil(ring, &vigil))
             return NULL;
+    }
     return cell;
 }
 

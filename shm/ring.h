@@ -7,10 +7,11 @@
  * cell still in use borrows a page of cells for the rest of that lap, and does not wait.
  *
  * Invariant: a rank writes a cell or buffer only when every rank is past the step that used it
- * last. The writer stores the payload and then the flag n (release); a reader that loads n (acquire)
- * sees the payload. A reader stores `finished` (release) after its reads; a writer that loads it
- * (acquire) cannot disturb them. A message of step n shows as much: its sender is past n - 1. Step
- * numbers never wrap, so a stale flag never matches, and a reader may look in the wrong place.
+ * last. The writer stores the payload and then the flag n (release); a reader that loads n
+ * (acquire) sees the payload. A reader stores `finished` (release) after its reads; a writer that
+ * loads it (acquire) cannot disturb them. A message of step n shows as much: its sender is past n
+ * - 1. Step numbers never wrap, so a stale flag never matches, and a reader may look in the wrong
+ * place.
  *
  * The flag's other bits are the sender's news, and the stamp beside it is its order and lengths
  * (core/ledger.h). A reader that finds another order fails. One that waits long reads its peer's
@@ -38,10 +39,9 @@ enum { SHM_EVERYONE = -1 };
 
 struct shm_peer {
     struct shm_cell *swapped[2]; /* of shm/exchange.h: in this rank's region, and in the peer's */
-    struct shm_cell *cells; /* where its last message was */
-    char *given, *coming;   /* the last box that it was given, and the one before */
-    char *inbox;            /* holds the spilt payload of `inbox_step` until the call ends */
-    uint64_t inbox_step;
+    struct shm_cell *cells;      /* where its last message was */
+    char *given, *coming;        /* the last box that it was given, and the one before */
+    struct shm_inbox *inbox;     /* holds what it has last spilt, until the call ends */
     int arena_rank;
 };
 
@@ -56,9 +56,9 @@ struct shm_ring {
     uint64_t stamp;    /* of the current call's messages */
     struct core_ledger ledger;
 
-    uint64_t step;           /* the last one begun */
-    uint64_t all_finished;   /* a step that every rank is known to be past */
-    struct shm_cell *cells;  /* this rank's, for the steps up to `writable_until` */
+    uint64_t step;          /* the last one begun */
+    uint64_t all_finished;  /* a step that every rank is known to be past */
+    struct shm_cell *cells; /* this rank's, for the steps up to `writable_until` */
     uint64_t writable_until;
     struct shm_peer *peers;
     char *base; /* of the arena */
@@ -110,10 +110,12 @@ char *shm_find_buffer(struct shm_ring *ring, enum shm_size size);
 
 /* shm/spill.c. Each may fail, as above. */
 bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t bytes);
+bool shm_publish_spilt(struct shm_ring *ring, const struct shm_step *step, int readers,
+                       const char *payload, size_t bytes);
+const struct shm_cell *shm_unspill_cell(struct shm_ring *ring, uint64_t number, int peer);
 bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes);
 const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
                              int peer);
-void shm_free_inboxes(struct shm_ring *ring);
 /* After a call in which this rank may have spilt. Gives the call's status. */
 int shm_end_spilling(struct shm_ring *ring, int status);
 
@@ -193,7 +195,7 @@ CORE_INLINE char *shm_claim(struct shm_ring *ring, const struct shm_step *step)
     return shm_borrow(ring, step->bytes <= SHM_SMALL_BYTES ? SHM_SMALL : SHM_SLOT);
 }
 
-/* Publishes what was claimed, of which `readers` take `bytes`. */
+/* Publishes what was claimed. Each of `readers` must await it, and take its `bytes`. */
 CORE_INLINE bool shm_publish(struct shm_ring *ring, const struct shm_step *step, int readers,
                              const char *payload, size_t bytes)
 {
@@ -201,14 +203,11 @@ CORE_INLINE bool shm_publish(struct shm_ring *ring, const struct shm_step *step,
     const char *coming = (const char *)&ring->cells[(step->number + 2) % SHM_CELLS];
     bool has_parcel = step->bytes > SHM_CELL_PAYLOAD_BYTES;
 
-    if (has_parcel && CORE_LIKELY(payload != ring->kit->spillway)) {
+    if (CORE_UNLIKELY(ring->cells == ring->kit->spillway->cells ||
+                      payload == ring->kit->spillway->payload))
+        return shm_publish_spilt(ring, step, readers, payload, bytes);
+    if (has_parcel)
         cell->parcel.offset_bytes = (size_t)(payload - ring->base);
-    } else if (has_parcel) {
-        cell->parcel.offset_bytes = 0;
-        cell->parcel.spilt_bytes = bytes;
-        if (!shm_spill(ring, readers, payload, bytes))
-            return false;
-    }
     shm_seal(ring, cell, step->number, has_parcel);
     /* Takes a coming cell back from its last readers while nobody waits for it. */
     shm_prefetch_for_writing(coming);

@@ -1,6 +1,7 @@
 /*
  * Room for the ring's next message. A writer whose readers are just behind waits a moment for its
- * own cells and buffers, which keeps them in the caches. Past that it takes more, up to a limit.
+ * own cells and buffers, which keeps them in the caches. Past that it takes more, up to a limit,
+ * or spills if there is no more.
  */
 #include "shm/ring.h"
 
@@ -80,6 +81,11 @@ bool shm_find_cells(struct shm_ring *ring)
             return false;
         if (turn_to_page(ring, lap_end))
             return true;
+        if (ring->arena->sharing) {
+            ring->cells = ring->kit->spillway->cells;
+            ring->writable_until = ring->step;
+            return true;
+        }
         if (!shm_ring_wait_for_room(ring, needs_finished))
             return false;
     }
@@ -104,15 +110,16 @@ char *shm_find_buffer(struct shm_ring *ring, enum shm_size size)
     }
 
     bool is_at_limit = account->count >= (size == SHM_SLOT ? SHM_SLOTS : SHM_SMALL_LOANS);
-    bool has_own = account->oldest &&
-                   (account->oldest->step <= ring->all_finished ||
-                    (!ring->kit->shelves[size].spares && has_room_soon(ring, account->oldest->step)));
+    bool has_own =
+        account->oldest &&
+        (account->oldest->step <= ring->all_finished ||
+         (!ring->kit->shelves[size].spares && has_room_soon(ring, account->oldest->step)));
     struct shm_loan *loan = is_at_limit || has_own ? NULL : take_spare(ring, size);
 
     if (loan)
         return shm_account_lend(account, loan, ring->step);
     if (!is_at_limit && !has_own && ring->arena->sharing)
-        return ring->kit->spillway;
+        return ring->kit->spillway->payload;
     return wait_for_oldest(ring, account)
                ? shm_account_lend(account, shm_account_end_oldest(account), ring->step)
                : NULL;

@@ -1,12 +1,19 @@
 /*
- * When the arena has no buffer for a payload, the courier carries it, and the cell says so. That is
- * the writer's choice alone, and changes no step and no result. So no group depends on buffers that
- * another holds. A group's spilt payloads arrive in order, and each reader takes all that are its.
+ * When the arena has no buffer for a payload, the courier carries it, and the cell says so. It also
+ * carries a cell for which there is no page, and `spilt_until` says so. That is the writer's choice
+ * alone, and changes no step and no result. So no group depends on buffers that another holds. What
+ * a group spills arrives in order, and each reader takes all that is for it.
  */
 #include "core/log.h"
 #include "shm/exchange.h"
 
 #include <stdlib.h>
+
+struct shm_inbox {
+    struct shm_cell cell;
+    char payload[SHM_SLOT_BYTES];
+    uint64_t payload_step;
+};
 
 static int tag_of(const struct shm_ring *ring)
 {
@@ -66,36 +73,82 @@ bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes)
     return status == CORE_OK || shm_ring_fail(ring, status);
 }
 
-const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
-                             int peer)
+bool shm_publish_spilt(struct shm_ring *ring, const struct shm_step *step, int readers,
+                       const char *payload, size_t bytes)
 {
-    struct shm_peer *from = &ring->peers[peer];
+    const struct shm_spillway *spillway = ring->kit->spillway;
+    struct shm_cell *cell = shm_own_cell(ring, step);
+    bool has_parcel = step->bytes > SHM_CELL_PAYLOAD_BYTES;
 
-    ring->has_spilt = true;
-    if (!from->inbox && !(from->inbox = malloc(SHM_SLOT_BYTES))) {
+    if (has_parcel) {
+        cell->parcel.offset_bytes =
+            payload == spillway->payload ? 0 : (size_t)(payload - ring->base);
+        cell->parcel.spilt_bytes = bytes;
+    }
+    shm_seal(ring, cell, step->number, has_parcel);
+    if (ring->cells == spillway->cells) {
+        if (!shm_spill(ring, readers, cell, sizeof *cell))
+            return false;
+        atomic_store_explicit(&ring->mine->spilt_until, step->number, memory_order_release);
+    }
+    return payload != spillway->payload || shm_spill(ring, readers, payload, bytes);
+}
+
+static struct shm_inbox *inbox_of(struct shm_ring *ring, int peer)
+{
+    struct shm_inbox **inbox = &ring->peers[peer].inbox;
+
+    if (*inbox)
+        return *inbox;
+    if (!(*inbox = aligned_alloc(_Alignof(struct shm_inbox), sizeof **inbox))) {
         fail_for_memory(ring);
         return NULL;
     }
-    if (from->inbox_step != number &&
-        !shm_unspill(ring, peer, from->inbox, cell->parcel.spilt_bytes))
-        return NULL;
-    from->inbox_step = number;
-    return from->inbox;
+    ring->has_spilt = true;
+    (*inbox)->cell.flag = (*inbox)->payload_step = 0;
+    return *inbox;
 }
 
-void shm_free_inboxes(struct shm_ring *ring)
+/* A peer that disagrees may have spilt nothing for this rank, or another step's cell. */
+const struct shm_cell *shm_unspill_cell(struct shm_ring *ring, uint64_t number, int peer)
+{
+    const struct core_history *theirs = &shm_region(ring, peer)->history;
+    struct shm_inbox *inbox = inbox_of(ring, peer);
+
+    if (!inbox)
+        return NULL;
+    if (shm_flag_is(&inbox->cell.flag, number))
+        return &inbox->cell;
+
+    int status = core_ledger_compare(&ring->ledger, theirs);
+    if (status == CORE_OK && !shm_unspill(ring, peer, &inbox->cell, sizeof inbox->cell))
+        return NULL;
+    if (shm_flag_is(&inbox->cell.flag, number))
+        return &inbox->cell;
+    shm_ring_fail(ring, core_ledger_blame(&ring->ledger, theirs));
+    return NULL;
+}
+
+const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
+                             int peer)
+{
+    struct shm_inbox *inbox = inbox_of(ring, peer);
+
+    if (!inbox || (inbox->payload_step != number &&
+                   !shm_unspill(ring, peer, inbox->payload, cell->parcel.spilt_bytes)))
+        return NULL;
+    inbox->payload_step = number;
+    return inbox->payload;
+}
+
+/* As in stock MPI, a call does not end while its messages need their sender. */
+int shm_end_spilling(struct shm_ring *ring, int status)
 {
     ring->has_spilt = false;
     for (int peer = 0; peer < ring->size; peer++) {
         free(ring->peers[peer].inbox);
         ring->peers[peer].inbox = NULL;
     }
-}
-
-/* As in stock MPI, a call does not end while its messages need their sender. */
-int shm_end_spilling(struct shm_ring *ring, int status)
-{
-    shm_free_inboxes(ring);
     if (ring->status == CORE_OK && shm_ring_wait_for_courier(ring))
         return status;
     ring->arena->sharing->give_up();

@@ -22,13 +22,13 @@ struct shm_level {
 
 /* A rank's subtree's value is its own, combined with its children's subtrees' in their order. */
 struct shm_node {
-    int16_t parent, depth; /* at which it joins its parent; rank 0 never does */
+    int16_t parent, depth;             /* at which it joins its parent; rank 0 never does */
     int16_t first_child, next_sibling; /* 0 if there is none */
 };
 
 struct shm_tree {
-    int level_count; /* equal on all ranks */
-    int most_reads;  /* of peers' values, by any rank on its way up; equal on all ranks */
+    int level_count;        /* equal on all ranks */
+    int most_reads;         /* of peers' values, by any rank on its way up; equal on all ranks */
     struct shm_node *nodes; /* of each rank */
     struct shm_level levels[SHM_MAX_LEVELS];
 };

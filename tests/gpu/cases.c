@@ -60,12 +60,6 @@ static struct trial large(enum core_coll coll, const char *route)
                           MPI_SUM, world_size - 1, .engine = route};
 }
 
-static void warm_up(MPI_Comm comm)
-{
-    for (int i = 0; i < 20; i++)
-        MPI_Barrier(comm);
-}
-
 static void each_collective(struct trial trial)
 {
     for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
@@ -77,7 +71,6 @@ static void each_collective(struct trial trial)
 static void start(void)
 {
     start_cuda();
-    warm_up(MPI_COMM_WORLD);
 }
 
 static void every_collective(void)
@@ -331,7 +324,6 @@ static void scattered_beside_devices(void)
 
     if (local_rank() != 0)
         start_cuda();
-    warm_up(MPI_COMM_WORLD);
     MPI_Type_vector(large_count, 1, stride, MPI_INT, &type);
     MPI_Type_commit(&type);
     for (int root = 0; root < world_size; root++) {
@@ -406,7 +398,6 @@ static void host_calls(void)
     struct trial trial = large(CORE_ALLREDUCE, NULL);
 
     trial.kind = KIND_HOST;
-    warm_up(MPI_COMM_WORLD);
     for (int i = 0; i < 200; i++) {
         trial.count = i % 2 ? 3 : large_count;
         run_trial(&trial);
@@ -451,7 +442,6 @@ static void two_communicators(void)
     struct trial trials[] = {large(CORE_ALLREDUCE, engine), large(CORE_ALLREDUCE, engine)};
 
     MPI_Comm_dup(MPI_COMM_WORLD, &trials[1].comm);
-    warm_up(trials[1].comm);
     for (int i = 0; i < 12; i++) {
         trials[i % 2].count = large_count * (1 + i % 3);
         run_trial(&trials[i % 2]);
@@ -467,7 +457,6 @@ static void *run_thread(void *comm)
 
     GPU(nccl_gpu_select(local_rank(), &gpu));
     trial.comm = *(MPI_Comm *)comm;
-    warm_up(trial.comm);
     for (int i = 0; i < 20; i++)
         run_trial(&trial);
     return NULL;

@@ -1,6 +1,6 @@
 /* The two-level engine, with real shared memory and TCP, between processes on made-up hosts. */
-#include "group/layout.h"
 #include "group/two_level.h"
+#include "group/layout.h"
 
 #include "coord/star.h"
 #include "core/schedule.h"

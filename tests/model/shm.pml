@@ -1,17 +1,20 @@
 /*
- * shm/ring.h and shm/room.c, for spin. Two or three RANKS run every sequence of STEPS steps of the
+ * shm/ring.h, shm/room.c and shm/spill.c, for spin. Two or three RANKS run every sequence of STEPS steps of the
  * KINDS below. A reader must find its step's payload from the start of its read to the end, a rank
  * may write only a page that it has on loan, and nobody may block for good.
  *
  * Memory is sequentially consistent, and a claim or a look is atomic unless it waits. A writer may
  * always wait where it could borrow a page. Loans end as early as they may, and another group then
- * overwrites the payloads. Nothing is spilt.
+ * overwrites the payloads. With SPILLS, it may also spill a cell where it could borrow a page.
  */
 #ifndef CELLS
 #define CELLS 2
 #endif
 #ifndef BUFFERS
 #define BUFFERS 2
+#endif
+#ifndef SPILLS
+#define SPILLS false
 #endif
 #define BATCH 2
 #define LAPS 2
@@ -26,13 +29,15 @@
 #define ONE_WRITER_KINDS :: kind = 1 :: kind = 1 | LARGE :: kind = 1 | UNREAD
 #define MIXED_KINDS :: kind = 1 :: kind = 2 :: kind = 1 | LARGE :: kind = ALL | LARGE
 
-/* A block is a lap's cells: first the ranks' own, then their pages. */
-#define BLOCKS (RANKS * (1 + PAGES))
+/* A block is a lap's cells: first the ranks' own, then their pages, then their private ones. */
+#define BLOCKS (RANKS * (1 + PAGES + RANKS))
+#define PRIVATE(peer) (RANKS * (1 + PAGES + _pid) + (peer)) /* a spillway, or an inbox */
 #define FIRST_PAGE (RANKS + _pid * PAGES)
 #define FIRST_BUFFER (_pid * BUFFERS)
 #define CELL(block) ((block) * CELLS + step % CELLS)
 #define HAS_COME(block) (flag[CELL(block)] == step)
 #define PAGE_OF(rank) pages[(rank) * LAPS + step / CELLS % LAPS]
+#define IN_PAGE(rank) (paged_until[rank] >= step && PAGE_OF(rank) != 0 && HAS_COME(PAGE_OF(rank)))
 #define LAP_END (step | (CELLS - 1))
 #define MESSAGE(rank) (BUFFERS * RANKS + step * RANKS + (rank)) /* above any buffer's index */
 #define MIN(a, b) ((a) < (b) -> (a) : (b))
@@ -62,6 +67,9 @@
 #ifndef FIRST_SPARE_PAGE
 #define FIRST_SPARE_PAGE FIRST_PAGE
 #endif
+#ifndef LOOKS_AGAIN
+#define LOOKS_AGAIN true
+#endif
 #ifndef FINISHES_NOW
 #define FINISHES_NOW (kind & LARGE)
 #endif
@@ -70,6 +78,8 @@ byte flag[BLOCKS * CELLS], payload[BLOCKS * CELLS], buffer_payload[RANKS * BUFFE
 byte finished[RANKS], paged_until[RANKS], pages[RANKS * LAPS];
 byte page_loan[BLOCKS], buffer_loan[RANKS * BUFFERS]; /* until this step; 0 for a spare */
 byte kinds[STEPS + 1], begun[STEPS + 1];
+byte spilt_until[RANKS];
+chan courier[RANKS * RANKS] = [LAPS * CELLS] of { byte, byte }; /* by writer, then reader */
 hidden byte i, j;
 
 inline collect()
@@ -123,6 +133,8 @@ inline find_cells()
             paged_until[_pid] = LAP_END;
             writable_until = LAP_END
         }
+    :: SPILLS && all_finished < CELL_NEEDS && PEERS_FINISHED < CELL_NEEDS ->
+        d_step { PEERS_FINISHED >= TABLE_NEEDS; cells[_pid] = PRIVATE(_pid); writable_until = step }
     fi
 }
 
@@ -150,9 +162,28 @@ inline claim_and_fill()
     :: kind & LARGE -> borrow()
     :: else
     fi;
-    assert(cells[_pid] == _pid || page_loan[cells[_pid]] != 0);
+    assert(cells[_pid] == _pid || cells[_pid] == PRIVATE(_pid) || page_loan[cells[_pid]] != 0);
     payload[CELL(cells[_pid])] = (kind & LARGE -> buffer : MESSAGE(_pid));
     buffer = 0
+}
+
+inline publish()
+{
+    if
+    :: cells[_pid] != PRIVATE(_pid) -> flag[CELL(cells[_pid])] = step
+    :: else ->
+        d_step {
+            for (i : 0 .. RANKS - 1) {
+                if
+                :: i != _pid && READS(_pid) ->
+                    courier[_pid * RANKS + i] ! step, payload[CELL(cells[_pid])]
+                :: else
+                fi
+            }
+            payload[CELL(cells[_pid])] = 0;
+            spilt_until[_pid] = step
+        }
+    fi
 }
 
 /* Where the last message was; or else as `look`, which changes nothing until it finds. */
@@ -163,8 +194,10 @@ inline await(peer)
     :: else ->
         if
         :: HAS_COME(peer) -> cells[peer] = peer
-        :: paged_until[peer] >= step && PAGE_OF(peer) != 0 && HAS_COME(PAGE_OF(peer)) ->
-            cells[peer] = PAGE_OF(peer)
+        :: IN_PAGE(peer) -> cells[peer] = PAGE_OF(peer)
+        :: spilt_until[peer] >= step && !(LOOKS_AGAIN && (HAS_COME(peer) || IN_PAGE(peer))) ->
+            cells[peer] = PRIVATE(peer);
+            courier[peer * RANKS + _pid] ? flag[CELL(cells[peer])], payload[CELL(cells[peer])]
         fi
     fi
 }
@@ -205,7 +238,7 @@ active [RANKS] proctype rank()
         }
         atomic {
             if
-            :: WRITES(_pid) -> flag[CELL(cells[_pid])] = step
+            :: WRITES(_pid) -> publish()
             :: else
             fi;
             await(NEXT);

@@ -17,6 +17,9 @@ three=(-DRANKS=3 -DKINDS=MIXED_KINDS -DSTEPS=$((3 + more)))
 check "ring: no stale read and no deadlock, 1 writer" holds "${one[@]}"
 check "ring: no stale read and no deadlock, 2 writers" holds "${two[@]}"
 check "ring: no stale read and no deadlock, 3 ranks" holds "${three[@]}"
+check "ring: no stale read and no deadlock, with spilt cells" holds "${one[@]}" -DSPILLS=true
+check "ring: a reader that does not look again stalls" \
+    stalls "${one[@]}" -DSPILLS=true -DLOOKS_AGAIN=false
 check "ring: a cell that is reused early is misread" breaks '.*payload' "${one[@]}" -DCELL_NEEDS=0
 check "ring: a buffer that is reused early is misread" \
     breaks '.*payload' "${one[@]}" -DBUFFER_NEEDS=0

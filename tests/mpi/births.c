@@ -124,6 +124,30 @@ static void every_way_to_make_one(void)
     }
 }
 
+/* Siblings take their ids from the parent's, or from a rank. Ranks start on them in opposite order,
+ * so two that shared an id would swap their messages. */
+static void each_has_lines_of_its_own(void)
+{
+    MPI_Comm comms[2 * WAYS];
+    int count = (int)CORE_LENGTH(comms);
+
+    for (int i = 0; i < count; i++)
+        comms[i] = make(i % 2 ? WAYS - 2 : i / 2, WORLD);
+    if (world_rank == 1)
+        await_from(0);
+    for (int turn = 0; turn < count; turn++) {
+        int i = world_rank == 0 ? turn : count - 1 - turn, value = world_rank == 0 ? i : -1;
+        int own = rank_in(comms[i]);
+
+        MPI_Bcast(&value, 1, MPI_INT, world_rank == 0 ? own : 1 - own, comms[i]);
+        REQUIRE_EQUAL(value, i);
+    }
+    if (world_rank == 0)
+        signal_to(1);
+    for (int i = 0; i < count; i++)
+        MPI_Comm_free(&comms[i]);
+}
+
 static void small_calls_run_ahead(void)
 {
     static const int counts[] = {1, 50, EAGER_INTS};
@@ -134,11 +158,30 @@ static void small_calls_run_ahead(void)
     }
 }
 
-/* Short enough that stock MPI does not wait for them either. */
-static void small_calls_run_ahead_a_little(void)
+/* Under a small cap, writers use up their pages and buffers on the first communicator. The calls
+ * are so short that stock MPI would not wait either. */
+static void many_run_ahead_at_once(void)
 {
-    run_ahead(make(0, WORLD), BCAST, 50, 100);
-    run_ahead(make(3, WORLD), REDUCE, 50, 100);
+    MPI_Comm comms[4];
+
+    for (size_t i = 0; i < CORE_LENGTH(comms); i++) {
+        comms[i] = make(0, WORLD);
+        MPI_Barrier(comms[i]);
+    }
+    for (int coll = 0; coll < 2; coll++) {
+        bool reads = (world_rank == 0) == coll;
+
+        if (reads)
+            PMPI_Barrier(WORLD);
+        for (size_t i = 0; i < CORE_LENGTH(comms); i++)
+            for (int call = 0; call < AHEAD_CALLS; call++)
+                check_call(&(struct plan){comms[i], coll ? REDUCE : BCAST, type_of(MPI_INT), SUM,
+                                          call % 3 ? 1 : 50, .seed = mix(i, (uint64_t)call)});
+        if (!reads)
+            PMPI_Barrier(WORLD);
+        for (size_t i = 0; i < CORE_LENGTH(comms); i++)
+            check_every_collective(comms[i], 10, i);
+    }
 }
 
 /* Open MPI copies attributes here, on the members alone. */
@@ -165,8 +208,8 @@ static void some_ranks_make_one(void)
 /* A hash of sums whose last bits depend on their order. */
 static uint64_t rough_sums(MPI_Comm comm, enum coll coll, int count)
 {
-    return check_call(&(struct plan){comm, coll, type_of(MPI_DOUBLE), SUM, count,
-                                     size_of(comm) - 1, .seed = 7, .tame = true, .rough = true});
+    return check_call(&(struct plan){comm, coll, type_of(MPI_DOUBLE), SUM, count, size_of(comm) - 1,
+                                     .seed = 7, .tame = true, .rough = true});
 }
 
 /* Ranks take turns at being late, which changes who combines a Reduce's values. */
@@ -256,17 +299,37 @@ static void collectives_inside_comm_free(void)
     }
 }
 
+static int at_worlds_end(MPI_Comm comm, int key, void *first, void *extra)
+{
+    (void)key, (void)extra;
+    REQUIRE(rough_sums(comm, ALLREDUCE, 100) == *(uint64_t *)first);
+    puts("the callback ran");
+    return MPI_SUCCESS;
+}
+
+static void same_bits_inside_finalize(void)
+{
+    static uint64_t first;
+    int key;
+
+    first = rough_sums(WORLD, ALLREDUCE, 100);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_worlds_end, &key, NULL);
+    MPI_Comm_set_attr(WORLD, key, &first);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         CASE(every_way_to_make_one),
+        CASE(each_has_lines_of_its_own),
         CASE(small_calls_run_ahead),
-        CASE(small_calls_run_ahead_a_little),
+        CASE(many_run_ahead_at_once),
         CASE(some_ranks_make_one),
         CASE(same_bits_for_life),
         CASE(same_bits_after_idup),
         CASE(same_bits_if_made_unseen),
         CASE(collectives_inside_comm_free),
+        CASE(same_bits_inside_finalize),
         {0},
     };
 

@@ -267,6 +267,11 @@ static void mistakes(void)
     check_every_collective(MPI_COMM_WORLD, 3, 1);
 }
 
+static void no_root_in_the_world(void)
+{
+    no_root(MPI_COMM_WORLD, world_rank == world_size - 1);
+}
+
 /* The next communicator of the same ranks must not find what was left. */
 static void unmatched_last_call(void)
 {
@@ -338,9 +343,16 @@ static void uncommitted_on_one_rank(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(other_rooms),        CASE(other_rooms_but_alltoall), CASE(larger_rooms_for_a_table),
-        CASE(mistakes),           CASE(unmatched_last_call),      CASE(own_op_on_one_rank),
-        CASE(own_op_on_the_root), CASE(uncommitted_on_one_rank),  {0},
+        CASE(other_rooms),
+        CASE(other_rooms_but_alltoall),
+        CASE(larger_rooms_for_a_table),
+        CASE(mistakes),
+        CASE(unmatched_last_call),
+        CASE(own_op_on_one_rank),
+        CASE(own_op_on_the_root),
+        CASE(uncommitted_on_one_rank),
+        CASE(no_root_in_the_world),
+        {0},
     };
 
     (void)argc;

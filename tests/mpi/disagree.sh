@@ -65,6 +65,12 @@ one_host_stays_with_stock() {
     says 'calls MPI_Allreduce with 8 bytes .*rank 2 calls MPI_Allreduce with a user-defined op'
 }
 
+hosts_wait_for_each_other() {
+    need_hosts
+    PGSHIM_REPORT='' fails placed '1 1 2' "$(mpi_program mpi/disagree.c)" no_root_in_the_world
+    says 'calls MPI_Bcast with 8 bytes, root 2, but rank 2 calls MPI_Bcast with 8 bytes, root 0'
+}
+
 uncommitted_type() {
     job 2 uncommitted_on_one_rank
     ran_only 'allgatherv?' shm
@@ -79,6 +85,7 @@ all_cases() {
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
     [ "$MPI_FAMILY" = openmpi ] || return 0
     check "one host's call stays with stock MPI" one_host_stays_with_stock
+    check "two hosts wait for each other on the world" hosts_wait_for_each_other
     check "a receive type that one rank has not committed" uncommitted_type
     check "other rooms, 5 ranks" rooms shm 5 other_rooms
     PGSHIM_SINGLE_COPY_MIN=4K check "other rooms, with single copy" rooms shm 3 other_rooms

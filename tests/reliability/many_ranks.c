@@ -34,10 +34,11 @@ static void setup_cost(void)
     shared_bytes = arena_bytes() - shared_bytes;
     REQUIRE(shared_bytes / ROUNDS / world_size <= 32 * (long)CORE_KIB);
     if (world_rank == 0)
-        printf("cost: a first Barrier takes %.2f ms, a later one %.2f ms, and stock MPI's %.2f ms\n"
-               "cost: a communicator takes %ld KiB of shared and %ld KiB of private memory a rank\n",
-               first * 1e3, later * 1e3, stock * 1e3, shared_bytes / ROUNDS / world_size / 1024,
-               (private_kib() - kib) / ROUNDS);
+        printf(
+            "cost: a first Barrier takes %.2f ms, a later one %.2f ms, and stock MPI's %.2f ms\n"
+            "cost: a communicator takes %ld KiB of shared and %ld KiB of private memory a rank\n",
+            first * 1e3, later * 1e3, stock * 1e3, shared_bytes / ROUNDS / world_size / 1024,
+            (private_kib() - kib) / ROUNDS);
 }
 
 int main(void)

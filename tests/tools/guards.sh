@@ -34,7 +34,7 @@ timeout_stops() {
 
 warns_and_goes_on() {
     PGSHIM_HANG_WARN=0.25 shimmed -n 3 "$(faults)" steady_clock late >output 2>&1
-    says "warning: MPI_Allreduce \(call 21 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$"
+    says "warning: MPI_Allreduce \(call 1 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$"
     says 'done: late'
     ran allreduce shm
 }
@@ -125,7 +125,7 @@ on_one_mpi() {
     check "TIMEOUT shows a rank in MPI_Finalize" timeout_stops 2 \
         "MPI_Barrier .* for rank 1 $ON_HOST; rank 1 is waiting in MPI_Finalize" leaves_early
     check "TIMEOUT shows both sides of a deadlock" timeout_stops 2 \
-        'MPI_Allreduce \(call 2 on "solver" of ranks 0-1\) .* rank 1 is waiting in MPI_Barrier \(call 21 on MPI_COMM_WORLD|MPI_Barrier .* rank 0 is waiting in MPI_Allreduce \(call 2 on "solver"' \
+        'MPI_Allreduce \(call 2 on "solver" of ranks 0-1\) .* rank 1 is waiting in MPI_Barrier \(call 1 on MPI_COMM_WORLD|MPI_Barrier .* rank 0 is waiting in MPI_Allreduce \(call 2 on "solver"' \
         crossed
     check "TIMEOUT stops different collectives before they hang in stock MPI" timeout_stops 2 \
         'rank 0 calls MPI_Allreduce .* but rank 1 calls MPI_Barrier' other_collective

@@ -27,7 +27,8 @@ static void build_and_check(int size)
     uint64_t seed = 1, sum = 0;
 
     for (int rank = 0; rank < size; rank++) {
-        shm_tree_build(&(struct core_team){.rank = rank, .size = size}, places, nodes, &trees[rank]);
+        shm_tree_build(&(struct core_team){.rank = rank, .size = size}, places, nodes,
+                       &trees[rank]);
         assert_int_equal(trees[rank].level_count, trees[0].level_count);
         assert_int_equal(trees[rank].most_reads, trees[0].most_reads);
         sum += values[rank] = trial_random(&seed);
