@@ -29,7 +29,7 @@ static int make(const struct core_place *places, const int *host_of, int size,
 
     /* Until they are summed up, `first` holds the hosts' widths, one place along. */
     for (int rank = 0; rank < size; rank++) {
-        int host = host_of ? host_of[rank] : find_host(layout, places, rank);
+        int host = places ? find_host(layout, places, rank) : host_of[rank];
 
         if (host == layout->host_count)
             layout->leaders[layout->host_count++] = rank;

@@ -62,8 +62,7 @@ const struct shim_stand_in shim_life_stand_ins[] = {
 #undef CALL
     SHIM_STAND_IN(PMPI_Comm_idup) SHIM_STAND_IN(PMPI_Comm_idup_with_info){0}};
 
-/* A tool that is linked to the PMPI name gets our stand-in for it. One that looks it up does not.
- */
+/* A tool that links to the PMPI name gets our stand-in for it. One that looks it up does not. */
 static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
 {
     static const char *const names[] = {

@@ -49,7 +49,7 @@ static int count_share(struct shm_arena *arena, const struct core_team *team)
     else if (cap_bytes == CORE_SIZE_UNSET)
         cap_bytes = MOST_SHARE_BYTES;
     arena->counted_bytes = arena->sharing ? core_max(cap_bytes, least_bytes) : least_bytes;
-    if ((counted_bytes += arena->counted_bytes) <= cap_bytes)
+    if (atomic_fetch_add(&counted_bytes, arena->counted_bytes) + arena->counted_bytes <= cap_bytes)
         return CORE_OK;
 
     static atomic_flag has_warned = ATOMIC_FLAG_INIT;

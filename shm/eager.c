@@ -14,8 +14,10 @@ struct partial {
 static bool read_partial(struct shm_ring *ring, const struct shm_cell *cell, int rank,
                          struct partial *out)
 {
-    if (CORE_UNLIKELY(cell->stamp >> 32 != ring->stamp >> 32))
-        return shm_ring_tolerate(ring, cell, rank);
+    if (CORE_UNLIKELY(cell->stamp >> 32 != ring->stamp >> 32)) {
+        shm_ring_fail(ring, core_ledger_blame(&ring->ledger, &shm_region(ring, rank)->history));
+        return false;
+    }
     ring->ledger.news |= shm_news_of(cell);
     *out = (struct partial){shm_payload(ring, cell, ring->step, rank), (int)(uint32_t)cell->stamp};
     return out->value;

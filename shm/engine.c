@@ -184,14 +184,14 @@ int shm_engine_open(const struct core_team *team, const struct core_place *place
     if (status != CORE_OK)
         return status;
     status = core_team_vote(team, shm_engine_join(arena, 0, &whole, team->coord->rank, out_engine));
-    if (status == CORE_OK && arena) {
-        ((struct shm_state *)*out_engine)->owns_arena = true;
-    } else if (status != CORE_OK) {
+    if (status != CORE_OK) {
         if (*out_engine)
             (*out_engine)->ops->close(*out_engine);
         *out_engine = NULL;
         if (arena)
             shm_arena_close(arena);
+    } else if (arena && *out_engine) {
+        ((struct shm_state *)*out_engine)->owns_arena = true;
     }
     return status;
 }

@@ -87,8 +87,7 @@ const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t nu
     const struct shm_cell *cell;
 
     while (!(cell = look(ring, number, peer))) {
-        /* The peer may have published this step in the arena since the look, and spilt a later one.
-         */
+        /* Since the look, the peer may have published this step here, and spilt a later one. */
         if (CORE_UNLIKELY(atomic_load_explicit(&region->spilt_until, memory_order_acquire) >=
                           number))
             return (cell = look(ring, number, peer)) ? cell : shm_unspill_cell(ring, number, peer);

@@ -109,7 +109,8 @@ char *shm_find_buffer(struct shm_ring *ring, enum shm_size size)
         return NULL;
     }
 
-    bool is_at_limit = account->count >= (size == SHM_SLOT ? SHM_SLOTS : SHM_SMALL_LOANS);
+    bool is_at_limit =
+        account->oldest && account->count >= (size == SHM_SLOT ? SHM_SLOTS : SHM_SMALL_LOANS);
     bool has_own =
         account->oldest &&
         (account->oldest->step <= ring->all_finished ||
@@ -118,7 +119,7 @@ char *shm_find_buffer(struct shm_ring *ring, enum shm_size size)
 
     if (loan)
         return shm_account_lend(account, loan, ring->step);
-    if (!is_at_limit && !has_own && ring->arena->sharing)
+    if (!is_at_limit && !has_own && (ring->arena->sharing || !account->oldest))
         return ring->kit->spillway->payload;
     return wait_for_oldest(ring, account)
                ? shm_account_lend(account, shm_account_end_oldest(account), ring->step)
