@@ -1,12 +1,26 @@
 /* Two ranks. What is a step of the ring for more ranks is an exchange here, which costs less. */
 #include "shm/state.h"
 
+/* Past this the peer is still writing when this rank first looks, and reading on a guess would take
+ * the lines from under it. */
+#define GUESS_MAX_BYTES CORE_KIB
+
 CORE_INLINE const char *swap(struct shm_ring *ring, const void *data, size_t bytes,
                              size_t their_bytes)
 {
+    int peer = 1 - ring->rank;
+
     shm_exchange_begin(ring, core_max(bytes, their_bytes));
-    shm_post(ring, 1 - ring->rank, data, bytes);
-    return shm_collect(ring, 1 - ring->rank, their_bytes);
+    shm_post(ring, peer, data, bytes);
+    if (their_bytes > GUESS_MAX_BYTES)
+        ring->peers[peer].coming = NULL;
+
+    const char *theirs = shm_collect(ring, peer, their_bytes);
+    /* The next message goes into the same lines. */
+    if (theirs && ring->swaps_boxes && their_bytes <= GUESS_MAX_BYTES)
+        for (size_t at = 0; at < their_bytes; at += SHM_LINE_BYTES)
+            shm_prefetch_for_writing(theirs + at);
+    return theirs;
 }
 
 /* Rank 0's value is always on the left. */
