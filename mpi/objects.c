@@ -1,5 +1,7 @@
 #include "mpi/objects.h"
 
+#include "core/log.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -49,8 +51,10 @@ static int append(struct dl_phdr_info *info, size_t size, void *list)
     if (count % 64 == 0) {
         struct mpi_object *first = realloc(objects->first, (count + 64) * sizeof *first);
 
-        if (!first)
-            return 1;
+        if (!first) {
+            core_log(CORE_LOG_ERROR, "out of memory for a list of the program's libraries");
+            abort(); /* before MPI_Init, MPICH's launcher overlooks a mere exit */
+        }
         *objects = (struct mpi_objects){first, first + count};
     }
     *objects->end++ = describe(info);
@@ -61,10 +65,8 @@ struct mpi_objects mpi_objects_list(void)
 {
     struct mpi_objects objects = {0};
 
-    if (dl_iterate_phdr(append, &objects) == 0)
-        return objects;
-    free(objects.first);
-    return (struct mpi_objects){0};
+    dl_iterate_phdr(append, &objects);
+    return objects;
 }
 
 struct visit {
@@ -79,8 +81,7 @@ static int visit_once(struct dl_phdr_info *info, size_t size, void *argument)
     struct mpi_objects objects = mpi_objects_list();
 
     (void)info, (void)size;
-    if (objects.first)
-        visit->visitor(objects, visit->argument);
+    visit->visitor(objects, visit->argument);
     free(objects.first);
     return 1;
 }

@@ -25,12 +25,13 @@ struct mpi_objects {
     struct mpi_object *first, *end;
 };
 
-/* Calls `visitor` while no thread can unload a library, unless memory is short. It must not call
- * dlopen or dlsym, whose lock comes before that one. */
+/* Calls `visitor` while no thread can unload a library. It must not call dlopen or dlsym, whose
+ * lock comes before that one. */
 typedef void mpi_objects_visitor(struct mpi_objects objects, void *argument);
 void mpi_objects_visit(mpi_objects_visitor *visitor, void *argument);
 
-/* For a caller under whom none can be unloaded. It frees `first`, NULL if memory is short. */
+/* For a caller under whom none can be unloaded. It frees `first`. The process ends if memory is
+ * short, since a rank that overlooks a library would leave its peers waiting. */
 struct mpi_objects mpi_objects_list(void);
 
 /* The object that holds the address; false if none does. */

@@ -72,7 +72,6 @@ static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
         "MPI_Comm_idup", "MPI_Comm_idup_with_info"};
     bool *is_hidden = out_is_hidden;
 
-    *is_hidden = false;
     for (const struct mpi_object *object = objects.first; object != objects.end; object++) {
         if (mpi_object_segment(object, PT_LOAD, &shim_life) || mpi_library_holds(object->dynamic))
             continue;
@@ -87,7 +86,7 @@ static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
 
 bool shim_life_is_hidden(void)
 {
-    bool is_hidden = true; /* if memory is short */
+    bool is_hidden = false;
 
     mpi_objects_visit(find_hidden, &is_hidden);
     return is_hidden;

@@ -229,14 +229,13 @@ static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
     };
     bool *is_hidden = out_is_hidden;
 
-    *is_hidden = false;
     for (size_t i = 0; !*is_hidden && i < CORE_LENGTH(names); i++)
         *is_hidden = mpi_objects_symbol_before_us(objects, names[i]);
 }
 
 bool shim_traffic_is_hidden(void)
 {
-    bool is_hidden = true; /* if memory is short */
+    bool is_hidden = false;
 
     mpi_objects_visit(find_hidden, &is_hidden);
     return is_hidden;
