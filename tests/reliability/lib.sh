@@ -37,14 +37,14 @@ use_engine() {
 }
 
 # launch ENGINE SEED CALLS MAX_BYTES [WORD...]: the property test, after use_engine. The caller may
-# put a command prefix for rank RANK in RANK_PREFIX.
+# put a command prefix for all ranks in ALL_PREFIX, and one for rank RANK in RANK_PREFIX.
 launch() {
     local program rank line=() words=()
     program=$(mpi_program mpi/property.c)
     # Alltoall between hosts is stock MPI's.
     [[ $1 != shm+* ]] || words=(tame)
     for ((rank = 0; rank < RANKS; rank++)); do
-        line+=(: -n 1)
+        line+=(: -n 1 "${ALL_PREFIX[@]}")
         ((rank < RANKS / 2)) || line+=("${SECOND_HOST[@]}")
         ((rank != ${RANK:--1})) || line+=("${RANK_PREFIX[@]}")
         line+=("$program" "${@:2}" "${words[@]}")
