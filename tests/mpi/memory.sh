@@ -26,8 +26,10 @@ crowded_at_start() {
 small_files_on_rank_1() {
     local program
     program=$(mpi_program mpi/memory.c)
+    local job=(-n 1 "$program" small_work : -n 1 prlimit --fsize=65536 "$program" small_work)
     mpi_on_loopback
-    passes shimmed -n 1 "$program" small_work : -n 1 prlimit --fsize=65536 "$program" small_work
+    [[ $(stock "${job[@]}" 2>&1) != *'File size limit'* ]] || skip "this MPI needs larger files itself"
+    passes shimmed "${job[@]}"
     ran_only '.*' mpi 'shared memory unavailable'
 }
 
