@@ -15,7 +15,7 @@ static bool read_partial(struct shm_ring *ring, const struct shm_cell *cell, int
                          struct partial *out)
 {
     if (CORE_UNLIKELY(cell->stamp >> 32 != ring->stamp >> 32)) {
-        shm_ring_fail(ring, core_ledger_blame(&ring->ledger, &shm_region(ring, rank)->history));
+        shm_ring_blame(ring, rank);
         return false;
     }
     ring->ledger.news |= shm_news_of(cell);

@@ -7,6 +7,11 @@ bool shm_ring_fail(struct shm_ring *ring, int status)
     return false;
 }
 
+bool shm_ring_blame(struct shm_ring *ring, int peer)
+{
+    return shm_ring_fail(ring, core_ledger_blame(&ring->ledger, &shm_region(ring, peer)->history));
+}
+
 /* A wait for one peer. */
 struct vigil {
     struct core_wait wait;
@@ -133,8 +138,7 @@ bool shm_ring_wait_for_courier(struct shm_ring *ring)
 bool shm_ring_tolerate(struct shm_ring *ring, const struct shm_cell *cell, int peer)
 {
     if (cell->stamp >> 32 != ring->stamp >> 32)
-        return shm_ring_fail(ring,
-                             core_ledger_blame(&ring->ledger, &shm_region(ring, peer)->history));
+        return shm_ring_blame(ring, peer);
     ring->ledger.news |= CORE_NEWS_DISSENT;
     return true;
 }

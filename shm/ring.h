@@ -9,9 +9,9 @@
  * Invariant: a rank writes a cell or buffer only when every rank is past the step that used it
  * last. The writer stores the payload and then the flag n (release); a reader that loads n
  * (acquire) sees the payload. A reader stores `finished` (release) after its reads; a writer that
- * loads it (acquire) cannot disturb them. A message of step n shows as much: its sender is past n
- * - 1. Step numbers never wrap, so a stale flag never matches, and a reader may look in the wrong
- * place.
+ * loads it (acquire) cannot disturb them. A message shows as much: its sender is past the step
+ * before. Step numbers never wrap, so a stale flag never matches, and a reader may look in the
+ * wrong place.
  *
  * The flag's other bits are the sender's news, and the stamp beside it is its order and lengths
  * (core/ledger.h). A reader that finds another order fails. One that waits long reads its peer's
@@ -92,6 +92,9 @@ bool shm_ring_wait_for_courier(struct shm_ring *ring);
 /* Sets ring->status, and returns false. */
 bool shm_ring_fail(struct shm_ring *ring, int status);
 
+/* The same, for a peer that has made another call. */
+bool shm_ring_blame(struct shm_ring *ring, int peer);
+
 /* For a message with another stamp. False, likewise, unless only its lengths differ. */
 bool shm_ring_tolerate(struct shm_ring *ring, const struct shm_cell *cell, int peer);
 
@@ -109,11 +112,9 @@ bool shm_find_cells(struct shm_ring *ring);
 char *shm_find_buffer(struct shm_ring *ring, enum shm_size size);
 
 /* shm/spill.c. Each may fail, as above. */
-bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t bytes);
 bool shm_publish_spilt(struct shm_ring *ring, const struct shm_step *step, int readers,
                        const char *payload, size_t bytes);
 const struct shm_cell *shm_unspill_cell(struct shm_ring *ring, uint64_t number, int peer);
-bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes);
 const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell, uint64_t number,
                              int peer);
 /* After a call in which this rank may have spilt. Gives the call's status. */

@@ -37,7 +37,7 @@ static bool reads(const struct shm_ring *ring, int readers, int peer)
     return readers == SHM_EVERYONE || readers == peer;
 }
 
-bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t bytes)
+static bool spill(struct shm_ring *ring, int readers, const void *data, size_t bytes)
 {
     const struct shm_sharing *sharing = ring->arena->sharing;
 
@@ -63,7 +63,7 @@ bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t byte
     return true;
 }
 
-bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes)
+static bool unspill(struct shm_ring *ring, int peer, void *out, size_t bytes)
 {
     if (bytes == 0)
         return true;
@@ -87,11 +87,11 @@ bool shm_publish_spilt(struct shm_ring *ring, const struct shm_step *step, int r
     }
     shm_seal(ring, cell, step->number, has_parcel);
     if (ring->cells == spillway->cells) {
-        if (!shm_spill(ring, readers, cell, sizeof *cell))
+        if (!spill(ring, readers, cell, sizeof *cell))
             return false;
         atomic_store_explicit(&ring->mine->spilt_until, step->number, memory_order_release);
     }
-    return payload != spillway->payload || shm_spill(ring, readers, payload, bytes);
+    return payload != spillway->payload || spill(ring, readers, payload, bytes);
 }
 
 static struct shm_inbox *inbox_of(struct shm_ring *ring, int peer)
@@ -112,7 +112,6 @@ static struct shm_inbox *inbox_of(struct shm_ring *ring, int peer)
 /* A peer that disagrees may have spilt nothing for this rank, or another step's cell. */
 const struct shm_cell *shm_unspill_cell(struct shm_ring *ring, uint64_t number, int peer)
 {
-    const struct core_history *theirs = &shm_region(ring, peer)->history;
     struct shm_inbox *inbox = inbox_of(ring, peer);
 
     if (!inbox)
@@ -120,12 +119,12 @@ const struct shm_cell *shm_unspill_cell(struct shm_ring *ring, uint64_t number, 
     if (shm_flag_is(&inbox->cell.flag, number))
         return &inbox->cell;
 
-    int status = core_ledger_compare(&ring->ledger, theirs);
-    if (status == CORE_OK && !shm_unspill(ring, peer, &inbox->cell, sizeof inbox->cell))
+    int status = core_ledger_compare(&ring->ledger, &shm_region(ring, peer)->history);
+    if (status == CORE_OK && !unspill(ring, peer, &inbox->cell, sizeof inbox->cell))
         return NULL;
     if (shm_flag_is(&inbox->cell.flag, number))
         return &inbox->cell;
-    shm_ring_fail(ring, core_ledger_blame(&ring->ledger, theirs));
+    shm_ring_blame(ring, peer);
     return NULL;
 }
 
@@ -135,7 +134,7 @@ const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell,
     struct shm_inbox *inbox = inbox_of(ring, peer);
 
     if (!inbox || (inbox->payload_step != number &&
-                   !shm_unspill(ring, peer, inbox->payload, cell->parcel.spilt_bytes)))
+                   !unspill(ring, peer, inbox->payload, cell->parcel.spilt_bytes)))
         return NULL;
     inbox->payload_step = number;
     return inbox->payload;
@@ -165,7 +164,7 @@ char *shm_new_box(struct shm_ring *ring, int peer)
 bool shm_spill_box(struct shm_ring *ring, int peer, char *box, size_t bytes)
 {
     struct shm_cell *cell = shm_cell_to(ring, peer);
-    bool has_sent = shm_spill(ring, peer, box, bytes);
+    bool has_sent = spill(ring, peer, box, bytes);
 
     cell->parcel = (struct shm_parcel){.spilt_bytes = bytes};
     shm_kit_drop_box(ring->kit, box, ring->box_bytes);
@@ -181,5 +180,5 @@ char *shm_take_odd_box(struct shm_ring *ring, const struct shm_cell *cell, int p
         return ring->boxes[peer] = ring->base + cell->parcel.offset_bytes;
 
     char *box = shm_new_box(ring, peer);
-    return box && shm_unspill(ring, peer, box, cell->parcel.spilt_bytes) ? box : NULL;
+    return box && unspill(ring, peer, box, cell->parcel.spilt_bytes) ? box : NULL;
 }
