@@ -16,21 +16,23 @@ CLEANFILES =
 EXTRA_DIST = autogen.sh CHANGELOG.md LICENSE README.md docs scripts
 TESTS =
 
-# Floors 0 to 3 without the public API. libpgshim.so and libpg each hold a copy.
+# All below pg/ and shim/. libpgshim.so and libpg each hold a copy.
 noinst_LTLIBRARIES += libengines.la
 libengines_la_SOURCES =
 libengines_la_LIBADD = -lm
 libengines_la_CPPFLAGS = $(AM_CPPFLAGS)
 
 include core/Makefile.inc
+include sched/Makefile.inc
 include shm/Makefile.inc
 include mpi/Makefile.inc
 include rdma/Makefile.inc
 include tcp/Makefile.inc
+include gpu/Makefile.inc
 include nccl/Makefile.inc
 include coord/Makefile.inc
 include group/Makefile.inc
-include group/api.inc
+include pg/Makefile.inc
 
 include shim/Makefile.inc
 include bench/Makefile.inc

@@ -38,6 +38,6 @@ PG_JANSSON
 
 PG_CMOCKA
 
-AC_CONFIG_FILES([Makefile group/pg.pc])
+AC_CONFIG_FILES([Makefile pg/pg.pc])
 AC_OUTPUT
 PG_SUMMARY_PRINT

@@ -1,28 +1,28 @@
 #include "bench/device.h"
 
-#include "nccl/gpu.h"
+#include "gpu/gpu.h"
 
 int bench_device_open(struct bench_device *device, const struct bench_case *test)
 {
     *device = (struct bench_device){0};
 
-    int status = nccl_gpu_alloc(test->recv_bytes, &device->recv);
+    int status = gpu_alloc(test->recv_bytes, &device->recv);
     if (status == CORE_OK && test->send)
-        status = nccl_gpu_alloc(test->send_bytes, &device->send);
+        status = gpu_alloc(test->send_bytes, &device->send);
     return status;
 }
 
 void bench_device_close(struct bench_device *device)
 {
-    nccl_gpu_free(device->send);
-    nccl_gpu_free(device->recv);
+    gpu_free(device->send);
+    gpu_free(device->recv);
 }
 
 static int copy(void *gpu, void *host, size_t bytes, bool to_gpu)
 {
     if (bytes == 0)
         return CORE_OK;
-    return to_gpu ? nccl_gpu_copy(gpu, host, bytes) : nccl_gpu_copy(host, gpu, bytes);
+    return to_gpu ? gpu_copy(gpu, host, bytes) : gpu_copy(host, gpu, bytes);
 }
 
 int bench_device_copy_input(const struct bench_device *device, struct bench_case *test, bool to_gpu)

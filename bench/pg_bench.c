@@ -3,7 +3,7 @@
 #include "bench/pg_plan.h"
 #include "bench/pg_start.h"
 #include "bench/timing.h"
-#include "nccl/gpu.h"
+#include "gpu/gpu.h"
 
 #include <pg.h>
 #include <stdio.h>
@@ -262,7 +262,7 @@ static void measure_on_gpu(struct job *job, const struct bench_point *point)
     for (int i = 0; i < count; i++) {
         if (!bench_case_open(&job->cases[i], point, job->rank + i, job->size))
             stop(job, "out of memory; choose smaller --sizes");
-        require_gpu(job, nccl_gpu_select(local_rank + i, &(int){0}));
+        require_gpu(job, gpu_select(local_rank + i, &(int){0}));
         require_gpu(job, bench_device_open(&job->devices[i], &job->cases[i]));
     }
 

@@ -1,6 +1,6 @@
 #include "bench/pg_start.h"
 
-#include "core/socket.h"
+#include "core/net/socket.h"
 
 #include <dlfcn.h>
 #include <errno.h>

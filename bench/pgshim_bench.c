@@ -5,8 +5,8 @@
 #include "bench/output.h"
 #include "core/parse.h"
 #include "core/pcontrol.h"
+#include "gpu/gpu.h"
 #include "mpi/gpu.h"
-#include "nccl/gpu.h"
 
 #include <limits.h>
 #include <mpi.h>
@@ -199,7 +199,7 @@ static int count_hosts(struct bench_output *output)
 static void select_gpu(int host_rank)
 {
     on_gpu = true;
-    if (nccl_gpu_select(host_rank, &(int){0}) != CORE_OK) {
+    if (gpu_select(host_rank, &(int){0}) != CORE_OK) {
         fprintf(stderr, "pgshim-bench[%d]: --memory cuda: %s\n", rank, core_error_text());
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
         exit(EXIT_FAILURE);

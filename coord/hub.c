@@ -3,8 +3,8 @@
 #include "coord/mailbox.h"
 #include "coord/wire.h"
 #include "core/clock.h"
-#include "core/gate.h"
 #include "core/log.h"
+#include "core/net/gate.h"
 #include "core/thread.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Which job a process belongs to, and where its ranks meet. */
 #pragma once
 
-#include "core/socket.h"
+#include "core/net/socket.h"
 
 enum { COORD_MAX_RANKS = 65536, COORD_UNKNOWN = -1 };
 

@@ -4,7 +4,7 @@
 #include "coord/mailbox.h"
 #include "coord/wire.h"
 #include "core/clock.h"
-#include "core/gate.h"
+#include "core/net/gate.h"
 #include "core/settings.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* One collective call, described once. The struct travels down the floors unchanged. */
 #pragma once
 
-#include "core/reduce.h"
+#include "core/reduce/reduce.h"
 
 enum core_coll {
     CORE_ALLREDUCE,

@@ -31,7 +31,7 @@ enum core_route {
     CORE_STOCK_MEMORY_CAP,
     CORE_STOCK_NO_FABRIC,
     CORE_STOCK_BETWEEN_HOSTS,
-    /* For the whole job; see shim/aside.h. */
+    /* For the whole job; see shim/start/aside.h. */
     CORE_STOCK_FAULT_TOLERANCE,
     CORE_STOCK_OTHER_GPU,
     CORE_STOCK_WIDE_FORTRAN,

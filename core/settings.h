@@ -5,12 +5,12 @@
 
 /* In the order of PGSHIM_ENGINE's choices. */
 enum core_engine_choice {
-    CORE_ENGINE_AUTO,
-    CORE_ENGINE_SHM,
-    CORE_ENGINE_RDMA,
-    CORE_ENGINE_TCP,
-    CORE_ENGINE_NCCL,
-    CORE_ENGINE_MPI,
+    CORE_CHOICE_AUTO,
+    CORE_CHOICE_SHM,
+    CORE_CHOICE_RDMA,
+    CORE_CHOICE_TCP,
+    CORE_CHOICE_NCCL,
+    CORE_CHOICE_MPI,
 };
 
 /* In the order of PGSHIM_GPU's choices. */

@@ -1,24 +1,28 @@
 libengines_la_SOURCES += \
 	group/group.c group/group.h \
-	group/guard.c \
-	group/hang.c group/hang.h \
+	group/hosts.c group/hosts.h \
+	group/job.c group/job.h \
 	group/lengths.c group/lengths.h \
-	group/ordered.c group/ordered.h \
-	group/routes.c group/routes.h \
-	group/serial.c group/serial.h \
-	group/verify.c group/verify.h \
-	group/layout.c group/layout.h \
-	group/job.c group/job.h group/open.c \
+	group/open.c \
 	group/roster.c group/roster.h \
+	group/routes.c group/routes.h \
 	group/setup.c \
-	group/two_level.c group/two_level.h group/two_level_blocks.c group/two_level_stages.h
+	group/device/device.h \
+	group/guards/guard.c \
+	group/guards/hang.c group/guards/hang.h \
+	group/guards/ordered.c group/guards/ordered.h \
+	group/guards/serial.c group/guards/serial.h \
+	group/guards/verify.c group/guards/verify.h \
+	group/levels/blocks.c \
+	group/levels/engine.c \
+	group/levels/levels.h \
+	group/levels/stages.h
 
-libengines_la_SOURCES += group/device.h
 if HAVE_CUDA
 libengines_la_SOURCES += \
-	group/device.c \
-	group/device_direct.c group/device_direct.h \
-	group/device_plan.c group/device_plan.h \
-	group/device_team.c group/device_team.h \
-	group/device_window.c group/device_window.h
+	group/device/device.c \
+	group/device/direct.c group/device/direct.h \
+	group/device/team.c group/device/team.h \
+	group/device/window.c group/device/window.h \
+	group/device/work.c group/device/work.h
 endif

@@ -1,9 +1,9 @@
 #include "group/group.h"
 
 #include "core/log.h"
-#include "core/schedule.h"
-#include "group/device.h"
-#include "group/hang.h"
+#include "group/device/device.h"
+#include "group/guards/hang.h"
+#include "sched/sched.h"
 #include "shm/shm.h"
 
 #include <stdlib.h>
@@ -48,7 +48,7 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
         core_wait_set_watchful();
     group->guarded = core_settings.verify || core_settings.reproducible ||
                      (!options->has_stock && group_hang_is_watched());
-    if (options->engine == CORE_ENGINE_MPI) {
+    if (options->engine == CORE_CHOICE_MPI) {
         group_set_route(group, CORE_STOCK_FORCED);
     } else if (group->size == 1) {
         group->engine = &shm_engine_alone;
@@ -85,7 +85,7 @@ int group_open_schedule(const struct core_team *team, core_link_open_fn *open_li
     *out_engine = NULL;
     if (status != CORE_OK)
         return status;
-    status = core_team_vote(team, link ? core_schedule_open(link, team, out_engine) : CORE_OK);
+    status = core_team_vote(team, link ? sched_open(link, team, out_engine) : CORE_OK);
     if (status != CORE_OK)
         core_engine_close(out_engine);
     return status;

@@ -20,10 +20,10 @@ struct group_options {
 
 static inline bool group_link_is_forced(const struct group_options *options)
 {
-    return options->engine == CORE_ENGINE_RDMA || options->engine == CORE_ENGINE_TCP;
+    return options->engine == CORE_CHOICE_RDMA || options->engine == CORE_CHOICE_TCP;
 }
 
-/* What group/device.c has learnt. Equal on all ranks. */
+/* What group/device/device.c has learnt. Equal on all ranks. */
 struct group_gpu {
     bool is_present;
     bool only_stages;  /* the GPU routes have failed */

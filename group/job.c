@@ -2,7 +2,7 @@
 
 #include "core/log.h"
 #include "core/wait.h"
-#include "group/layout.h"
+#include "group/hosts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,18 +13,18 @@ static int fail_for_memory(int size)
 }
 
 static int take_seats(struct group_job *job, const struct core_place *places,
-                      const struct group_layout *layout, const struct core_team *host)
+                      const struct group_hosts *hosts, const struct core_team *host)
 {
     job->seats = calloc((size_t)job->size, sizeof *job->seats);
     job->neighbours = calloc((size_t)host->size, sizeof *job->neighbours);
     if (!job->seats || !job->neighbours)
         return fail_for_memory(job->size);
-    job->host_count = layout->host_count;
+    job->host_count = hosts->host_count;
     job->neighbour_count = host->size;
     memcpy(job->neighbours, host->members, (size_t)host->size * sizeof *job->neighbours);
     for (int rank = 0; rank < job->size; rank++) {
         job->seats[rank] =
-            (struct group_seat){(unsigned)layout->host_of[rank] & INT32_MAX, places[rank].has_gpu};
+            (struct group_seat){(unsigned)hosts->host_of[rank] & INT32_MAX, places[rank].has_gpu};
         job->has_gpu |= places[rank].has_gpu;
     }
     return CORE_OK;
@@ -32,17 +32,17 @@ static int take_seats(struct group_job *job, const struct core_place *places,
 
 static int settle_in(struct group_job *job, struct core_coord *coord,
                      const struct shm_sharing *sharing, const struct core_place *places,
-                     const struct group_layout *layout)
+                     const struct group_hosts *hosts)
 {
-    struct core_team host = group_layout_host_team(layout, coord);
-    int status = take_seats(job, places, layout, &host);
+    struct core_team host = group_hosts_host_team(hosts, coord);
+    int status = take_seats(job, places, hosts, &host);
 
     /* Ranks of other groups compete for the same CPUs, so crowding is the job's matter. */
     if (core_place_is_crowded(places, job->size, job->rank)) {
         core_log(CORE_LOG_DEBUG, "ranks outnumber CPUs: waits will not spin");
         core_wait_set_crowded();
     }
-    if (status != CORE_OK || !sharing || layout->widest == 1)
+    if (status != CORE_OK || !sharing || hosts->widest == 1)
         return status;
     job->arena_status = shm_arena_open(&host, places, sharing, &job->arena);
     snprintf(job->arena_failure, sizeof job->arena_failure, "%s", core_error_text());
@@ -53,16 +53,16 @@ int group_job_open(struct core_coord *coord, const struct shm_sharing *sharing,
                    struct group_job *out_job)
 {
     struct core_place *places = calloc((size_t)coord->size, sizeof *places);
-    struct group_layout *layout = NULL;
+    struct group_hosts *hosts = NULL;
     int status = places ? coord->ops->allgather(coord, core_place_here(), places, sizeof *places)
                         : fail_for_memory(coord->size);
 
     *out_job = (struct group_job){.rank = coord->rank, .size = coord->size};
     if (status == CORE_OK && places)
-        status = group_layout_make(places, coord->size, &layout);
-    if (status == CORE_OK && layout)
-        status = settle_in(out_job, coord, sharing, places, layout);
-    free(layout);
+        status = group_hosts_make(places, coord->size, &hosts);
+    if (status == CORE_OK && hosts)
+        status = settle_in(out_job, coord, sharing, places, hosts);
+    free(hosts);
     free(places);
     return status;
 }

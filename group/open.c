@@ -3,11 +3,11 @@
  * which needs no connecting. RDMA joins it later, under the same schedules, so no sum changes.
  */
 #include "core/log.h"
-#include "core/schedule.h"
+#include "group/hosts.h"
 #include "group/job.h"
-#include "group/layout.h"
-#include "group/two_level.h"
+#include "group/levels/levels.h"
 #include "rdma/rdma.h"
+#include "sched/sched.h"
 #include "tcp/tcp.h"
 
 #include <stdlib.h>
@@ -38,8 +38,8 @@ static int join_host(const struct group *group, const struct group_job *job,
     if (job->arena_status != CORE_OK)
         return core_fail(job->arena_status, "%s", job->arena_failure);
     /* The groups of one split share an id. */
-    return shm_engine_join(job->arena, core_mix(group->coord->id, (uint64_t)host.members[0]), &host,
-                           group->rank, out_engine);
+    return shm_arena_join(job->arena, core_mix(group->coord->id, (uint64_t)host.members[0]), &host,
+                          group->rank, out_engine);
 }
 
 static int open_between(const struct group *group, const struct group_job *job,
@@ -53,7 +53,7 @@ static int open_between(const struct group *group, const struct group_job *job,
         return status;
     if (job->may_have_rdma)
         link->small_bytes = RDMA_SMALL_BYTES;
-    if ((status = core_schedule_open(link, &leaders, out_engine)) == CORE_OK)
+    if ((status = sched_open(link, &leaders, out_engine)) == CORE_OK)
         (*out_engine)->ledger->history->rank = group->rank;
     return status;
 }
@@ -68,7 +68,7 @@ static int try_between_hosts(struct group *group, const struct group_job *job)
     if (status == CORE_OK)
         status = open_between(group, job, &between);
     if (status == CORE_OK && has_two_levels)
-        status = group_two_level_open(group->roster, inside, between, &group->engine);
+        status = group_levels_open(group->roster, inside, between, &group->engine);
     else if (status == CORE_OK)
         group->engine = between;
     if (status != CORE_OK) {
@@ -86,7 +86,7 @@ static int open_between_hosts(struct group *group, const struct group_job *job,
 {
     bool is_flat = group->roster->widest == 1;
 
-    if (is_flat && group->options->engine == CORE_ENGINE_SHM)
+    if (is_flat && group->options->engine == CORE_CHOICE_SHM)
         return group_fail_without_shm(group);
     if (is_flat && !job->may_have_rdma) {
         *out_route = CORE_STOCK_NO_FABRIC;
@@ -108,7 +108,7 @@ static int open_between_hosts(struct group *group, const struct group_job *job,
 static int open_forced_link(struct group *group, enum core_route *out_route)
 {
     struct core_team everyone = leaders_of(group);
-    bool is_rdma = group->options->engine == CORE_ENGINE_RDMA;
+    bool is_rdma = group->options->engine == CORE_CHOICE_RDMA;
     int status =
         group_open_schedule(&everyone, is_rdma ? rdma_link_open : tcp_link_open, &group->engine);
 
@@ -131,7 +131,7 @@ static int use_table(struct group *group)
 {
     unsigned ours = 0;
 
-    if (!group_routes_table() || !group->engine || group->options->engine != CORE_ENGINE_AUTO)
+    if (!group_routes_table() || !group->engine || group->options->engine != CORE_CHOICE_AUTO)
         return CORE_OK;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
         if (!core_route_is_stock(group->routes[coll]) &&
@@ -164,7 +164,7 @@ static int open_engine(struct group *group, const struct group_job *job, enum co
 
 static int conclude(struct group *group, enum core_route route, int status, bool *is_joint)
 {
-    if (status != CORE_OK && (!*is_joint || group->options->engine != CORE_ENGINE_AUTO))
+    if (status != CORE_OK && (!*is_joint || group->options->engine != CORE_CHOICE_AUTO))
         return status;
     if (status != CORE_OK)
         route = status == CORE_ERR_MEMORY ? CORE_STOCK_MEMORY_CAP : CORE_STOCK_NO_SHM;
@@ -189,19 +189,19 @@ static int connect_rdma(struct group *group)
 {
     const struct group_roster *roster = group->roster;
     struct core_team leaders = {group->coord, .rank = group->rank, .size = group->size};
-    struct group_layout *layout = NULL;
+    struct group_hosts *hosts = NULL;
     struct core_link *link = NULL;
     int status = core_team_vote(
         &leaders,
-        roster->host_of ? group_layout_from(roster->host_of, group->size, &layout) : CORE_OK);
+        roster->host_of ? group_hosts_from(roster->host_of, group->size, &hosts) : CORE_OK);
 
-    if (layout)
-        leaders = group_layout_leader_team(layout, group->coord);
+    if (hosts)
+        leaders = group_hosts_leader_team(hosts, group->coord);
     if (status == CORE_OK)
         status = rdma_link_open_hardware(&leaders, &link);
-    free(layout);
+    free(hosts);
     if (link)
-        core_schedule_add_link(group->between, link);
+        sched_add_link(group->between, link);
     if (status != CORE_OK && group->rank == 0)
         core_log(CORE_LOG_INFO, "a group of %d ranks goes without RDMA: %s", group->size,
                  core_error_text());

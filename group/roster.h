@@ -11,7 +11,7 @@
 struct group_roster {
     _Atomic unsigned users;
     int rank, size;
-    int host_count, widest; /* as in struct group_layout */
+    int host_count, widest; /* as in struct group_hosts */
     int host;               /* this rank's */
     bool has_gpu;           /* some rank sees one */
     int local_rank, local_count;

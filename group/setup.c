@@ -2,8 +2,8 @@
 #include "core/log.h"
 #include "core/wait.h"
 #include "group/group.h"
-#include "group/layout.h"
-#include "group/two_level.h"
+#include "group/hosts.h"
+#include "group/levels/levels.h"
 #include "rdma/rdma.h"
 #include "shm/shm.h"
 #include "tcp/tcp.h"
@@ -62,20 +62,20 @@ static int open_flat(struct group *group, const struct core_team *everyone,
     return open_best_link(group, everyone, routes, &group->engine, out_route);
 }
 
-static int open_two_levels(struct group *group, const struct group_layout *layout,
+static int open_two_levels(struct group *group, const struct group_hosts *hosts,
                            enum core_route *out_route)
 {
     static const enum core_route routes[] = {CORE_ROUTE_SHM_RDMA, CORE_ROUTE_SHM_TCP};
-    struct core_team host = group_layout_host_team(layout, group->coord);
-    struct core_team leaders = group_layout_leader_team(layout, group->coord);
+    struct core_team host = group_hosts_host_team(hosts, group->coord);
+    struct core_team leaders = group_hosts_leader_team(hosts, group->coord);
     struct core_engine *inside = NULL, *between = NULL;
-    int status = shm_engine_open(&host, group->places, &inside);
+    int status = shm_team_open(&host, group->places, &inside);
 
     if (status == CORE_OK)
         status = open_best_link(group, &leaders, routes, &between, out_route);
     if (status == CORE_OK)
-        status = core_team_vote(
-            &host, group_two_level_open(group->roster, inside, between, &group->engine));
+        status = core_team_vote(&host,
+                                group_levels_open(group->roster, inside, between, &group->engine));
     if (status != CORE_OK && group->engine) {
         core_engine_close(&group->engine);
     } else if (status != CORE_OK) {
@@ -85,24 +85,24 @@ static int open_two_levels(struct group *group, const struct group_layout *layou
     return status;
 }
 
-static int open_by_layout(struct group *group, const struct core_team *everyone,
-                          enum core_route *out_route)
+static int open_by_hosts(struct group *group, const struct core_team *everyone,
+                         enum core_route *out_route)
 {
-    struct group_layout *layout = NULL;
+    struct group_hosts *hosts = NULL;
 
     if (is_on_one_host(group))
-        return shm_engine_open(everyone, group->places, &group->engine);
+        return shm_team_open(everyone, group->places, &group->engine);
 
-    int status = group_layout_make(group->places, group->size, &layout);
+    int status = group_hosts_make(group->places, group->size, &hosts);
     if (status == CORE_OK)
-        status = group_roster_make(layout->host_of, group->rank, group->size, &group->roster);
+        status = group_roster_make(hosts->host_of, group->rank, group->size, &group->roster);
     status = core_team_vote(everyone, status);
-    if (status == CORE_OK && layout && layout->widest > 1)
-        status = open_two_levels(group, layout, out_route);
+    if (status == CORE_OK && hosts && hosts->widest > 1)
+        status = open_two_levels(group, hosts, out_route);
     else if (status == CORE_OK)
-        status = group->options->engine == CORE_ENGINE_SHM ? group_fail_without_shm(group)
+        status = group->options->engine == CORE_CHOICE_SHM ? group_fail_without_shm(group)
                                                            : open_flat(group, everyone, out_route);
-    free(layout);
+    free(hosts);
     return status;
 }
 
@@ -116,12 +116,12 @@ static int open_engine(struct group *group, enum core_route *route)
     if (status != CORE_OK)
         return status;
     if (group_link_is_forced(group->options)) {
-        *route = engine == CORE_ENGINE_RDMA ? CORE_ROUTE_RDMA : CORE_ROUTE_TCP;
+        *route = engine == CORE_CHOICE_RDMA ? CORE_ROUTE_RDMA : CORE_ROUTE_TCP;
         return group_open_schedule(
-            &everyone, engine == CORE_ENGINE_RDMA ? rdma_link_open : tcp_link_open, &group->engine);
+            &everyone, engine == CORE_CHOICE_RDMA ? rdma_link_open : tcp_link_open, &group->engine);
     }
-    status = open_by_layout(group, &everyone, route);
-    if (status == CORE_OK || *route != CORE_ROUTE_SHM || engine != CORE_ENGINE_AUTO ||
+    status = open_by_hosts(group, &everyone, route);
+    if (status == CORE_OK || *route != CORE_ROUTE_SHM || engine != CORE_CHOICE_AUTO ||
         core_team_out_of_step())
         return status;
     if (group->rank == 0)

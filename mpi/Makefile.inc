@@ -1,13 +1,17 @@
-libengines_la_SOURCES += mpi/gpu.c mpi/gpu.h mpi/library.c mpi/library.h mpi/objects.c mpi/objects.h
+libengines_la_SOURCES += \
+	mpi/backend.h \
+	mpi/gpu.c mpi/gpu.h \
+	mpi/library.c mpi/library.h \
+	mpi/objects.c mpi/objects.h
 
 # Compiled once for each ABI.
 MPI_ABI_FILES = \
+	mpi/backend.c \
 	mpi/coord.c mpi/coord.h \
 	mpi/courier.c mpi/courier.h \
 	mpi/link.c mpi/link.h \
 	mpi/pmpi.c mpi/pmpi.h \
-	mpi/poll.c mpi/poll.h \
-	mpi/world.c mpi/world.h
+	mpi/poll.c mpi/poll.h
 
 if HAVE_OMPI
 noinst_LTLIBRARIES += libabi_ompi.la

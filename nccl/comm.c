@@ -142,7 +142,7 @@ static ncclResult_t post(ncclComm_t comm, const struct nccl_step *step, size_t c
 }
 
 int nccl_comm_post(struct nccl_comm *comm, const struct nccl_step *step,
-                   const struct nccl_math *math, void *stream)
+                   const struct gpu_math *math, void *stream)
 {
     static const ncclDataType_t types[] = {
         [CORE_INT8] = ncclInt8,       [CORE_UINT8] = ncclUint8,       [CORE_INT32] = ncclInt32,
@@ -150,8 +150,8 @@ int nccl_comm_post(struct nccl_comm *comm, const struct nccl_step *step,
         [CORE_FLOAT16] = ncclFloat16, [CORE_BFLOAT16] = ncclBfloat16, [CORE_FLOAT] = ncclFloat32,
         [CORE_DOUBLE] = ncclFloat64};
     static const ncclRedOp_t ops[] = {
-        [NCCL_SUM] = ncclSum, [NCCL_PROD] = ncclProd, [NCCL_MIN] = ncclMin, [NCCL_MAX] = ncclMax};
-    static const struct nccl_math bytes = {CORE_UINT8, NCCL_SUM, 1};
+        [GPU_SUM] = ncclSum, [GPU_PROD] = ncclProd, [GPU_MIN] = ncclMin, [GPU_MAX] = ncclMax};
+    static const struct gpu_math bytes = {CORE_UINT8, GPU_SUM, 1};
 
     if (!math)
         math = &bytes;

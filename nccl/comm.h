@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/wait.h"
-#include "nccl/kernel.h"
+#include "gpu/kernel.h"
 
 struct nccl_comm;
 
@@ -61,4 +61,4 @@ int nccl_batch_end(void);
 
 /* `math` is NULL where data only moves. */
 int nccl_comm_post(struct nccl_comm *comm, const struct nccl_step *step,
-                   const struct nccl_math *math, void *stream);
+                   const struct gpu_math *math, void *stream);

@@ -46,7 +46,7 @@ int nccl_batch_end(void)
 }
 
 int nccl_comm_post(struct nccl_comm *comm, const struct nccl_step *step,
-                   const struct nccl_math *math, void *stream)
+                   const struct gpu_math *math, void *stream)
 {
     (void)comm, (void)step, (void)math, (void)stream;
     return refuse();

@@ -1,22 +1,25 @@
 lib_LTLIBRARIES += libpgshim.la
 libpgshim_la_SOURCES = \
-	shim/asan.c \
-	shim/entry.c shim/entry.h \
-	shim/forward.c \
+	shim/datatype/pattern.c shim/datatype/pattern.h \
 	shim/launch/job.c shim/launch/job.h \
 	shim/launch/launch.c shim/launch/launch.h \
 	shim/launch/pmi.c \
-	shim/life.c shim/life.h shim/life_calls.def \
-	shim/name.h \
-	shim/pattern.c shim/pattern.h \
-	shim/rebind.c \
-	shim/tools.c shim/tools.h \
-	shim/traffic.c shim/traffic.h shim/traffic_calls.c shim/traffic_calls.def \
-	shim/unserved.c shim/unserved.h \
-	shim/report_file.c shim/report_file.h
+	shim/names/entry.c shim/names/entry.h \
+	shim/names/life.c shim/names/life.h \
+	shim/names/life_calls.def \
+	shim/names/name.h \
+	shim/names/rebind.c \
+	shim/names/tools.c shim/names/tools.h \
+	shim/names/unserved.c shim/names/unserved.h \
+	shim/start/asan.c \
+	shim/start/forward.c \
+	shim/traffic/calls.c shim/traffic/calls.def \
+	shim/traffic/news.h \
+	shim/traffic/traffic.c shim/traffic/traffic.h \
+	shim/watch/report_file.c shim/watch/report_file.h
 libpgshim_la_LIBADD = libengines.la
-libpgshim_la_LDFLAGS = -shared -avoid-version -Wl,--version-script=$(srcdir)/shim/exports.map
-EXTRA_DIST += shim/exports.map
+libpgshim_la_LDFLAGS = -shared -avoid-version -Wl,--version-script=$(srcdir)/shim/names/exports.map
+EXTRA_DIST += shim/names/exports.map
 
 libpgshim_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CPPFLAGS)
 if HAVE_PMIX
@@ -25,37 +28,39 @@ endif
 
 # Compiled once for each ABI.
 SHIM_ABI_FILES = \
-	shim/adapter.c \
-	shim/agree.c shim/agree.h \
-	shim/alias.c shim/alias.h \
-	shim/args.h \
-	shim/aside.c shim/aside.h \
-	shim/comm.c shim/comm.h \
-	shim/coord.c shim/coord.h \
-	shim/decode.c shim/decode.h \
-	shim/describe.h \
 	shim/dispatch.c shim/dispatch.h \
-	shim/drain.c shim/drain.h shim/news.h \
-	shim/fortran.c shim/fortran.h \
-	shim/guard.c shim/guard.h \
-	shim/handshake.c \
-	shim/large.c shim/large.h shim/meeting.c shim/meeting.h shim/narrow.c \
-	shim/layout.c shim/layout.h \
-	shim/mailbox.c shim/mailbox.h \
-	shim/pack.c shim/pack.h \
-	shim/piecewise.c shim/piecewise.h \
-	shim/ragged.c shim/ragged.h \
-	shim/span.h \
-	shim/report.c shim/report.h \
-	shim/roll_call.c shim/roll_call.h \
-	shim/setup.c shim/setup.h \
-	shim/start.c \
-	shim/types.c shim/types.h \
-	shim/world.c shim/world.h
+	shim/world.c shim/world.h \
+	shim/abi/adapter.c \
+	shim/abi/fortran.c shim/abi/fortran.h \
+	shim/abi/large.c shim/abi/large.h \
+	shim/abi/narrow.c \
+	shim/comm/comm.c shim/comm/comm.h \
+	shim/comm/coord.c shim/comm/coord.h \
+	shim/comm/mailbox.c shim/comm/mailbox.h \
+	shim/comm/setup.c shim/comm/setup.h \
+	shim/datatype/decode.c shim/datatype/decode.h \
+	shim/datatype/layout.c shim/datatype/layout.h \
+	shim/datatype/types.c shim/datatype/types.h \
+	shim/describe/alias.c shim/describe/alias.h \
+	shim/describe/args.h \
+	shim/describe/describe.h \
+	shim/describe/span.h \
+	shim/device/device.h \
+	shim/pack/pack.c shim/pack/pack.h \
+	shim/pack/piecewise.c shim/pack/piecewise.h \
+	shim/pack/ragged.c shim/pack/ragged.h \
+	shim/start/aside.c shim/start/aside.h \
+	shim/start/handshake.c \
+	shim/start/start.c \
+	shim/traffic/drain.c shim/traffic/drain.h \
+	shim/watch/agree.c shim/watch/agree.h \
+	shim/watch/guard.c shim/watch/guard.h \
+	shim/watch/meeting.c shim/watch/meeting.h \
+	shim/watch/report.c shim/watch/report.h \
+	shim/watch/roll_call.c shim/watch/roll_call.h
 
-SHIM_ABI_FILES += shim/device.h
 if HAVE_CUDA
-SHIM_ABI_FILES += shim/device.c shim/device_shadow.c
+SHIM_ABI_FILES += shim/device/device.c shim/device/shadow.c
 endif
 
 if HAVE_OMPI

@@ -3,12 +3,12 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/wait.h"
-#include "shim/aside.h"
-#include "shim/guard.h"
-#include "shim/ragged.h"
-#include "shim/report.h"
-#include "shim/setup.h"
-#include "shim/unserved.h"
+#include "shim/comm/setup.h"
+#include "shim/names/unserved.h"
+#include "shim/pack/ragged.h"
+#include "shim/start/aside.h"
+#include "shim/watch/guard.h"
+#include "shim/watch/report.h"
 
 int shim_raise(const struct shim_args *args, int status)
 {
@@ -24,11 +24,11 @@ int shim_raise(const struct shim_args *args, int status)
     return code;
 }
 
-int shim_recover(struct shim_comm *comm, const struct shim_args *args, const struct shim_plan *plan,
-                 int status)
+int shim_recover(struct shim_comm *comm, const struct shim_args *args,
+                 const struct shim_call *described, int status)
 {
     if (status == CORE_ERR_LENGTHS)
-        status = shim_drain_after(comm, args, shim_run_ragged(comm, args, plan));
+        status = shim_drain_after(comm, args, shim_run_ragged(comm, args, described));
     return status == CORE_OK ? MPI_SUCCESS : shim_raise(args, status);
 }
 
@@ -60,14 +60,14 @@ static size_t size_of_foreign_reduction(const struct shim_comm *comm, const stru
 
 /* SHIM_DESCRIBED, or why no engine can run the call. */
 static enum core_route judge(struct shim_comm *comm, const struct shim_args *args,
-                             struct shim_plan *plan)
+                             struct shim_call *described)
 {
     if (!comm || comm->is_inter)
         return comm ? CORE_STOCK_INTERCOMM : CORE_STOCK_ARGUMENT;
 
-    enum core_route verdict = shim_describe(comm, args, plan);
+    enum core_route verdict = shim_describe(comm, args, described);
     if (shim_is_foreign(verdict))
-        plan->call.bytes = size_of_foreign_reduction(comm, args);
+        described->call.bytes = size_of_foreign_reduction(comm, args);
     return verdict;
 }
 
@@ -81,30 +81,30 @@ static enum core_route choose_route(struct shim_comm *comm, const struct core_ca
 }
 
 int shim_run_watched(struct shim_comm *comm, const struct shim_args *args,
-                     const struct shim_plan *plan, enum core_route route)
+                     const struct shim_call *described, enum core_route route)
 {
     if (core_route_is_stock(route))
         shim_guard_leave();
-    return shim_run_routed(comm, args, plan, route);
+    return shim_run_routed(comm, args, described, route);
 }
 
 /* A device buffer changes the route. */
-static int run(struct shim_comm *comm, const struct shim_args *args, struct shim_plan *plan,
+static int run(struct shim_comm *comm, const struct shim_args *args, struct shim_call *described,
                enum core_route verdict, enum core_route *route)
 {
 #ifdef HAVE_CUDA
     if (shim_world.has_gpu)
-        return shim_device_run(comm, args, plan, verdict, route);
+        return shim_device_run(comm, args, described, verdict, route);
 #endif
     (void)verdict;
-    return shim_run_watched(comm, args, plan, *route);
+    return shim_run_watched(comm, args, described, *route);
 }
 
 int shim_dispatch_device(const struct shim_args *args, enum core_route route)
 {
     struct shim_comm *comm = shim_comm_find(args->comm);
-    struct shim_plan plan = {0};
-    int code = run(comm, args, &plan, judge(comm, args, &plan), &route);
+    struct shim_call described = {0};
+    int code = run(comm, args, &described, judge(comm, args, &described), &route);
 
     comm->last_route = route;
     return code;
@@ -122,20 +122,20 @@ int shim_dispatch_watched(const struct shim_args *args)
     uint64_t start_ns = shim_reporting ? core_clock_ns() : 0;
     uint64_t waited_ns = shim_reporting ? core_wait_total_ns() : 0;
     struct shim_comm *comm = shim_comm_find(args->comm);
-    struct shim_plan plan = {0};
-    enum core_route verdict = judge(comm, args, &plan);
+    struct shim_call described = {0};
+    enum core_route verdict = judge(comm, args, &described);
 
     if (shim_guards_are_on())
-        shim_guard_enter(comm, args, &plan.call, verdict);
+        shim_guard_enter(comm, args, &described.call, verdict);
 
-    enum core_route route = choose_route(comm, &plan.call, verdict);
-    int code = run(comm, args, &plan, verdict, &route);
+    enum core_route route = choose_route(comm, &described.call, verdict);
+    int code = run(comm, args, &described, verdict, &route);
 
     shim_guard_leave();
     if (comm)
         comm->last_route = route;
     if (shim_reporting)
-        core_counters_add(args->coll, route, plan.call.bytes, core_clock_ns() - start_ns,
+        core_counters_add(args->coll, route, described.call.bytes, core_clock_ns() - start_ns,
                           core_wait_total_ns() - waited_ns);
     return code;
 }

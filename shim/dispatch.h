@@ -2,9 +2,9 @@
 #pragma once
 
 #include "group/lengths.h"
-#include "shim/describe.h"
-#include "shim/device.h"
-#include "shim/drain.h"
+#include "shim/describe/describe.h"
+#include "shim/device/device.h"
+#include "shim/traffic/drain.h"
 
 /* Prints the failure and raises it on the communicator. Returns the MPI error code. */
 int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
@@ -14,15 +14,16 @@ int shim_dispatch_watched(const struct shim_args *args) PER_ABI(shim_dispatch_wa
 
 /* shim_run_routed, for a call that a guard may be watching. */
 int shim_run_watched(struct shim_comm *comm, const struct shim_args *args,
-                     const struct shim_plan *plan, enum core_route route) PER_ABI(shim_run_watched);
+                     const struct shim_call *described, enum core_route route)
+    PER_ABI(shim_run_watched);
 
 /* The rest of the way for a call that shim_device_passes has held back, given its host route. */
 int shim_dispatch_device(const struct shim_args *args, enum core_route route)
     PER_ABI(shim_dispatch_device);
 
 /* Gives MPI's code for a call that an engine has not ended with CORE_OK. */
-int shim_recover(struct shim_comm *comm, const struct shim_args *args, const struct shim_plan *plan,
-                 int status) PER_ABI(shim_recover);
+int shim_recover(struct shim_comm *comm, const struct shim_args *args,
+                 const struct shim_call *described, int status) PER_ABI(shim_recover);
 
 /* Runs a call whose route is foreign. */
 int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)
@@ -61,25 +62,25 @@ CORE_INLINE enum core_route shim_route(struct shim_comm *comm, const struct core
 }
 
 CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
-                         const struct shim_plan *plan)
+                         const struct shim_call *described)
 {
     shim_drain_before(comm, args);
 
-    int status = CORE_UNLIKELY(plan->packs)
-                     ? shim_run_packed(comm, SHIM_COPY(args), SHIM_COPY(plan))
-                     : group_run(&comm->group, SHIM_COPY(&plan->call));
+    int status = CORE_UNLIKELY(described->packs)
+                     ? shim_run_packed(comm, SHIM_COPY(args), SHIM_COPY(described))
+                     : group_run(&comm->group, SHIM_COPY(&described->call));
 
     status = shim_drain_after(comm, args, status);
     return CORE_LIKELY(status == CORE_OK)
                ? MPI_SUCCESS
-               : shim_recover(comm, SHIM_COPY(args), SHIM_COPY(plan), status);
+               : shim_recover(comm, SHIM_COPY(args), SHIM_COPY(described), status);
 }
 
 CORE_INLINE int shim_run_routed(struct shim_comm *comm, const struct shim_args *args,
-                                const struct shim_plan *plan, enum core_route route)
+                                const struct shim_call *described, enum core_route route)
 {
     if (!core_route_is_stock(route))
-        return shim_run(comm, args, plan);
+        return shim_run(comm, args, described);
     return shim_is_foreign(route) ? shim_run_foreign(comm, SHIM_COPY(args)) : shim_stock(args);
 }
 
@@ -89,16 +90,16 @@ CORE_INLINE int shim_dispatch(const struct shim_args *args)
         return shim_dispatch_watched(SHIM_COPY(args));
 
     struct shim_comm *comm = shim_comm_find(args->comm);
-    struct shim_plan plan = {0};
+    struct shim_call described = {0};
 
     if (CORE_UNLIKELY(!comm))
         return shim_stock(args);
 
     enum core_route route = comm->group.routes[args->coll];
     if (!shim_is_left_to_stock(comm, args->coll))
-        route = shim_route(comm, &plan.call, shim_describe(comm, args, &plan));
-    if (!shim_device_passes(comm, &plan, route))
+        route = shim_route(comm, &described.call, shim_describe(comm, args, &described));
+    if (!shim_device_passes(comm, &described, route))
         return shim_dispatch_device(SHIM_COPY(args), route);
     comm->last_route = route;
-    return shim_run_routed(comm, args, &plan, route);
+    return shim_run_routed(comm, args, &described, route);
 }

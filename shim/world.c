@@ -6,18 +6,18 @@
 #include "mpi/courier.h"
 #include "mpi/link.h"
 #include "mpi/poll.h"
-#include "shim/aside.h"
-#include "shim/comm.h"
-#include "shim/coord.h"
-#include "shim/drain.h"
-#include "shim/layout.h"
-#include "shim/life.h"
-#include "shim/meeting.h"
-#include "shim/report.h"
-#include "shim/roll_call.h"
-#include "shim/setup.h"
-#include "shim/tools.h"
-#include "shim/types.h"
+#include "shim/comm/comm.h"
+#include "shim/comm/coord.h"
+#include "shim/comm/setup.h"
+#include "shim/datatype/layout.h"
+#include "shim/datatype/types.h"
+#include "shim/names/life.h"
+#include "shim/names/tools.h"
+#include "shim/start/aside.h"
+#include "shim/traffic/drain.h"
+#include "shim/watch/meeting.h"
+#include "shim/watch/report.h"
+#include "shim/watch/roll_call.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,7 +50,7 @@ static int open_job(bool stands_aside)
                                          .receive = mpi_courier_receive,
                                          .has_sent_all = mpi_courier_has_sent_all,
                                          .give_up = mpi_courier_give_up};
-    bool shares = !stands_aside && shim_world.options.engine != CORE_ENGINE_MPI &&
+    bool shares = !stands_aside && shim_world.options.engine != CORE_CHOICE_MPI &&
                   !group_link_is_forced(&shim_world.options);
     struct mpi_coord coord;
     int thread_level;
@@ -163,7 +163,7 @@ void shim_world_start(void)
         return;
     }
     leave_to_tools(tools.taken);
-    if (core_settings.engine == CORE_ENGINE_NCCL && !shim_world.has_gpu) {
+    if (core_settings.engine == CORE_CHOICE_NCCL && !shim_world.has_gpu) {
         core_error_set("PGSHIM_ENGINE=nccl, but %s; unset it", CORE_PLACE_NO_GPU);
         shim_world_stop(shim_world.rank == 0);
     }

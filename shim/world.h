@@ -6,7 +6,7 @@
 
 enum shim_mode {
     SHIM_OFF,   /* before MPI_Init, after MPI_Finalize, or with sessions alone */
-    SHIM_ASIDE, /* see shim/aside.h */
+    SHIM_ASIDE, /* see shim/start/aside.h */
     SHIM_PLAIN,
     SHIM_WATCHED, /* something wants a look at every call */
 };

@@ -1,6 +1,6 @@
 #include "shm/copy.h"
 
-#include "core/kernels.h"
+#include "core/reduce/kernels.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>

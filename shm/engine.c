@@ -136,8 +136,8 @@ static size_t single_min_bytes(const struct shm_arena *arena, int size)
     return bytes == 0 ? SIZE_MAX : bytes;
 }
 
-int shm_engine_join(struct shm_arena *arena, uint64_t key, const struct core_team *team,
-                    int known_as, struct core_engine **out_engine)
+int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team *team,
+                   int known_as, struct core_engine **out_engine)
 {
     static const struct core_engine_ops ops[] = {{CORE_COLL_ALL, run, close_engine},
                                                  {CORE_COLL_ALL, run_on_any_thread, close_engine}};
@@ -173,8 +173,8 @@ int shm_engine_join(struct shm_arena *arena, uint64_t key, const struct core_tea
     return CORE_OK;
 }
 
-int shm_engine_open(const struct core_team *team, const struct core_place *places,
-                    struct core_engine **out_engine)
+int shm_team_open(const struct core_team *team, const struct core_place *places,
+                  struct core_engine **out_engine)
 {
     const struct core_team whole = {.rank = team->rank, .size = team->size};
     struct shm_arena *arena;
@@ -183,7 +183,7 @@ int shm_engine_open(const struct core_team *team, const struct core_place *place
     *out_engine = NULL;
     if (status != CORE_OK)
         return status;
-    status = core_team_vote(team, shm_engine_join(arena, 0, &whole, team->coord->rank, out_engine));
+    status = core_team_vote(team, shm_arena_join(arena, 0, &whole, team->coord->rank, out_engine));
     if (status != CORE_OK) {
         if (*out_engine)
             (*out_engine)->ops->close(*out_engine);

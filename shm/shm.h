@@ -34,12 +34,12 @@ int shm_arena_open(const struct core_team *team, const struct core_place *places
  * the cap, or CORE_ERR_SYSTEM. Only CORE_ERR_STATE is this rank's alone. Messages call this rank
  * `known_as`.
  */
-int shm_engine_join(struct shm_arena *arena, uint64_t key, const struct core_team *team,
-                    int known_as, struct core_engine **out_engine);
+int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team *team,
+                   int known_as, struct core_engine **out_engine);
 
 /* Both at once, for a team that is to have an arena of its own. One outside any team gets NULL. */
-int shm_engine_open(const struct core_team *team, const struct core_place *places,
-                    struct core_engine **out_engine);
+int shm_team_open(const struct core_team *team, const struct core_place *places,
+                  struct core_engine **out_engine);
 
 /* The engine of a rank that is alone. It has no state, and needs no opening. */
 extern struct core_engine shm_engine_alone;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/coord.h"
-#include "core/gate.h"
+#include "core/net/gate.h"
 
 struct tcp_endpoint {
     uint64_t network;

@@ -1,7 +1,7 @@
 /* Which addresses a rank offers its peers, and in which order a peer tries them. */
 #pragma once
 
-#include "core/socket.h"
+#include "core/net/socket.h"
 
 /* Equal for processes that reach each other on loopback. */
 uint64_t tcp_network_id(void);

@@ -1,9 +1,9 @@
 /* pgshim info: what this host offers, which engines would run, and every setting. */
 #include "core/settings.h"
 #include "core/text.h"
+#include "gpu/gpu.h"
 #include "group/routes.h"
 #include "nccl/comm.h"
-#include "nccl/gpu.h"
 #include "rdma/rdma.h"
 #include "tools/binary.h"
 #include "tools/child.h"
@@ -111,17 +111,17 @@ static void show_limits(void)
 /* Returns the engine for device buffers. */
 static const char *show_gpus(void)
 {
-    struct nccl_gpu_info gpu;
+    struct gpu_info gpu;
     int count = 0, version = 0;
 
     puts("\nGPUs");
-    if (nccl_gpu_count(&count) != CORE_OK) {
+    if (gpu_count(&count) != CORE_OK) {
         show("none", core_error_text());
         return "none, for lack of a GPU";
     }
     for (int i = 0; i < count; i++)
         show(tools_format("GPU %d", i),
-             nccl_gpu_describe(i, &gpu) != CORE_OK
+             gpu_describe(i, &gpu) != CORE_OK
                  ? core_error_text()
                  : tools_format("%s, %s, %s", gpu.name,
                                 page_number((double)gpu.memory_bytes, PAGE_BYTES), gpu.uuid));
@@ -138,7 +138,7 @@ static void show_engines(bool has_rdma, const char *on_gpus)
     const struct group_routes *table = group_routes_table();
 
     puts("\nEngines that would run");
-    if (core_settings.engine != CORE_ENGINE_AUTO)
+    if (core_settings.engine != CORE_CHOICE_AUTO)
         show("forced", "PGSHIM_ENGINE is set, and overrides the choices below");
     show("in one host", free_shm_bytes() >= 4.0 * CORE_MIB
                             ? "shm"

@@ -1,12 +1,12 @@
 /* The job that the shim has launched, and what both of its process managers need of it. */
 #pragma once
 
-#include "group/layout.h"
+#include "group/hosts.h"
 
 struct launch_job {
     struct core_coord *coord;
     struct core_place *places; /* of each rank */
-    struct group_layout *layout;
+    struct group_hosts *layout;
     _Atomic bool has_started; /* MPI_Init is over */
     /* Equal on all ranks, and a secret: PMIx's server takes a client's word for who its user is,
      * but admits none that cannot name the job. */

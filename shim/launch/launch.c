@@ -2,10 +2,10 @@
 
 #include "coord/star.h"
 #include "core/log.h"
+#include "core/net/token.h"
 #include "core/parse.h"
 #include "core/settings.h"
 #include "core/thread.h"
-#include "core/token.h"
 #include "shim/launch/job.h"
 
 #include <inttypes.h>
@@ -71,7 +71,7 @@ static void describe_job(void)
         coord->ops->allgather(coord, core_place_here(), job.places, sizeof *job.places) !=
             CORE_OK ||
         coord_star_broadcast(coord, id, sizeof id, 0) != CORE_OK ||
-        group_layout_make(job.places, coord->size, &job.layout) != CORE_OK)
+        group_hosts_make(job.places, coord->size, &job.layout) != CORE_OK)
         launch_stop(&job, 1, "%s", core_error_text());
     snprintf(job.name, sizeof job.name, "pgshim-%016" PRIx64 "%016" PRIx64, id[0], id[1]);
 }

@@ -3,7 +3,7 @@
  * line of "key=value" words, the first of them "cmd", and gets one such line back. A barrier hands
  * every rank all that was put before it.
  */
-#include "core/socket.h"
+#include "core/net/socket.h"
 #include "shim/launch/job.h"
 
 #include <errno.h>
@@ -198,7 +198,7 @@ static void serve(const struct launch_job *job)
 
 static void open_manager(const struct launch_job *job, const void *mpi_function)
 {
-    const struct group_layout *layout = job->layout;
+    const struct group_hosts *layout = job->layout;
     int ends[2], rank = job->coord->rank;
 
     (void)mpi_function;
@@ -212,7 +212,7 @@ static void open_manager(const struct launch_job *job, const void *mpi_function)
     launch_set_variable(job, "PMI_SIZE", "%d", job->coord->size);
     launch_set_variable(job, "MPI_LOCALRANKID", "%d", layout->local_of[rank]);
     launch_set_variable(job, "MPI_LOCALNRANKS", "%d",
-                        group_layout_width(layout, layout->host_of[rank]));
+                        group_hosts_width(layout, layout->host_of[rank]));
 }
 
 static void finish(void)

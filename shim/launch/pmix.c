@@ -2,7 +2,7 @@
  * The process manager of Open MPI, as a rank sees it. A process cannot be both client and server of
  * PMIx, so each host's leader starts a helper, and carries its fences to the other hosts.
  */
-#include "core/socket.h"
+#include "core/net/socket.h"
 #include "shim/launch/pmix_helper.h"
 
 #include <errno.h>

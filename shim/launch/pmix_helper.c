@@ -4,7 +4,7 @@
  */
 #include "shim/launch/pmix_helper.h"
 
-#include "core/socket.h"
+#include "core/net/socket.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -189,7 +189,7 @@ static char *name_host(int host)
 /* "0,1;2,3": the ranks of the hosts from `first` up to `end`. */
 static char *list_ranks(int first, int end)
 {
-    const struct group_layout *layout = job->layout;
+    const struct group_hosts *layout = job->layout;
     char *text = need(malloc(12 * (size_t)job->coord->size)), *at = text;
 
     for (int i = layout->first[first]; i < layout->first[end]; i++) {
@@ -236,8 +236,8 @@ static void start_server(int host)
 
 static void register_job(int host)
 {
-    const struct group_layout *layout = job->layout;
-    int size = job->coord->size, width = group_layout_width(layout, host);
+    const struct group_hosts *layout = job->layout;
+    int size = job->coord->size, width = group_hosts_width(layout, host);
     struct facts facts = make_facts(MAX_FACTS);
     pmix_proc_t process = {0};
 

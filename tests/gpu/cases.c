@@ -51,7 +51,7 @@ static void start_cuda(void)
         set_number("CUDA_VISIBLE_DEVICES", rank);
     if (hosts > 0)
         set_number("NCCL_HOSTID", world_rank % hosts);
-    GPU(nccl_gpu_select(rank, &gpu));
+    GPU(gpu_select(rank, &gpu));
 }
 
 static struct trial large(enum core_coll coll, const char *route)
@@ -455,7 +455,7 @@ static void *run_thread(void *comm)
     struct trial trial = large(CORE_ALLREDUCE, engine);
     int gpu;
 
-    GPU(nccl_gpu_select(local_rank(), &gpu));
+    GPU(gpu_select(local_rank(), &gpu));
     trial.comm = *(MPI_Comm *)comm;
     for (int i = 0; i < 20; i++)
         run_trial(&trial);

@@ -1,8 +1,8 @@
 /* CUDA as a test program uses it: the real driver or its double, loaded only when asked for. */
 #pragma once
 
-#include "nccl/driver.h"
-#include "nccl/gpu.h"
+#include "gpu/cuda/driver.h"
+#include "gpu/gpu.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -54,7 +54,7 @@ static inline void device_delete(enum kind kind, char *buffer)
     else if (kind == KIND_PINNED)
         CU(cuMemFreeHost, buffer);
     else
-        CU(cuMemFree, nccl_address(buffer));
+        CU(cuMemFree, gpu_cuda_address(buffer));
 }
 
 /* Leaves the copy pending on the default stream, as cudaMemcpy may. `from` must outlive it. */
@@ -63,7 +63,7 @@ static inline void device_write(enum kind kind, void *to, const void *from, size
     if (kind >= KIND_PINNED)
         memcpy(to, from, bytes);
     else
-        CU(cuMemcpyAsync, nccl_address(to), nccl_address(from), bytes, CU_STREAM_LEGACY);
+        CU(cuMemcpyAsync, gpu_cuda_address(to), gpu_cuda_address(from), bytes, CU_STREAM_LEGACY);
 }
 
 static inline void device_read(enum kind kind, void *to, const void *from, size_t bytes)
@@ -71,5 +71,5 @@ static inline void device_read(enum kind kind, void *to, const void *from, size_
     if (kind >= KIND_PINNED)
         memcpy(to, from, bytes);
     else
-        GPU(nccl_gpu_copy(to, from, bytes));
+        GPU(gpu_copy(to, from, bytes));
 }

@@ -1,5 +1,5 @@
-#include "core/reduce.h"
-#include "nccl/kernel.h"
+#include "core/reduce/reduce.h"
+#include "gpu/kernel.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -534,7 +534,7 @@ struct CUfunc_st {
 struct launch {
     struct CUfunc_st kernel;
     int gpu;
-    struct nccl_combination job;
+    struct gpu_combination job;
     struct core_mean_job mean;
 };
 
@@ -559,10 +559,10 @@ CUresult cuModuleLoadData(CUmodule *module, const void *text)
 
             if (strncmp(text, line, (size_t)length) != 0)
                 continue;
-            if (op < NCCL_OP_COUNT)
+            if (op < GPU_OP_COUNT)
                 kernel.reduction = core_reduction_find(type, (enum core_op)op);
             else
-                kernel.step = (enum core_mean_step)(op - NCCL_OP_COUNT);
+                kernel.step = (enum core_mean_step)(op - GPU_OP_COUNT);
             *module = duplicate(&kernel, sizeof kernel);
             return CUDA_SUCCESS;
         }
@@ -587,7 +587,7 @@ static void *operand(const struct launch *launch, const void *pointer)
 static bool combine(void *work)
 {
     const struct launch *launch = work;
-    const struct nccl_combination *job = &launch->job;
+    const struct gpu_combination *job = &launch->job;
     void *result = duplicate(operand(launch, job->inputs[0]), job->bytes);
 
     REQUIRE(job->input_count >= 2 && job->output_count >= 1);
@@ -630,7 +630,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     REQUIRE(!shared_bytes && !extra && fake_stream_gpu(stream) == launch.gpu);
     launch.kernel = *function;
     if (function->reduction)
-        launch.job = *(struct nccl_combination *)parameters[0];
+        launch.job = *(struct gpu_combination *)parameters[0];
     else
         launch.mean = *(struct core_mean_job *)parameters[0];
     fake_enqueue(stream, function->reduction ? combine : run_mean_step,

@@ -1,5 +1,5 @@
 /* Ranks pass data as files, in a folder that the id names, under the working directory. */
-#include "core/reduce.h"
+#include "core/reduce/reduce.h"
 
 #include <fcntl.h>
 #include <signal.h>

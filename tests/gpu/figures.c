@@ -22,7 +22,7 @@ static struct point {
     bool has_kernel;
     size_t bytes;
     char *send, *recv, *pinned;
-    struct nccl_lane *lane;
+    struct gpu_lane *lane;
     ncclComm_t comm;
     __typeof__(ncclAllReduce) *all_reduce;
 } point;
@@ -36,13 +36,13 @@ static double largest(void *context, double value)
 
 static void run_kernel(void)
 {
-    struct nccl_math math = {CORE_FLOAT, NCCL_MAX, sizeof(float)};
-    struct nccl_combination job = {point.bytes, .input_count = 2, .output_count = 1,
-                                   .inputs = {point.send, point.send}, .outputs = {point.send}};
+    struct gpu_math math = {CORE_FLOAT, GPU_MAX, sizeof(float)};
+    struct gpu_combination job = {point.bytes, .input_count = 2, .output_count = 1,
+                                  .inputs = {point.send, point.send}, .outputs = {point.send}};
 
-    GPU(nccl_kernel_load(point.lane, &math));
-    nccl_kernel_run(point.lane, &math, &job);
-    GPU(nccl_driver.cuStreamSynchronize(point.lane->stream));
+    GPU(gpu_kernel_load(point.lane, &math));
+    gpu_kernel_run(point.lane, &math, &job);
+    GPU(gpu_cuda.cuStreamSynchronize(point.lane->stream));
 }
 
 static void run_peer(int count)
@@ -50,13 +50,13 @@ static void run_peer(int count)
     if (point.peer == AWARE) {
         PMPI_Allreduce(point.send, point.recv, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
     } else if (point.peer == BY_HAND) {
-        GPU(nccl_gpu_copy(point.pinned, point.send, point.bytes));
+        GPU(gpu_copy(point.pinned, point.send, point.bytes));
         PMPI_Allreduce(MPI_IN_PLACE, point.pinned, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-        GPU(nccl_gpu_copy(point.recv, point.pinned, point.bytes));
+        GPU(gpu_copy(point.recv, point.pinned, point.bytes));
     } else {
         GPU(point.all_reduce(point.send, point.recv, (size_t)count, ncclFloat, ncclSum, point.comm,
                              point.lane->stream));
-        GPU(nccl_driver.cuStreamSynchronize(point.lane->stream));
+        GPU(gpu_cuda.cuStreamSynchronize(point.lane->stream));
     }
 }
 
@@ -89,12 +89,12 @@ static void sweep(const char *peer)
 
         for (size_t at = 0; at < count; at++)
             values[at] = (float)((at + i) % 100);
-        GPU(nccl_gpu_copy(point.send, values, point.bytes));
+        GPU(gpu_copy(point.send, values, point.bytes));
         struct bench_times times = bench_time(&timer);
 
-        GPU(nccl_gpu_copy(point.recv, point.send, point.bytes));
+        GPU(gpu_copy(point.recv, point.send, point.bytes));
         run(NULL, false, 1);
-        GPU(nccl_gpu_copy(values, point.recv, point.bytes));
+        GPU(gpu_copy(values, point.recv, point.bytes));
         for (size_t at = 0; at < count; at++)
             REQUIRE(values[at] == (float)((at + i) % 100 * (size_t)world_size));
         if (world_rank == 0)
@@ -106,14 +106,14 @@ static void sweep(const char *peer)
 static void start_gpu(int gpu)
 {
     size_t bytes = sizes[CORE_LENGTH(sizes) - 1];
-    struct nccl_memory memory;
+    struct gpu_memory memory;
 
-    GPU(nccl_gpu_select(gpu, &gpu));
+    GPU(gpu_select(gpu, &gpu));
     point.send = device_new(KIND_DEVICE, bytes);
     point.recv = device_new(KIND_DEVICE, bytes);
     point.pinned = device_new(KIND_PINNED, bytes);
-    REQUIRE(nccl_memory_find(point.send, &memory));
-    GPU(nccl_lane_take(&memory, &point.lane));
+    REQUIRE(gpu_memory_find(point.send, &memory));
+    GPU(gpu_lane_take(&memory, &point.lane));
     for (int i = 0; i < 20; i++)
         MPI_Barrier(MPI_COMM_WORLD);
 }

@@ -92,7 +92,7 @@ static void call_gpus(enum collective collective, void *const *on, const void *c
 static void enter(int index)
 {
     if (is_local)
-        GPU(nccl_gpu_select(index, &index));
+        GPU(gpu_select(index, &index));
 }
 
 static void check_result(enum collective collective, bool in_place, int rank, const double *values)
@@ -121,7 +121,7 @@ static void try_one(enum collective collective, enum form form, bool in_place)
             values[i][index] = input(first + i, index);
         size_t offset_bytes =
             in_place && collective == GATHER ? (size_t)(first + i) * sizeof values[0] : 0;
-        CU(cuMemcpyAsync, nccl_address(send[i]) + offset_bytes, nccl_address(values[i]),
+        CU(cuMemcpyAsync, gpu_cuda_address(send[i]) + offset_bytes, gpu_cuda_address(values[i]),
            sizeof values[0], form == STREAM ? streams[i] : NULL);
     }
     if (is_local)
@@ -165,7 +165,7 @@ static void try_only_enqueues(void)
     char *buffer = device_new(KIND_DEVICE, sizeof(int32_t));
     int32_t value = 2;
 
-    GPU(nccl_gpu_copy(buffer, &value, sizeof value));
+    GPU(gpu_copy(buffer, &value, sizeof value));
     /* The first call of a kind may connect NCCL's peers, and load a kernel. */
     OK(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, OP_AVG, streams[0]));
     CU(cuStreamSynchronize, streams[0]);
@@ -175,7 +175,7 @@ static void try_only_enqueues(void)
     if (first == 0)
         OK(pg_coord_barrier(coord));
     CU(cuStreamSynchronize, streams[0]);
-    GPU(nccl_gpu_copy(&value, buffer, sizeof value));
+    GPU(gpu_copy(&value, buffer, sizeof value));
     REQUIRE(value == 2);
     REQUIRE(pg_group_all_reduce_stream(group, &value, &value, 1, DT_INT32, OP_SUM, streams[0]) ==
             PG_ERR_ARGUMENT);
@@ -197,9 +197,9 @@ static void join(const char *backend)
     snprintf(text, sizeof text, "%ld", hosts ? first % strtol(hosts, NULL, 10) : 0);
     setenv("NCCL_HOSTID", text, 1);
     OK(pg_group_create(coord, backend, &group));
-    GPU(nccl_gpu_count(&gpus));
+    GPU(gpu_count(&gpus));
     if (strcmp(backend, "nccl") != 0) {
-        GPU(nccl_gpu_select(local_rank, &gpu));
+        GPU(gpu_select(local_rank, &gpu));
         return;
     }
     OK(pg_group_gpus(group, &gpu, &here));

@@ -3,8 +3,8 @@
  * Runs each GPU kernel on random bits, against the host's kernel; writes each one's PTX; or lists
  * the GPUs.
  */
-#include "nccl/kernel.h"
-#include "nccl/mean.h"
+#include "gpu/kernel.h"
+#include "gpu/mean.h"
 #include "tests/gpu/device.h"
 
 enum { INPUTS = 3, MAX_BYTES = 1 << 16 };
@@ -22,7 +22,7 @@ static bool is_nan(enum core_type type, const char *element, size_t bytes)
 }
 
 /* A GPU gives every NaN one payload. */
-static void compare(const struct nccl_math *math, const char *got, const char *want)
+static void compare(const struct gpu_math *math, const char *got, const char *want)
 {
     size_t bytes = math->element_bytes;
 
@@ -35,16 +35,16 @@ static void compare(const struct nccl_math *math, const char *got, const char *w
 }
 
 /* The outputs are the first two inputs. */
-static void try_kernel(struct nccl_lane *lane, const struct nccl_math *math, char **buffers,
+static void try_kernel(struct gpu_lane *lane, const struct gpu_math *math, char **buffers,
                        size_t shift_bytes, size_t bytes)
 {
     static char inputs[INPUTS][MAX_BYTES], got[MAX_BYTES];
-    struct nccl_combination job = {.bytes = bytes, .input_count = INPUTS, .output_count = 2};
+    struct gpu_combination job = {.bytes = bytes, .input_count = INPUTS, .output_count = 2};
 
     for (int i = 0; i < INPUTS; i++) {
         for (size_t at = 0; at < MAX_BYTES; at++)
             inputs[i][at] = (char)(lrand48() >> 8);
-        GPU(nccl_gpu_copy(buffers[i], inputs[i], MAX_BYTES));
+        GPU(gpu_copy(buffers[i], inputs[i], MAX_BYTES));
         job.inputs[i] = job.outputs[i] = buffers[i] + shift_bytes;
     }
     for (int i = 1; i < INPUTS; i++)
@@ -52,29 +52,29 @@ static void try_kernel(struct nccl_lane *lane, const struct nccl_math *math, cha
                     inputs[0] + shift_bytes, inputs[0] + shift_bytes, inputs[i] + shift_bytes,
                     bytes);
     memcpy(inputs[1] + shift_bytes, inputs[0] + shift_bytes, bytes);
-    GPU(nccl_kernel_load(lane, math));
-    nccl_kernel_run(lane, math, &job);
-    GPU(nccl_lane_wait(lane));
+    GPU(gpu_kernel_load(lane, math));
+    gpu_kernel_run(lane, math, &job);
+    GPU(gpu_lane_wait(lane));
     for (int i = 0; i < INPUTS; i++) {
-        GPU(nccl_gpu_copy(got, buffers[i], MAX_BYTES));
+        GPU(gpu_copy(got, buffers[i], MAX_BYTES));
         compare(math, got, inputs[i]);
     }
 }
 
-static struct nccl_lane *open_lane(char **buffers)
+static struct gpu_lane *open_lane(char **buffers)
 {
-    struct nccl_memory memory;
-    struct nccl_lane *lane;
+    struct gpu_memory memory;
+    struct gpu_lane *lane;
 
-    GPU(nccl_gpu_select(0, &(int){0}));
+    GPU(gpu_select(0, &(int){0}));
     for (int i = 0; i < INPUTS; i++)
         buffers[i] = device_new(KIND_DEVICE, MAX_BYTES);
-    GPU(!nccl_memory_find(buffers[0], &memory));
-    GPU(nccl_lane_take(&memory, &lane));
+    GPU(!gpu_memory_find(buffers[0], &memory));
+    GPU(gpu_lane_take(&memory, &lane));
     return lane;
 }
 
-static void try_reduction(struct nccl_lane *lane, const struct nccl_math *math, char **buffers)
+static void try_reduction(struct gpu_lane *lane, const struct gpu_math *math, char **buffers)
 {
     size_t bytes = math->element_bytes;
 
@@ -84,7 +84,7 @@ static void try_reduction(struct nccl_lane *lane, const struct nccl_math *math, 
 }
 
 /* The buffers are the input, the marks and the output. A sum to narrow is that of one rank. */
-static void try_mean_step(struct nccl_lane *lane, enum core_type type, enum core_mean_step step,
+static void try_mean_step(struct gpu_lane *lane, enum core_type type, enum core_mean_step step,
                           char **buffers)
 {
     static char data[INPUTS][MAX_BYTES], got[MAX_BYTES];
@@ -102,15 +102,15 @@ static void try_mean_step(struct nccl_lane *lane, enum core_type type, enum core
         memcpy(data[0], data[2], MAX_BYTES);
     }
     for (int i = 0; i < INPUTS; i++)
-        GPU(nccl_gpu_copy(buffers[i], data[i], MAX_BYTES));
+        GPU(gpu_copy(buffers[i], data[i], MAX_BYTES));
     core_mean_run(type, step, &job);
     job.in = buffers[0];
     job.marks = (uint8_t *)buffers[1];
     job.out = buffers[2];
-    nccl_mean_run(lane, type, step, job);
-    GPU(nccl_lane_wait(lane));
-    GPU(nccl_gpu_copy(got, buffers[2], MAX_BYTES));
-    compare(&(struct nccl_math){result, NCCL_OP_COUNT, core_type_bytes[result]}, got, data[2]);
+    gpu_mean_run(lane, type, step, job);
+    GPU(gpu_lane_wait(lane));
+    GPU(gpu_copy(got, buffers[2], MAX_BYTES));
+    compare(&(struct gpu_math){result, GPU_OP_COUNT, core_type_bytes[result]}, got, data[2]);
 }
 
 static void print(char *text, const char *folder, enum core_type type, unsigned number)
@@ -125,12 +125,12 @@ static void print(char *text, const char *folder, enum core_type type, unsigned 
 
 static int list(void)
 {
-    struct nccl_gpu_info info;
+    struct gpu_info info;
     int count;
 
-    GPU(nccl_gpu_count(&count));
+    GPU(gpu_count(&count));
     for (int gpu = 0; gpu < count; gpu++) {
-        GPU(nccl_gpu_describe(gpu, &info));
+        GPU(gpu_describe(gpu, &info));
         printf("GPU %d: %s, %s\n", gpu, info.name, info.uuid);
     }
     return 0;
@@ -139,20 +139,20 @@ static int list(void)
 int main(int argc, char **argv)
 {
     char *buffers[INPUTS];
-    struct nccl_math math;
+    struct gpu_math math;
     int kernels = 0;
 
     if (argc == 2 && strcmp(argv[1], "list") == 0)
         return list();
 
-    struct nccl_lane *lane = argc == 3 ? NULL : open_lane(buffers);
+    struct gpu_lane *lane = argc == 3 ? NULL : open_lane(buffers);
     for (enum core_type type = 0; type <= CORE_DOUBLE; type++) {
         for (enum core_op op = 0;
-             op <= CORE_MAX && nccl_math_find(core_reduction_find(type, op), &math); op++) {
+             op <= CORE_MAX && gpu_math_find(core_reduction_find(type, op), &math); op++) {
             if (lane)
                 try_reduction(lane, &math, buffers);
             else
-                print(nccl_kernel_source(&math), argv[2], type, op);
+                print(gpu_kernel_source(&math), argv[2], type, op);
             kernels++;
         }
         for (enum core_mean_step step = 0;
@@ -160,7 +160,7 @@ int main(int argc, char **argv)
             if (lane)
                 try_mean_step(lane, type, step, buffers);
             else
-                print(nccl_mean_source(type, step), argv[2], type, NCCL_OP_COUNT + step);
+                print(gpu_mean_source(type, step), argv[2], type, GPU_OP_COUNT + step);
             kernels++;
         }
     }

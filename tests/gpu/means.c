@@ -22,7 +22,7 @@ static void *streams[2][MAX_GPUS];
 static void enter(int index)
 {
     if (is_local)
-        GPU(nccl_gpu_select(index, &index));
+        GPU(gpu_select(index, &index));
 }
 
 static void call(struct mean_case test, bool scatters, enum form form, void **send, void **recv)
@@ -59,8 +59,8 @@ static void try_one(struct mean_case test, bool scatters, enum form form, struct
         recv[i] = place.in_place ? send[i] : device_new(place.recv, bytes + 1) + place.shift_bytes;
         mean_fill(test, first + i, values + (size_t)i * bytes);
         if (form == STREAM)
-            CU(cuMemcpyAsync, nccl_address(send[i]), nccl_address(values + (size_t)i * bytes),
-               bytes, streams[0][i]);
+            CU(cuMemcpyAsync, gpu_cuda_address(send[i]),
+               gpu_cuda_address(values + (size_t)i * bytes), bytes, streams[0][i]);
         else
             device_write(place.send, send[i], values + (size_t)i * bytes, bytes);
     }
@@ -119,14 +119,14 @@ static void try_two_streams(void)
 
     for (int i = 0; i < 2; i++) {
         buffers[i] = device_new(KIND_DEVICE, sizeof(int32_t));
-        GPU(nccl_gpu_copy(buffers[i], &(int32_t){INT32_MAX - i}, sizeof(int32_t)));
+        GPU(gpu_copy(buffers[i], &(int32_t){INT32_MAX - i}, sizeof(int32_t)));
     }
     for (int i = 0; i < 2; i++)
         OK(pg_group_all_reduce_stream(group, buffers[i], buffers[i], 1, DT_INT32, OP_AVG,
                                       streams[i][0]));
     for (int32_t i = 1, mean; i >= 0; i--) {
         CU(cuStreamSynchronize, streams[i][0]);
-        GPU(nccl_gpu_copy(&mean, buffers[i], sizeof mean));
+        GPU(gpu_copy(&mean, buffers[i], sizeof mean));
         REQUIRE(mean == INT32_MAX - i);
     }
 }
@@ -138,7 +138,7 @@ static void join(const char *backend)
     OK(pg_coord_init(is_local ? "local" : "bootstrap", NULL, PG_AUTO, PG_AUTO, &coord));
     OK(pg_coord_rank(coord, &first));
     OK(pg_coord_size(coord, &size));
-    GPU(nccl_gpu_select(first, &(int){0}));
+    GPU(gpu_select(first, &(int){0}));
     OK(pg_group_create(coord, backend, &group));
     OK(pg_coord_finalize(coord));
     if (is_local) {

@@ -1,11 +1,11 @@
 /* The two-level engine, with real shared memory and TCP, between processes on made-up hosts. */
-#include "group/two_level.h"
-#include "group/layout.h"
+#include "group/hosts.h"
+#include "group/levels/levels.h"
 
 #include "coord/star.h"
-#include "core/schedule.h"
 #include "core/settings.h"
 #include "core/wait.h"
+#include "sched/sched.h"
 #include "shm/shm.h"
 #include "tcp/tcp.h"
 #include "tests/schedule/trial.h"
@@ -38,7 +38,7 @@ static struct rank join(const char *hosts, int rank, int port)
     struct coord_job job = {"127.0.0.1", port, rank, self.size, (uint64_t)getppid()};
     struct core_place places[MAX_RANKS];
     struct core_engine *inside, *between = NULL;
-    struct group_layout *layout;
+    struct group_hosts *spread;
     struct group_roster *roster;
     struct core_link *link;
 
@@ -48,15 +48,15 @@ static struct rank join(const char *hosts, int rank, int port)
     }
     core_wait_set_crowded();
     REQUIRE(coord_star_open(&job, &self.coord) == CORE_OK);
-    REQUIRE(group_layout_make(places, self.size, &layout) == CORE_OK);
+    REQUIRE(group_hosts_make(places, self.size, &spread) == CORE_OK);
 
-    struct core_team host = group_layout_host_team(layout, self.coord);
-    struct core_team leaders = group_layout_leader_team(layout, self.coord);
-    REQUIRE(shm_engine_open(&host, places, &inside) == CORE_OK);
+    struct core_team host = group_hosts_host_team(spread, self.coord);
+    struct core_team leaders = group_hosts_leader_team(spread, self.coord);
+    REQUIRE(shm_team_open(&host, places, &inside) == CORE_OK);
     REQUIRE(tcp_link_open(&leaders, &link) == CORE_OK);
-    REQUIRE(!link || core_schedule_open(link, &leaders, &between) == CORE_OK);
-    REQUIRE(group_roster_make(layout->host_of, rank, self.size, &roster) == CORE_OK);
-    REQUIRE(group_two_level_open(roster, inside, between, &self.engine) == CORE_OK);
+    REQUIRE(!link || sched_open(link, &leaders, &between) == CORE_OK);
+    REQUIRE(group_roster_make(spread->host_of, rank, self.size, &roster) == CORE_OK);
+    REQUIRE(group_levels_open(roster, inside, between, &self.engine) == CORE_OK);
     return self;
 }
 

@@ -19,13 +19,13 @@ static MPI_Status statuses[REQUESTS];
 
 #if MPI_VERSION >= 4
 /* Compiles only if pgshim passes on as many arguments as each function has. */
-#include "shim/name.h"
+#include "shim/names/name.h"
 #define PLAIN(c_name, name, NAME, n, kind) _Static_assert(sizeof c_name(SHIM_WORDS_##n()), "");
 #define LARGE(c_name, name, NAME, n, kind) PLAIN(c_name, , , n, ) PLAIN(c_name##_c, , , n, )
 static inline void count_arguments(void)
 {
     enum { a, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0, i = 0, j = 0, k = 0, l = 0, m = 0 };
-#include "shim/traffic_calls.def"
+#include "shim/traffic/calls.def"
 }
 #endif
 

@@ -1,5 +1,5 @@
 /* The hash against its published vectors, and the secret file of a home directory. */
-#include "core/token.h"
+#include "core/net/token.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>

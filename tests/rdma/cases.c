@@ -61,7 +61,7 @@ static void thresholds(char **arguments)
 
     ranks_open();
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-        struct core_plan plan = core_schedule_plan(me.link, coll);
+        struct sched_limits plan = sched_limits_for(me.link, coll);
         size_t chunk_bytes = core_settings.chunk_bytes;
         size_t edges[] = {1,
                           256,

@@ -149,7 +149,7 @@ int ranks_run(int size, void (*body)(char **arguments), char **arguments)
 void ranks_open(void)
 {
     REQUIRE(rdma_link_open(&me.team, &me.link) == CORE_OK);
-    REQUIRE(core_schedule_open(me.link, NULL, &me.engine) == CORE_OK);
+    REQUIRE(sched_open(me.link, NULL, &me.engine) == CORE_OK);
 }
 
 void ranks_close(void)

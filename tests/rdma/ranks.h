@@ -1,7 +1,7 @@
 /* Ranks that are forked processes, each with the schedules over a real RDMA link. */
 #pragma once
 
-#include "core/schedule.h"
+#include "sched/sched.h"
 #include "tests/schedule/trial.h"
 #include "tests/unit/board.h"
 

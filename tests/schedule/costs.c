@@ -1,6 +1,6 @@
 /* Messages, bytes, steps and peers of each schedule, counted on up to 1,024 ranks, against theory.
  */
-#include "core/schedule.h"
+#include "sched/sched.h"
 #include "tests/schedule/memory_link.h"
 #include "tests/unit/unit.h"
 
@@ -33,7 +33,7 @@ static void run_rank(struct core_link *link, void *context)
         .reduction =
             core_coll_reduces(run->coll) ? core_reduction_find(CORE_INT32, CORE_SUM) : NULL,
     };
-    int status = core_schedule_open(link, NULL, &engine);
+    int status = sched_open(link, NULL, &engine);
 
     assert(buffer && status == CORE_OK);
     status = engine->ops->run(engine, &call);
@@ -51,14 +51,14 @@ static void run_rank(struct core_link *link, void *context)
 }
 
 /* Turns the link's latency until the plan gives the call this shape. False if none does. */
-static bool count(enum core_coll coll, enum core_shape shape, int size, size_t bytes,
+static bool count(enum core_coll coll, enum sched_shape shape, int size, size_t bytes,
                   struct memory_counts *out_most)
 {
     struct memory_options options = {.tunings = {.size = size, .chunk_bytes = bytes, .inflight = 4},
                                      .pace = MEMORY_RENDEZVOUS};
     struct run run = {coll, bytes, {0}};
 
-    while (core_plan_shape(core_schedule_plan(&options.tunings, coll), bytes) != shape) {
+    while (sched_shape_for(sched_limits_for(&options.tunings, coll), bytes) != shape) {
         options.tunings.small_bytes += options.tunings.small_bytes / 8 + 1;
         if (options.tunings.small_bytes > CORE_MIB)
             return false;
@@ -84,7 +84,7 @@ static void trees_take_log_steps(void **state)
             size_t extra = *coll == CORE_ALLREDUCE && (*size & (*size - 1)) != 0;
             struct memory_counts most;
 
-            assert_true(count(*coll, CORE_SHAPE_TREE, *size, bytes, &most));
+            assert_true(count(*coll, SCHED_SHAPE_TREE, *size, bytes, &most));
             assert_in_range(most.steps, levels - 1, levels + extra);
             assert_in_range(most.frames, 1, levels);
             assert_int_equal(most.messages, bytes > 0 ? most.frames : 0);
@@ -107,7 +107,7 @@ static void halving_takes_log_steps_and_the_fewest_bytes(void **state)
         for (size_t i = 0; i < CORE_LENGTH(colls); i++) {
             size_t phases = i < 2 ? 1 : 2;
 
-            if (!count(colls[i], CORE_SHAPE_HALVING, *size, bytes, &most)) {
+            if (!count(colls[i], SCHED_SHAPE_HALVING, *size, bytes, &most)) {
                 assert_true(*size <= 8);
                 continue;
             }
@@ -122,7 +122,7 @@ static void halving_takes_log_steps_and_the_fewest_bytes(void **state)
             else
                 assert_int_equal(most.bytes, phases * (bytes - BLOCK_BYTES));
         }
-        assert_true(count(CORE_ALLTOALL, CORE_SHAPE_HALVING, *size, bytes, &most));
+        assert_true(count(CORE_ALLTOALL, SCHED_SHAPE_HALVING, *size, bytes, &most));
         assert_int_equal(most.messages, levels);
         assert_in_range(most.bytes, bytes - BLOCK_BYTES, levels * bytes / 2);
     }
@@ -136,7 +136,7 @@ static void rings_take_the_fewest_bytes_and_log_frames(void **state)
         size_t levels = log2_up(*size);
         struct memory_counts most;
 
-        assert_true(count(CORE_ALLREDUCE, CORE_SHAPE_RING, *size, bytes, &most));
+        assert_true(count(CORE_ALLREDUCE, SCHED_SHAPE_RING, *size, bytes, &most));
         assert_int_equal(most.messages, 2 * hops);
         assert_int_equal(most.steps, levels + 2 * hops);
         assert_int_equal(most.frames, levels);
@@ -144,12 +144,12 @@ static void rings_take_the_fewest_bytes_and_log_frames(void **state)
         assert_in_range(most.peers, 1, 2 * levels);
         for (int reduces = 0; reduces < 2; reduces++) {
             assert_true(
-                count(reduces ? CORE_REDUCE : CORE_BCAST, CORE_SHAPE_RING, *size, 64, &most));
+                count(reduces ? CORE_REDUCE : CORE_BCAST, SCHED_SHAPE_RING, *size, 64, &most));
             assert_int_equal(most.bytes, 64);
             assert_in_range(most.frames, 1, reduces ? 1 : levels + 1);
         }
         if (*size <= 100) {
-            assert_true(count(CORE_ALLTOALL, CORE_SHAPE_RING, *size, bytes, &most));
+            assert_true(count(CORE_ALLTOALL, SCHED_SHAPE_RING, *size, bytes, &most));
             assert_int_equal(most.bytes, hops * BLOCK_BYTES);
         }
     }
@@ -165,18 +165,18 @@ static void thresholds_suit_the_number_of_ranks(void **state)
     (void)state;
     for (const int *size = listed; size < listed + CORE_LENGTH(listed); size++) {
         struct core_link link = {.size = *size, .small_bytes = RDMA_SMALL_BYTES};
-        struct core_plan plan = core_schedule_plan(&link, CORE_ALLREDUCE);
+        struct sched_limits limits = sched_limits_for(&link, CORE_ALLREDUCE);
         char row[128];
         int length = snprintf(row, sizeof row, "| %d |", *size);
 
-        assert_in_range(plan.tree_bytes, RDMA_SMALL_BYTES / 8, 8 * RDMA_SMALL_BYTES);
-        assert_in_range(plan.halving_bytes, last_halving_bytes, 8 * CORE_MIB);
-        last_halving_bytes = plan.halving_bytes;
+        assert_in_range(limits.tree_bytes, RDMA_SMALL_BYTES / 8, 8 * RDMA_SMALL_BYTES);
+        assert_in_range(limits.halving_bytes, last_halving_bytes, 8 * CORE_MIB);
+        last_halving_bytes = limits.halving_bytes;
         for (size_t i = 0; i < CORE_LENGTH(colls); i++) {
-            plan = core_schedule_plan(&link, colls[i]);
+            limits = sched_limits_for(&link, colls[i]);
             length += snprintf(row + length, sizeof row - (size_t)length, " %zu, %zu |",
-                               plan.tree_bytes / CORE_KIB,
-                               core_max(plan.tree_bytes, plan.halving_bytes) / CORE_KIB);
+                               limits.tree_bytes / CORE_KIB,
+                               core_max(limits.tree_bytes, limits.halving_bytes) / CORE_KIB);
         }
         print_message("# %s\n", row);
     }

@@ -1,6 +1,6 @@
 #include "tests/schedule/memory_link.h"
 
-#include "core/schedule_steps.h"
+#include "sched/steps.h"
 #include "tests/schedule/trial.h"
 
 #include <assert.h>
@@ -53,7 +53,7 @@ static void append(struct message **list, struct message *message)
 static void match(struct message *message, struct core_transfer *recv)
 {
     assert(recv->may_be_shorter ? message->bytes <= recv->bytes : message->bytes == recv->bytes);
-    size_t data_bytes = message->bytes - (recv->may_be_shorter ? sizeof(struct core_frame) : 0);
+    size_t data_bytes = message->bytes - (recv->may_be_shorter ? sizeof(struct sched_frame) : 0);
     struct memory_counts *counts = &world.ranks[message->from].counts;
 
     counts->messages += data_bytes > 0;

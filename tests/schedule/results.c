@@ -2,7 +2,7 @@
  * Every schedule gives the right result on 1 to 300 ranks, whatever order transfers finish in.
  * Large sizes take turns at the collectives, unless PGTEST_THOROUGH is set, which takes minutes.
  */
-#include "core/schedule.h"
+#include "sched/sched.h"
 #include "tests/schedule/memory_link.h"
 #include "tests/schedule/trial.h"
 #include "tests/unit/unit.h"
@@ -23,7 +23,7 @@ static void run_rank(struct core_link *link, void *context)
 {
     struct run *run = context;
     struct core_engine *engine;
-    int status = core_schedule_open(link, NULL, &engine);
+    int status = sched_open(link, NULL, &engine);
 
     assert(status == CORE_OK);
     for (const struct trial_spec *spec = run->specs; spec < run->specs + run->count; spec++) {
@@ -87,13 +87,13 @@ static void both_sides_of_each_threshold_under_random_tunings(void **state)
         struct run run = {0};
 
         for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-            struct core_plan plan = core_schedule_plan(&options.tunings, coll);
-            size_t last_bytes = core_max(plan.tree_bytes, plan.halving_bytes);
+            struct sched_limits limits = sched_limits_for(&options.tunings, coll);
+            size_t last_bytes = core_max(limits.tree_bytes, limits.halving_bytes);
 
             add_spec(&run, coll, 1, &random);
-            add_spec(&run, coll, plan.tree_bytes, &random);
-            add_spec(&run, coll, plan.tree_bytes + 20, &random);
-            add_spec(&run, coll, plan.halving_bytes, &random);
+            add_spec(&run, coll, limits.tree_bytes, &random);
+            add_spec(&run, coll, limits.tree_bytes + 20, &random);
+            add_spec(&run, coll, limits.halving_bytes, &random);
             add_spec(&run, coll, last_bytes + 20 * (size_t)options.tunings.size, &random);
             add_spec(&run, coll, last_bytes + trial_random(&random) % 1500, &random);
         }
@@ -117,7 +117,7 @@ static void trees_and_halving_on_1_to_300_ranks(void **state)
 
         options.tunings.small_bytes = 256;
         for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-            size_t tree_bytes = core_schedule_plan(&options.tunings, coll).tree_bytes;
+            size_t tree_bytes = sched_limits_for(&options.tunings, coll).tree_bytes;
 
             if (size < MAX_RANKS && !is_turn_of(coll, size, 0, CORE_COLL_COUNT))
                 continue;

@@ -1,4 +1,4 @@
-#include "group/serial.h"
+#include "group/guards/serial.h"
 #include "tests/unit/unit.h"
 
 #include <float.h>

@@ -4,8 +4,8 @@
 . "$(dirname "$0")/../lib.sh"
 
 includes_point_down() {
-    local -A floor=([core]=0 [shm]=1 [rdma]=1 [tcp]=1 [nccl]=1 [mpi]=1 [coord]=2 [group]=3
-        [bench]=4 [shim]=4 [tools]=5)
+    local -A floor=([core]=0 [sched]=1 [shm]=1 [rdma]=1 [tcp]=1 [gpu]=1 [mpi]=1 [nccl]=2 [coord]=2
+        [group]=3 [pg]=4 [bench]=4 [shim]=4 [tools]=5)
     local folder used
 
     for folder in "${!floor[@]}"; do

@@ -1,6 +1,6 @@
 /* The kernels: known answers, and the same bits from every form at every length and alignment. */
-#include "core/kernels.h"
-#include "core/half.h"
+#include "core/reduce/kernels.h"
+#include "core/reduce/half.h"
 #include "shm/copy.h"
 #include "tests/schedule/trial.h"
 #include "tests/unit/unit.h"

@@ -92,7 +92,7 @@ static void choices_and_numbers(void **state)
 {
     (void)state;
     assert_int_equal(load_with("PGSHIM_ENGINE", " Shm "), CORE_OK);
-    assert_int_equal(core_settings.engine, CORE_ENGINE_SHM);
+    assert_int_equal(core_settings.engine, CORE_CHOICE_SHM);
     assert_int_equal(load_with("PGSHIM_ENGINE", "shmem"), CORE_ERR_SETTING);
     assert_non_null(strstr(core_error_text(), "auto, shm, rdma, tcp, nccl, mpi"));
     assert_int_equal(load_with("PG_INFLIGHT", "010"), CORE_OK);

@@ -41,8 +41,8 @@ static _Noreturn void be_rank(const struct job *job, int rank)
     core_settings.single_copy_min_bytes = job->single_min_bytes;
     if (job->size > 2)
         core_wait_set_crowded();
-    REQUIRE(shm_engine_open(&(struct core_team){&coord, .rank = rank, .size = job->size}, places,
-                            &engine) == CORE_OK);
+    REQUIRE(shm_team_open(&(struct core_team){&coord, .rank = rank, .size = job->size}, places,
+                          &engine) == CORE_OK);
     REQUIRE(((struct shm_state *)engine)->ring.arena->counted_bytes <= 2 * CORE_MIB);
     job->run(job, (struct shm_state *)engine);
     engine->ops->close(engine);

@@ -1,0 +1,162 @@
+#include "group/guards/ordered.h"
+
+#include <string.h>
+
+enum {
+    ROUND_BYTES = 512 * 1024, /* what a rank takes in before it reduces, so that it is in cache */
+    LEAST_SLICE_BYTES = 1024, /* below this a second exchange costs more than it saves */
+    STACK_BYTES = 2048,
+};
+
+struct ordered {
+    struct group *group;
+    const struct core_call *call;
+    size_t ranks, slice_bytes; /* the most that one rank gives another in a round */
+    char *slices;              /* room for one from each rank */
+    struct core_block mine;    /* the part of the result that this rank wants */
+};
+
+static struct core_block wanted_by(const struct core_call *call, int rank)
+{
+    if (call->coll == CORE_ALLREDUCE || call->coll == CORE_REDUCE)
+        return (struct core_block){
+            0, call->coll == CORE_REDUCE && rank != call->root ? 0 : call->bytes};
+    return core_call_block(call, rank);
+}
+
+static bool has_engine(const struct ordered *self)
+{
+    return self->group->routes[self->call->coll] != CORE_ROUTE_MPI_ORDERED;
+}
+
+static int move(const struct ordered *self, enum core_coll coll, const void *send, void *recv,
+                size_t block_bytes)
+{
+    struct core_engine *engine = self->group->engine;
+    struct core_coord *coord = self->group->coord;
+
+    if (!has_engine(self))
+        return coord->ops->allgather(coord, send, recv, block_bytes);
+    return engine->ops->run(engine, &(struct core_call){.coll = coll,
+                                                        .send = send,
+                                                        .recv = recv,
+                                                        .bytes = block_bytes * self->ranks,
+                                                        .block_bytes = block_bytes});
+}
+
+/* The one place that computes. `out` may be `first`. */
+static void fold(const struct ordered *self, void *out, const char *first, size_t stride_bytes,
+                 size_t bytes)
+{
+    const void *left = first;
+
+    if (self->ranks == 1)
+        memmove(out, first, bytes);
+    for (size_t rank = 1; rank < self->ranks; rank++, left = out)
+        core_reduce(self->call->reduction, out, left, first + rank * stride_bytes, bytes);
+}
+
+/* Every rank sees all input from `offset` on. In place, a round's result only ever lands on input
+ * that has been sent. */
+static int by_gathering(const struct ordered *self, size_t offset)
+{
+    const struct core_call *call = self->call;
+    size_t own_start = (size_t)self->mine.offset_bytes, own_end = own_start + self->mine.bytes;
+
+    for (; offset < call->bytes; offset += self->slice_bytes) {
+        size_t bytes = core_min(self->slice_bytes, call->bytes - offset);
+        size_t start = core_max(offset, own_start), end = core_min(offset + bytes, own_end);
+        int status =
+            move(self, CORE_ALLGATHER, (const char *)call->send + offset, self->slices, bytes);
+
+        if (status != CORE_OK)
+            return status;
+        if (start < end)
+            fold(self, (char *)call->recv + (start - own_start), self->slices + (start - offset),
+                 bytes, end - start);
+    }
+    return CORE_OK;
+}
+
+/* Allreduce and Reduce: each rank reduces one slice of a round, and all gather the results. */
+static int by_slicing(const struct ordered *self)
+{
+    const struct core_call *call = self->call;
+    size_t element_bytes = call->reduction->element_bytes, offset = 0;
+
+    for (;;) {
+        size_t share = (call->bytes - offset) / self->ranks / element_bytes * element_bytes;
+        size_t bytes = core_min(self->slice_bytes, share);
+        char *results = self->mine.bytes ? (char *)call->recv + offset : self->slices;
+        char *own = results + (size_t)self->group->rank * bytes;
+
+        if (bytes < core_min(LEAST_SLICE_BYTES, self->slice_bytes))
+            return by_gathering(self, offset);
+        int status =
+            move(self, CORE_ALLTOALL, (const char *)call->send + offset, self->slices, bytes);
+
+        if (status != CORE_OK)
+            return status;
+        fold(self, self->mine.bytes ? own : self->slices, self->slices, bytes, bytes);
+        if (!self->mine.bytes)
+            memmove(own, self->slices, bytes);
+        if ((status = move(self, CORE_ALLGATHER, own, results, bytes)) != CORE_OK)
+            return status;
+        offset += bytes * self->ranks;
+    }
+}
+
+/* Reduce_scatter: each rank gets the same slice of its block from everyone. */
+static int by_scattering(const struct ordered *self)
+{
+    const struct core_call *call = self->call;
+    size_t longest = 0;
+
+    for (int rank = 0; rank < self->group->size; rank++)
+        longest = core_max(longest, core_call_block(call, rank).bytes);
+    for (size_t offset = 0; offset < longest; offset += self->slice_bytes) {
+        size_t bytes = core_min(self->slice_bytes, longest - offset);
+
+        for (int rank = 0; rank < self->group->size; rank++) {
+            struct core_block block = core_call_block(call, rank);
+
+            if (offset < block.bytes)
+                memcpy(self->slices + (size_t)rank * bytes,
+                       (const char *)call->send + block.offset_bytes + offset,
+                       core_piece(block.bytes, offset, bytes));
+        }
+        int status = move(self, CORE_ALLTOALL, self->slices, self->slices, bytes);
+
+        if (status != CORE_OK)
+            return status;
+        if (offset < self->mine.bytes)
+            fold(self, (char *)call->recv + offset, self->slices, bytes,
+                 core_piece(self->mine.bytes, offset, bytes));
+    }
+    return CORE_OK;
+}
+
+static int reduce(const struct ordered *self)
+{
+    enum core_coll coll = self->call->coll;
+    bool can_slice = has_engine(self) && self->call->bytes / self->ranks >= LEAST_SLICE_BYTES &&
+                     (self->group->engine->ops->collectives & CORE_COLL_BIT(CORE_ALLTOALL));
+
+    if (!can_slice)
+        return by_gathering(self, 0);
+    return coll == CORE_ALLREDUCE || coll == CORE_REDUCE ? by_slicing(self) : by_scattering(self);
+}
+
+int group_ordered_reduce(struct group *group, const struct core_call *call)
+{
+    _Alignas(64) char small[STACK_BYTES];
+    size_t ranks = (size_t)group->size, element_bytes = call->reduction->element_bytes;
+    size_t slice_bytes =
+        core_min(call->bytes, core_max(ROUND_BYTES / ranks / element_bytes, 1) * element_bytes);
+    struct ordered self = {group, call, ranks, slice_bytes, small, wanted_by(call, group->rank)};
+
+    if (slice_bytes * ranks > sizeof small &&
+        !(self.slices = group_scratch(group, slice_bytes * ranks)))
+        return core_fail(CORE_ERR_MEMORY, "out of memory for PGSHIM_REPRODUCIBLE");
+    return reduce(&self);
+}

@@ -1,0 +1,155 @@
+#include "group/guards/verify.h"
+
+#include "group/guards/serial.h"
+
+#include <fenv.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ROUND_BYTES = 4 * 1024 * 1024 };
+
+/* The same stretch of every rank's input. */
+struct round {
+    const struct group *group;
+    const struct core_call *call;
+    const char *inputs;
+    size_t offset, bytes;
+};
+
+static size_t input_bytes(const struct core_call *call, int rank)
+{
+    if (core_coll_gathers(call->coll))
+        return core_call_block(call, rank).bytes;
+    return call->coll == CORE_BCAST && rank != call->root ? 0 : call->bytes;
+}
+
+/* The part of a rank's input that goes into this rank's result. */
+static struct core_block part_for_us(const struct round *round, int from)
+{
+    const struct core_call *call = round->call;
+
+    if (call->coll == CORE_REDUCE && round->group->rank != call->root)
+        return (struct core_block){0, 0};
+    if (call->coll == CORE_ALLTOALL || core_coll_scatters(call->coll))
+        return core_call_block(call, round->group->rank);
+    return (struct core_block){0, input_bytes(call, from)};
+}
+
+/* Where this round and that part overlap, counted from the start of the part. */
+struct overlap {
+    size_t start, end;
+    const char *input; /* at `start` */
+};
+
+static struct overlap overlap_with(const struct round *round, int from)
+{
+    struct core_block part = part_for_us(round, from);
+    size_t first = (size_t)part.offset_bytes, start = core_max(first, round->offset);
+    size_t end = core_min(first + part.bytes, round->offset + round->bytes);
+
+    if (start >= end)
+        return (struct overlap){0, 0, round->inputs};
+    return (struct overlap){start - first, end - first,
+                            round->inputs + (size_t)from * round->bytes + (start - round->offset)};
+}
+
+static int check_reduced(const struct round *round)
+{
+    const struct core_reduction *reduction = round->call->reduction;
+    struct overlap part = overlap_with(round, 0);
+    struct group_mismatch mismatch;
+
+    for (size_t at = part.start; at < part.end; at += reduction->element_bytes)
+        if (!group_serial_check(reduction, (const char *)round->call->recv + at,
+                                part.input + (at - part.start), round->bytes, round->group->size,
+                                &mismatch))
+            return core_fail(
+                CORE_ERR_STATE, "element %zu of the result is %s, but the serial %s of %s is %s",
+                at / reduction->element_bytes, mismatch.found, core_op_names[reduction->op],
+                core_type_names[reduction->type], mismatch.expected);
+    return CORE_OK;
+}
+
+static int check_moved(const struct round *round, int from)
+{
+    const struct core_call *call = round->call;
+    struct overlap part = overlap_with(round, from);
+
+    if (part.start == part.end)
+        return CORE_OK;
+    const unsigned char *sent = (const unsigned char *)part.input;
+    const unsigned char *got =
+        (const unsigned char *)call->recv + part.start +
+        (call->coll == CORE_BCAST ? 0 : core_call_block(call, from).offset_bytes);
+    size_t at = 0;
+
+    if (memcmp(got, sent, part.end - part.start) == 0)
+        return CORE_OK;
+    while (at + 1 < part.end - part.start && got[at] == sent[at])
+        at++;
+    return core_fail(CORE_ERR_STATE,
+                     "byte %zu of the data from the communicator's rank %d is 0x%02x, but that "
+                     "rank sent 0x%02x",
+                     part.start + at, from, got[at], sent[at]);
+}
+
+static int check(const struct round *round)
+{
+    int status = CORE_OK;
+    fenv_t environment;
+
+    if (!round->call->reduction) {
+        for (int from = 0; status == CORE_OK && from < round->group->size; from++)
+            status = check_moved(round, from);
+        return status;
+    }
+    /* The program may trap exceptions, or read their flags. */
+    feholdexcept(&environment);
+    status = check_reduced(round);
+    fesetenv(&environment);
+    return status;
+}
+
+/* `input` has `longest` bytes on every rank. */
+static int gather_and_check(struct group *group, const struct core_call *call, const char *input,
+                            size_t longest)
+{
+    size_t ranks = (size_t)group->size, unit = call->reduction ? call->reduction->element_bytes : 1;
+    size_t step = core_min(longest, core_max(ROUND_BYTES / ranks / unit, 1) * unit);
+    char *inputs = malloc(step * ranks);
+    int status = inputs ? CORE_OK : core_fail(CORE_ERR_MEMORY, "out of memory for the check");
+
+    for (size_t offset = 0; status == CORE_OK && offset < longest; offset += step) {
+        struct round round = {group, call, inputs, offset, core_min(step, longest - offset)};
+
+        status = group->coord->ops->allgather(group->coord, input + offset, inputs, round.bytes);
+        if (status == CORE_OK)
+            status = check(&round);
+    }
+    free(inputs);
+    return status;
+}
+
+int group_verify(struct group *group, const struct core_call *call,
+                 int (*run)(struct group *group, const struct core_call *call))
+{
+    size_t longest = 0, own_bytes = input_bytes(call, group->rank);
+
+    for (int rank = 0; rank < group->size; rank++)
+        longest = core_max(longest, input_bytes(call, rank));
+    if (longest == 0)
+        return run(group, call);
+    /* A copy, since the call may overwrite its input. */
+    char *input = calloc(1, longest);
+
+    if (!input)
+        return core_fail(CORE_ERR_MEMORY, "out of memory for a copy of %zu bytes", longest);
+    if (own_bytes > 0)
+        memcpy(input, call->send, own_bytes);
+    int status = run(group, call);
+
+    if (status == CORE_OK)
+        status = gather_and_check(group, call, input, longest);
+    free(input);
+    return status;
+}

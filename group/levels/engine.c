@@ -1,0 +1,330 @@
+/* The two-level engine: its pipeline, its failures, and the collectives on one whole buffer. */
+#include "group/levels/stages.h"
+
+#include "core/bcast.h"
+#include "core/settings.h"
+#include "core/wait.h"
+#include "sched/sched.h"
+#include "shm/shm.h"
+
+#include <stdlib.h>
+
+enum { MAX_ROUND_BYTES = 16 * CORE_MIB, SLOT_ALIGNMENT = 128, NOTICE_BYTES = CORE_EAGER_BYTES };
+
+static int reserve_scratch(struct levels *self, size_t slot_bytes)
+{
+    if (slot_bytes <= self->slot_bytes)
+        return CORE_OK;
+    slot_bytes = core_round_up(slot_bytes, SLOT_ALIGNMENT);
+    free(self->scratch);
+    self->scratch = aligned_alloc(SLOT_ALIGNMENT, 2 * slot_bytes);
+    self->slot_bytes = self->scratch ? slot_bytes : 0;
+    if (!self->scratch)
+        return core_fail(CORE_ERR_MEMORY,
+                         "out of memory for %zu bytes of scratch space; lower PG_CHUNK_BYTES",
+                         2 * slot_bytes);
+    return CORE_OK;
+}
+
+/*
+ * A round goes up before the one ahead of it comes down. So while a leader is across with round N,
+ * the rest of its host finishes N - 1 and starts N + 1.
+ */
+int group_levels_pipeline(struct levels *self, const struct levels_stages *stages, size_t rounds,
+                          size_t slot_bytes)
+{
+    int status = reserve_scratch(self, slot_bytes);
+
+    if (status == CORE_OK)
+        status = stages->up(self, 0);
+    for (size_t round = 0; round < rounds && status == CORE_OK; round++) {
+        if (self->between)
+            status = stages->across(self, round);
+        if (status == CORE_OK && round + 1 < rounds)
+            status = stages->up(self, round + 1);
+        if (status == CORE_OK)
+            status = stages->down(self, round);
+    }
+    return status;
+}
+
+/* The call, narrowed to one round's piece of the buffer. */
+static struct core_call piece_of(const struct levels *self, size_t round)
+{
+    struct core_call piece = *self->call;
+    size_t offset_bytes = round * self->piece_bytes;
+
+    piece.send = (const char *)piece.send + offset_bytes;
+    piece.recv = piece.recv ? (char *)piece.recv + offset_bytes : NULL;
+    piece.bytes = core_min(self->piece_bytes, piece.bytes - offset_bytes);
+    return piece;
+}
+
+static bool has_root(const struct levels *self)
+{
+    return self->roster->host_of[self->call->root] == self->host;
+}
+
+static int allreduce_up(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    return levels_reduce(self->inside, 0, piece.send, piece.recv, piece.bytes, piece.reduction);
+}
+
+static int allreduce_across(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    piece.send = piece.recv;
+    return levels_run(self->between, &piece);
+}
+
+static int allreduce_down(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    return levels_bcast(self->inside, 0, piece.recv, piece.bytes);
+}
+
+/* The root's own host hears from the root itself, so the root waits for nobody there. */
+static int bcast_up(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    if (!has_root(self))
+        return CORE_OK;
+    return levels_bcast(self->inside, group_roster_local_of(self->roster, piece.root), piece.recv,
+                        piece.bytes);
+}
+
+static int bcast_across(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    return levels_bcast(self->between, self->roster->host_of[piece.root], piece.recv, piece.bytes);
+}
+
+static int bcast_down(struct levels *self, size_t round)
+{
+    return has_root(self) ? CORE_OK : allreduce_down(self, round);
+}
+
+/* The root's host reduces last, and its leader brings in the other hosts along with its own. */
+static int reduce_up(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    if (has_root(self))
+        return CORE_OK;
+    return levels_reduce(self->inside, 0, piece.send,
+                         self->between ? levels_slot(self, round) : NULL, piece.bytes,
+                         piece.reduction);
+}
+
+static int reduce_across(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+    char *slot = levels_slot(self, round);
+
+    return levels_reduce(self->between, self->roster->host_of[piece.root],
+                         has_root(self) ? piece.send : slot, has_root(self) ? slot : NULL,
+                         piece.bytes, piece.reduction);
+}
+
+static int reduce_down(struct levels *self, size_t round)
+{
+    struct core_call piece = piece_of(self, round);
+
+    if (!has_root(self))
+        return CORE_OK;
+    return levels_reduce(self->inside, group_roster_local_of(self->roster, piece.root),
+                         self->between ? levels_slot(self, round) : piece.send, piece.recv,
+                         piece.bytes, piece.reduction);
+}
+
+static int run_in_pieces(struct levels *self, const struct levels_stages *stages)
+{
+    const struct core_call *call = self->call;
+    bool needs_scratch = call->coll == CORE_REDUCE && self->between;
+    size_t rounds = 1;
+
+    self->piece_bytes = call->bytes;
+    if (call->bytes > self->round_bytes) {
+        self->piece_bytes = levels_whole_elements(call, self->round_bytes);
+        rounds = core_div_up(call->bytes, self->piece_bytes);
+    }
+    return group_levels_pipeline(self, stages, rounds, needs_scratch ? self->piece_bytes : 0);
+}
+
+/* What a Bcast's root sends first. */
+struct notice {
+    size_t root_bytes;
+    char data[NOTICE_BYTES]; /* if it all fits */
+};
+
+static size_t bytes_of(const struct notice *notice)
+{
+    return offsetof(struct notice, data) +
+           (notice->root_bytes <= NOTICE_BYTES ? notice->root_bytes : 0);
+}
+
+/* A rank that is about to receive gives its room. */
+static int pass_notice(struct core_engine *engine, int root, bool sends, struct notice *notice)
+{
+    return levels_bcast(engine, root, notice, sends ? bytes_of(notice) : sizeof *notice);
+}
+
+static int spread_notice(struct levels *self, struct notice *notice)
+{
+    int root = self->call->root, status = CORE_OK;
+
+    if (has_root(self))
+        status = pass_notice(self->inside, group_roster_local_of(self->roster, root),
+                             self->rank == root, notice);
+    if (status == CORE_OK && self->between)
+        status = pass_notice(self->between, self->roster->host_of[root], has_root(self), notice);
+    if (status == CORE_OK && !has_root(self))
+        status = pass_notice(self->inside, 0, self->between, notice);
+    return status;
+}
+
+/* The root's length decides the rounds, so it goes ahead. */
+static int bcast(struct levels *self)
+{
+    static const struct levels_stages stages = {bcast_up, bcast_across, bcast_down};
+    const struct core_call *call = self->call;
+    bool is_root = self->rank == call->root;
+    struct core_call whole;
+    struct notice notice;
+
+    notice.root_bytes = call->bytes;
+    if (is_root && call->bytes <= NOTICE_BYTES)
+        memcpy(notice.data, call->recv, call->bytes);
+
+    int status = spread_notice(self, &notice);
+    if (status != CORE_OK)
+        return status;
+    if (notice.root_bytes <= NOTICE_BYTES) {
+        if (!is_root)
+            memcpy(call->recv, notice.data, core_min(call->bytes, notice.root_bytes));
+        return core_ledger_received(self->engine.ledger, call->bytes, notice.root_bytes);
+    }
+    if ((status = core_bcast_adopt(call, notice.root_bytes, &whole)) != CORE_OK)
+        return status;
+    self->call = &whole;
+    status = run_in_pieces(self, &stages);
+    self->call = call;
+    return core_bcast_conclude(self->engine.ledger, call, &whole, status);
+}
+
+/* One byte up and one down: a rank waits once, where two barriers inside would make it twice. */
+int group_levels_barrier(struct levels *self)
+{
+    uint8_t token = 0;
+    int status = levels_reduce(self->inside, 0, &token, &token, sizeof token,
+                               core_reduction_find(CORE_UINT8, CORE_BOR));
+
+    if (status == CORE_OK && self->between)
+        status = levels_run(self->between, &(struct core_call){.coll = CORE_BARRIER});
+    if (status == CORE_OK)
+        status = levels_bcast(self->inside, 0, &token, sizeof token);
+    return status;
+}
+
+static int run_collective(struct levels *self)
+{
+    static const struct levels_stages allreduce = {allreduce_up, allreduce_across, allreduce_down};
+    static const struct levels_stages reduce = {reduce_up, reduce_across, reduce_down};
+
+    switch (self->call->coll) {
+    case CORE_ALLREDUCE:
+        return run_in_pieces(self, &allreduce);
+    case CORE_BCAST:
+        return bcast(self);
+    case CORE_REDUCE:
+        return run_in_pieces(self, &reduce);
+    case CORE_BARRIER:
+        return group_levels_barrier(self);
+    case CORE_REDUCE_SCATTER:
+    case CORE_REDUCE_SCATTER_BLOCK:
+    case CORE_ALLGATHER:
+    case CORE_ALLGATHERV:
+        return group_levels_blocks(self);
+    default:
+        return core_fail(CORE_ERR_UNAVAILABLE, "%s does not run on two levels",
+                         core_coll_names[self->call->coll]);
+    }
+}
+
+struct host_watch {
+    struct core_watch watch;
+    struct core_engine *inside;
+};
+
+static int check_host(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
+{
+    (void)wait;
+    (void)waited_ns;
+    return shm_engine_failure(((struct host_watch *)watch)->inside);
+}
+
+/* A failure reaches this host's ranks through their shared memory, and the other hosts' leaders
+ * through its leader. */
+static int run(struct core_engine *engine, const struct core_call *call)
+{
+    struct levels *self = (struct levels *)engine;
+    struct host_watch watch = {{.check = check_host}, self->inside};
+
+    if (CORE_UNLIKELY(self->status != CORE_OK))
+        return core_ledger_refuse(engine->ledger);
+    self->call = call;
+    core_watch_push(&watch.watch);
+    int status = run_collective(self);
+    core_watch_pop(&watch.watch);
+
+    if (!core_status_is_in_step(status)) {
+        self->status = core_ledger_fail(engine->ledger, status);
+        if (self->between)
+            sched_abort(self->between, status);
+    }
+    return status;
+}
+
+static void close_engine(struct core_engine *engine)
+{
+    struct levels *self = (struct levels *)engine;
+
+    if (self->between)
+        self->between->ops->close(self->between);
+    self->inside->ops->close(self->inside);
+    free(self->scratch);
+    free(self);
+}
+
+int group_levels_open(const struct group_roster *roster, struct core_engine *inside,
+                      struct core_engine *between, struct core_engine **out_engine)
+{
+    static const struct core_engine_ops ops = {CORE_COLL_ALL & ~CORE_COLL_BIT(CORE_ALLTOALL), run,
+                                               close_engine};
+    size_t hosts = (size_t)roster->host_count;
+    struct levels *self = malloc(sizeof *self);
+
+    if (!self)
+        return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %zu hosts", hosts);
+    *self = (struct levels){
+        .engine = {&ops, inside->ledger ? inside->ledger : between->ledger},
+        .inside = inside,
+        .between = between,
+        .roster = roster,
+        .rank = roster->rank,
+        .size = roster->size,
+        .host = roster->host,
+        /* Two chunks for each step of the leaders' ring, so that it has something to overlap. */
+        .round_bytes = core_min(2 * core_settings.chunk_bytes * hosts, MAX_ROUND_BYTES),
+    };
+    if (between)
+        between->ledger = self->engine.ledger;
+    *out_engine = &self->engine;
+    return CORE_OK;
+}

@@ -1,0 +1,83 @@
+/*
+ * What the two-level engine's collectives share. A call is cut into rounds, and each round goes up
+ * to the leaders, across between them, and down again.
+ */
+#pragma once
+
+#include "group/hosts.h"
+#include "group/levels/levels.h"
+
+struct levels {
+    struct core_engine engine;
+    struct core_engine *inside;
+    struct core_engine *between; /* NULL unless this rank leads */
+    const struct group_roster *roster;
+    int rank, size, host;
+    int status;         /* of the call that failed */
+    size_t round_bytes; /* what a round should carry; equal on all ranks */
+
+    char *scratch; /* two slots, which rounds take in turn */
+    size_t slot_bytes;
+
+    /* The current call. */
+    const struct core_call *call;
+    size_t piece_bytes; /* what a round takes from the buffer, or from each rank's block */
+
+    /* While it is one in which each rank has a block: the hosts, and room for the blocks of one
+     * inner call, of each host and of each rank of this host. */
+    struct group_hosts *hosts;
+    struct core_block *host_blocks, *local_blocks;
+};
+
+typedef int levels_stage_fn(struct levels *self, size_t round);
+
+struct levels_stages {
+    levels_stage_fn *up, *across, *down; /* only leaders go across */
+};
+
+/* Runs the rounds of `self->call`, with scratch slots of at least `slot_bytes`. */
+int group_levels_pipeline(struct levels *self, const struct levels_stages *stages, size_t rounds,
+                          size_t slot_bytes);
+
+int group_levels_barrier(struct levels *self);
+
+/* The collectives in which each rank has a block. */
+int group_levels_blocks(struct levels *self);
+
+static inline char *levels_slot(const struct levels *self, size_t round)
+{
+    return self->scratch + round % 2 * self->slot_bytes;
+}
+
+/* The most whole elements that fit in `bytes`, but at least one. */
+static inline size_t levels_whole_elements(const struct core_call *call, size_t bytes)
+{
+    size_t element_bytes = call->reduction ? call->reduction->element_bytes : 1;
+
+    return core_max(bytes / element_bytes, 1) * element_bytes;
+}
+
+/* Runs an inner call, unless it is a reduction of nothing. */
+static inline int levels_run(struct core_engine *engine, const struct core_call *call)
+{
+    return call->bytes > 0 || !call->reduction ? engine->ops->run(engine, call) : CORE_OK;
+}
+
+static inline int levels_bcast(struct core_engine *engine, int root, void *buffer, size_t bytes)
+{
+    return levels_run(
+        engine,
+        &(struct core_call){
+            .coll = CORE_BCAST, .root = root, .send = buffer, .recv = buffer, .bytes = bytes});
+}
+
+static inline int levels_reduce(struct core_engine *engine, int root, const void *send, void *recv,
+                                size_t bytes, const struct core_reduction *reduction)
+{
+    return levels_run(engine, &(struct core_call){.coll = CORE_REDUCE,
+                                                  .root = root,
+                                                  .send = send,
+                                                  .recv = recv,
+                                                  .bytes = bytes,
+                                                  .reduction = reduction});
+}

@@ -1,0 +1,256 @@
+/* One collective of pg.h: its checks, its way to the backend, and what follows a failure. */
+#include "coord/star.h"
+#include "pg/mean.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct core_block api_share_of(size_t count, size_t element_bytes, int rank, int size)
+{
+    size_t least = count / (size_t)size, extra = count % (size_t)size;
+    size_t offset = least * (size_t)rank + core_min((size_t)rank, extra);
+
+    return (struct core_block){(ptrdiff_t)(offset * element_bytes),
+                               (least + ((size_t)rank < extra)) * element_bytes};
+}
+
+static int check_rank(const pg_group *group, const char *name, int rank)
+{
+    if (rank < 0 || rank >= group->size)
+        return core_fail(CORE_ERR_ARGUMENT, "%s %d is out of range in a group of %d", name, rank,
+                         group->size);
+    return CORE_OK;
+}
+
+int pg_group_share(const pg_group *group, size_t count, int rank, size_t *out_offset,
+                   size_t *out_count)
+{
+    int status = api_group_check(group);
+
+    if (status != CORE_OK || (status = check_rank(group, "rank", rank)) != CORE_OK)
+        return status;
+    if (!out_offset || !out_count)
+        return core_fail(CORE_ERR_ARGUMENT, "out_offset or out_count is NULL");
+
+    struct core_block share = api_share_of(count, 1, rank, group->size);
+    *out_offset = (size_t)share.offset_bytes;
+    *out_count = share.bytes;
+    return CORE_OK;
+}
+
+static int check_apart(const struct core_call *call, size_t send_bytes, size_t recv_bytes)
+{
+    uintptr_t send = (uintptr_t)call->send, recv = (uintptr_t)call->recv;
+
+    if (recv_bytes > 0 && send < recv + recv_bytes && recv < send + send_bytes)
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "sendbuf and recvbuf overlap; for a call in place, pass the same pointer");
+    return CORE_OK;
+}
+
+/* In place, as in NCCL, the small buffer may also be given as its own part of the large one. */
+static int lay_out_scatter(const pg_group *group, struct api_call *call)
+{
+    struct core_call *core = &call->core;
+    struct core_block share =
+        api_share_of(call->count, core_type_bytes[call->type], group->rank, group->size);
+
+    if (call->count % (size_t)group->size == 0) {
+        core->coll = CORE_REDUCE_SCATTER_BLOCK;
+        core->block_bytes = share.bytes;
+    } else {
+        core->blocks = group->blocks;
+    }
+    call->result_bytes = share.bytes;
+    if (share.bytes > 0 && !core->recv)
+        return api_require(NULL, "recvbuf");
+    if (core->recv != core->send &&
+        (share.bytes == 0 || core->recv != (const char *)core->send + share.offset_bytes))
+        return check_apart(core, core->bytes, share.bytes);
+    core->recv = (void *)core->send;
+    call->shift_bytes = (size_t)share.offset_bytes;
+    return CORE_OK;
+}
+
+static int lay_out_gather(const pg_group *group, struct core_call *core)
+{
+    const char *own_block = (char *)core->recv + core->bytes * (size_t)group->rank;
+
+    core->block_bytes = core->bytes;
+    core->bytes *= (size_t)group->size;
+    if (core->send != core->recv && core->send != own_block)
+        return check_apart(core, core->block_bytes, core->bytes);
+    core->send = own_block;
+    return CORE_OK;
+}
+
+static int lay_out(const pg_group *group, struct api_call *call)
+{
+    struct core_call *core = &call->core;
+
+    if (!core->send || (!core->recv && core->coll != CORE_REDUCE_SCATTER))
+        return core_fail(CORE_ERR_ARGUMENT, "a buffer is NULL, but the count is %zu", call->count);
+    if (core->coll == CORE_REDUCE_SCATTER)
+        return lay_out_scatter(group, call);
+    if (core->coll == CORE_ALLGATHER)
+        return lay_out_gather(group, core);
+    call->result_bytes = core->bytes;
+    return core->send == core->recv ? CORE_OK : check_apart(core, core->bytes, core->bytes);
+}
+
+int api_call_check(const pg_group *group, const struct api_arguments *arguments,
+                   struct api_call *out_call)
+{
+    struct core_call *core = &out_call->core;
+    enum core_coll coll = arguments->coll;
+    int status = api_group_check_own(group);
+
+    *out_call = (struct api_call){
+        .core = {.coll = coll,
+                 .root = arguments->root,
+                 .send = arguments->send,
+                 .recv = arguments->recv},
+        .count = arguments->count,
+        .averages = arguments->op == OP_AVG,
+    };
+    if (status == CORE_OK)
+        status = check_rank(group, "root", arguments->root);
+    if (status == CORE_OK)
+        status = api_type_find(arguments->datatype, &out_call->type);
+    if (status == CORE_OK && core_coll_reduces(coll))
+        status = api_reduction_find(arguments->datatype, arguments->op, &out_call->user,
+                                    &core->reduction);
+    if (status != CORE_OK || arguments->count == 0)
+        return status;
+
+    /* No buffer is that large, and below it no size overflows. */
+    size_t max_count = group->backend->max_count ? group->backend->max_count : (size_t)1 << 43;
+    if (arguments->count > max_count)
+        return core_fail(CORE_ERR_ARGUMENT, "a count of %zu is over the %s backend's limit of %zu",
+                         arguments->count, group->backend_name, max_count);
+    core->bytes = arguments->count * core_type_bytes[out_call->type];
+    return lay_out(group, out_call);
+}
+
+static int look_out(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
+{
+    const pg_group *group = ((struct api_lookout *)watch)->group;
+    struct core_coord *coord = group->coord->core;
+
+    (void)wait;
+    (void)waited_ns;
+    return coord_is_star(coord) ? coord_star_check(coord, group->calls) : CORE_OK;
+}
+
+void api_lookout_push(struct api_lookout *lookout, const pg_group *group)
+{
+    *lookout = (struct api_lookout){.watch.check = look_out, .group = group};
+    core_watch_push(&lookout->watch);
+    api_mpi_drive(group->coord);
+}
+
+void api_lookout_pop(struct api_lookout *lookout)
+{
+    api_mpi_drive(NULL);
+    core_watch_pop(&lookout->watch);
+}
+
+/* Tells the other ranks. What this rank saw may be a mere echo, and the hub knows what came first.
+ */
+int api_group_fail(pg_group *group, enum core_coll coll, int status)
+{
+    struct core_coord *coord = group->coord->core;
+    char seen[CORE_MESSAGE_BYTES];
+
+    snprintf(seen, sizeof seen, "%s", core_error_text());
+    if (coord_is_star(coord)) {
+        if (status == CORE_ERR_PEER)
+            coord_star_abort_for_peer(coord, seen);
+        else
+            coord_star_abort(coord, 1, seen);
+        if (coord_star_check(coord, 0) != CORE_OK && !strstr(core_error_text(), seen))
+            core_error_set("%s (and here: %s)", core_error_text(), seen);
+        else
+            core_error_set("%s", seen);
+    }
+    core_error_set("%s failed: %s", core_coll_names[coll], core_error_text());
+    snprintf(group->message, sizeof group->message, "%s", core_error_text());
+    group->status = status;
+    return status;
+}
+
+void api_call_begin(pg_group *group, const struct api_call *call)
+{
+    group->calls++;
+    for (int rank = 0; call->core.blocks && rank < group->size; rank++)
+        group->blocks[rank] =
+            api_share_of(call->count, core_type_bytes[call->type], rank, group->size);
+}
+
+static int conclude(const struct api_call *call)
+{
+    char *result = call->core.recv;
+    bool is_done = call->averages || call->shift_bytes == 0;
+    int status = is_done ? CORE_OK : api_device_conclude(call, &is_done);
+
+    if (is_done)
+        return status;
+    memmove(result + call->shift_bytes, result, call->result_bytes);
+    return CORE_OK;
+}
+
+int api_call_step(pg_group *group, struct api_call *call, bool blocks, bool *out_done)
+{
+    struct api_lookout lookout;
+
+    *out_done = true;
+    if (group->status != CORE_OK)
+        return core_fail(group->status, "an earlier %s", group->message);
+    if (call->core.bytes == 0 && call->core.coll != CORE_BARRIER) {
+        group_enter(&group->engines, &call->core, CORE_CLAIM_EMPTY);
+        return CORE_OK;
+    }
+    if (!call->has_started) {
+        api_call_begin(group, call);
+        group_enter(&group->engines, &call->core, call->averages ? CORE_CLAIM_MEAN : 0);
+    }
+    api_lookout_push(&lookout, group);
+    int status =
+        (call->averages ? api_mean_step : group->backend->step)(group, call, blocks, out_done);
+    if (status == CORE_OK && *out_done)
+        status = conclude(call);
+    api_lookout_pop(&lookout);
+    call->has_started = true;
+    if (status != CORE_OK) {
+        *out_done = true;
+        return api_group_fail(group, call->core.coll,
+                              status == CORE_ERR_TRUNCATED ? CORE_ERR_ARGUMENT : status);
+    }
+    return CORE_OK;
+}
+
+int api_run(pg_group *group, const struct api_arguments *arguments)
+{
+    struct api_call call;
+    bool done;
+    int status = api_call_check(group, arguments, &call);
+
+    if (status != CORE_OK)
+        return status;
+    api_queue_drain(group);
+    return api_call_step(group, &call, true, &done);
+}
+
+int api_enqueue(pg_group *group, const struct api_arguments *arguments, void *stream)
+{
+    struct api_call call;
+    bool done;
+    int status = api_call_check(group, arguments, &call);
+
+    call.has_stream = true;
+    call.stream = stream;
+    if (status != CORE_OK || (status = api_device_check_stream(group, &call)) != CORE_OK)
+        return status;
+    api_queue_drain(group);
+    return api_call_step(group, &call, true, &done);
+}

@@ -1,0 +1,65 @@
+/* In a build that had no CUDA headers the nccl backend never opens, and no buffer is a GPU's. */
+#include "gpu/gpu.h"
+#include "pg/mean.h"
+
+int api_device_check(void)
+{
+    gpu_count(&(int){0});
+    return core_fail(CORE_ERR_UNAVAILABLE, "the nccl backend is not available: %s",
+                     core_error_text());
+}
+
+int api_device_open(pg_group *group)
+{
+    (void)group;
+    return api_device_check();
+}
+
+void api_device_finish(pg_group *group)
+{
+    (void)group;
+}
+
+int api_device_conclude(const struct api_call *call, bool *out_done)
+{
+    (void)call;
+    *out_done = false;
+    return CORE_OK;
+}
+
+int api_device_check_stream(const pg_group *group, const struct api_call *call)
+{
+    (void)group, (void)call;
+    api_device_check();
+    return CORE_ERR_ARGUMENT;
+}
+
+int api_device_run_all(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
+                       void *const *recvbufs, void *const *streams)
+{
+    (void)arguments, (void)sendbufs, (void)recvbufs, (void)streams;
+    return api_device_check_stream(group, NULL);
+}
+
+int api_room_meet_gpu(struct api_room *room, const struct api_call *call, bool prefers_host)
+{
+    (void)room, (void)call, (void)prefers_host;
+    return CORE_OK;
+}
+
+void api_room_run(struct api_room *room, enum core_type type, enum core_mean_step step,
+                  struct core_mean_job job)
+{
+    (void)room, (void)type, (void)step, (void)job;
+}
+
+int api_room_settle(struct api_room *room, const struct api_call *call)
+{
+    (void)room, (void)call;
+    return CORE_OK;
+}
+
+void api_room_leave_gpu(struct api_room *room)
+{
+    (void)room;
+}

@@ -1,0 +1,10 @@
+libengines_la_SOURCES += \
+	sched/engine.c \
+	sched/frame.c \
+	sched/halving.c \
+	sched/limits.c \
+	sched/lookout.c \
+	sched/ring.c \
+	sched/sched.h \
+	sched/steps.c sched/steps.h \
+	sched/tree.c

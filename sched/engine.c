@@ -1,0 +1,204 @@
+/* The schedule engine: picks a call's schedule, and connects the ranks that it needs. */
+#include "sched/steps.h"
+
+#include "core/bcast.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+static sched_fn *const schedules[CORE_COLL_COUNT][SCHED_SHAPE_RING + 1] = {
+    [CORE_ALLREDUCE] = {sched_tree_allreduce, sched_halving_allreduce, sched_ring_all},
+    [CORE_BCAST] = {NULL, sched_halving_bcast, sched_ring_bcast},
+    [CORE_BARRIER] = {sched_tree_barrier},
+    [CORE_REDUCE_SCATTER] = {NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter},
+    [CORE_REDUCE_SCATTER_BLOCK] = {NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter},
+    [CORE_ALLGATHER] = {sched_tree_compare, sched_halving_allgather, sched_ring_all},
+    [CORE_REDUCE] = {sched_tree_reduce, sched_halving_reduce, sched_ring_reduce},
+    [CORE_ALLGATHERV] = {sched_tree_compare, sched_halving_allgather, sched_ring_all},
+    [CORE_ALLTOALL] = {sched_tree_compare, sched_halving_alltoall, sched_ring_alltoall},
+};
+
+static enum sched_reach reach_of(int distance, int size)
+{
+    if (distance == 1 || size - distance == 1)
+        return SCHED_REACH_NEIGHBOURS;
+    if (sched_is_power_of_two(distance) || sched_is_power_of_two(size - distance))
+        return SCHED_REACH_POWERS;
+    return SCHED_REACH_ALL;
+}
+
+static int extend_reach(struct sched_engine *self, enum sched_reach reach)
+{
+    int *peers = malloc((size_t)self->size * sizeof *peers), count = 0;
+
+    if (!peers)
+        return core_fail(CORE_ERR_MEMORY, "out of memory in connecting %d ranks", self->size);
+    for (int distance = 1; distance < self->size; distance++) {
+        enum sched_reach needed = reach_of(distance, self->size);
+
+        if (needed > self->reach && needed <= reach)
+            peers[count++] = sched_peer(self, distance);
+    }
+    int status = count ? self->link->ops->connect(self->link, peers, count) : CORE_OK;
+
+    self->reach = reach;
+    free(peers);
+    return status;
+}
+
+static int reach(struct sched_engine *self, enum sched_reach wanted)
+{
+    return CORE_UNLIKELY(wanted > self->reach) ? extend_reach(self, wanted) : CORE_OK;
+}
+
+/* The link must let go of the buffers before the call returns. */
+static int settle(struct sched_engine *self, int status)
+{
+    struct core_link *link = self->link = self->last_link;
+
+    if (!core_status_is_in_step(status))
+        sched_abort(&self->engine, status);
+    free(self->edges);
+    self->edges = NULL;
+    if (link->ops->unpin) {
+        link->ops->unpin(link, CORE_PIN_SOURCE);
+        link->ops->unpin(link, CORE_PIN_TARGET);
+    }
+    return status;
+}
+
+/* The root's length comes down the tree, and chooses the shape. */
+static int run_bcast(struct sched_engine *self, const struct core_call *call)
+{
+    struct core_call whole;
+
+    self->link = self->first_link;
+    int status = sched_tree_bcast_listen(self, call);
+
+    if (status != CORE_OK || (status = core_bcast_adopt(call, self->lengths, &whole)) != CORE_OK)
+        return settle(self, status);
+
+    enum sched_shape shape = sched_shape_for(self->limits[CORE_BCAST], whole.bytes);
+    status = sched_tree_bcast_relay(self, &whole, shape == SCHED_SHAPE_TREE);
+    self->link = self->last_link;
+    if (status == CORE_OK && shape != SCHED_SHAPE_TREE)
+        status = schedules[CORE_BCAST][shape](self, &whole);
+    return core_bcast_conclude(self->engine.ledger, call, &whole, settle(self, status));
+}
+
+static int run_other(struct sched_engine *self, const struct core_call *call)
+{
+    enum sched_shape shape = sched_shape_for(self->limits[call->coll], call->bytes);
+    int status = CORE_OK;
+
+    self->lengths = core_coll_swaps_blocks(call->coll) ? self->engine.ledger->lengths : 0;
+    if (call->coll == CORE_REDUCE && call->bytes <= CORE_EAGER_BYTES)
+        self->link = self->first_link;
+    if (shape == SCHED_SHAPE_RING && call->coll != CORE_REDUCE)
+        status = sched_tree_compare(self, call);
+    if (status == CORE_OK && shape == SCHED_SHAPE_RING && call->coll == CORE_ALLTOALL)
+        status = reach(self, SCHED_REACH_ALL);
+    return settle(self, status == CORE_OK ? schedules[call->coll][shape](self, call) : status);
+}
+
+static int run(struct core_engine *engine, const struct core_call *call)
+{
+    struct sched_engine *self = (struct sched_engine *)engine;
+
+    if (CORE_UNLIKELY(self->status != CORE_OK))
+        return core_ledger_refuse(self->engine.ledger);
+    if (self->size == 1) {
+        core_call_run_alone(call);
+        return CORE_OK;
+    }
+
+    int status = reach(self, SCHED_REACH_POWERS);
+    if (status != CORE_OK)
+        return settle(self, status);
+    return call->coll == CORE_BCAST ? run_bcast(self, call) : run_other(self, call);
+}
+
+void sched_abort(struct core_engine *engine, int status)
+{
+    struct sched_engine *self = (struct sched_engine *)engine;
+
+    if (self->status != CORE_OK)
+        return;
+    self->status = core_ledger_fail(self->engine.ledger, status);
+    sched_lookout_spread(self, status);
+    if (self->first_link->ops->abort)
+        self->first_link->ops->abort(self->first_link);
+    if (self->last_link != self->first_link && self->last_link->ops->abort)
+        self->last_link->ops->abort(self->last_link);
+}
+
+/* A failure here shows in the next call. */
+void sched_add_link(struct core_engine *engine, struct core_link *link)
+{
+    struct sched_engine *self = (struct sched_engine *)engine;
+
+    link->small_bytes = self->link->small_bytes;
+    self->link = self->last_link = link;
+    self->reach = link->ops->connect ? SCHED_REACH_NEIGHBOURS : SCHED_REACH_ALL;
+    if (self->scratch)
+        sched_pin(self, self->scratch, self->scratch_bytes, CORE_PIN_SCRATCH);
+    (void)settle(self, reach(self, SCHED_REACH_POWERS));
+}
+
+static void close_engine(struct core_engine *engine)
+{
+    struct sched_engine *self = (struct sched_engine *)engine;
+
+    if (self->last_link != self->first_link)
+        self->last_link->ops->close(self->last_link);
+    self->first_link->ops->close(self->first_link);
+    sched_lookout_close(self);
+    if (self->scratch)
+        munmap(self->scratch, self->scratch_bytes);
+    free(self->refuse);
+    free(self->outgoing);
+    free(self->incoming);
+    free(self);
+}
+
+static int make_frames(struct sched_engine *self)
+{
+    /* Copying so much at both ends costs less than a message of its own. */
+    self->rider_bytes = self->link->small_bytes / 4;
+    self->outgoing = malloc(sizeof *self->outgoing + self->rider_bytes);
+    self->incoming = malloc(sizeof *self->incoming + self->rider_bytes);
+    return self->outgoing && self->incoming
+               ? CORE_OK
+               : core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
+}
+
+int sched_open(struct core_link *link, const struct core_team *team,
+               struct core_engine **out_engine)
+{
+    static const struct core_engine_ops ops = {
+        .collectives = CORE_COLL_ALL, .run = run, .close = close_engine};
+    struct sched_engine *self = calloc(1, sizeof *self);
+
+    if (!self) {
+        link->ops->close(link);
+        return core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
+    }
+    self->engine = (struct core_engine){&ops, &self->ledger};
+    self->ledger.history = &self->history;
+    self->history.rank = team ? core_team_member(team, link->rank) : link->rank;
+    self->link = self->first_link = self->last_link = link;
+    self->rank = link->rank;
+    self->size = link->size;
+    self->reach = link->ops->connect ? SCHED_REACH_NEIGHBOURS : SCHED_REACH_ALL;
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        self->limits[coll] = sched_limits_for(link, coll);
+
+    int status = make_frames(self);
+    if (status == CORE_OK)
+        status = sched_lookout_open(self, team);
+    if (status == CORE_OK)
+        *out_engine = &self->engine;
+    else
+        close_engine(&self->engine);
+    return status;
+}

@@ -1,0 +1,258 @@
+#include "shim/comm/comm.h"
+
+#include "shim/comm/coord.h"
+#include "shim/comm/setup.h"
+#include "shim/names/life.h"
+#include "shim/world.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct shim_comm *_Atomic shim_comm_cache[1 << SHIM_COMM_CACHE_BITS];
+
+static int attribute_key;
+static bool sees_births;
+static struct shim_comm *unused_states;
+static pthread_mutex_t unused_states_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static _Thread_local struct shim_comm *being_freed;
+/* MPI also copies attributes in calls that only some of the parent's ranks make. */
+static _Thread_local MPI_Comm being_copied;
+
+void *shim_allocate(size_t bytes)
+{
+    void *memory = aligned_alloc(64, core_round_up(bytes, 64));
+
+    if (!memory) {
+        core_error_set("out of memory: a collective needs %zu bytes more; use smaller calls, or "
+                       "leave it to MPI with PGSHIM_COLLECTIVES",
+                       bytes);
+        shim_world_stop(true);
+    }
+    return memory;
+}
+
+int shim_attribute_not_copied(MPI_Comm comm, int key, void *extra, void *value, void *out_value,
+                              int *out_copied)
+{
+    (void)comm, (void)key, (void)extra, (void)value, (void)out_value;
+    *out_copied = 0;
+    return MPI_SUCCESS;
+}
+
+static struct shim_comm *_Atomic *cache_entry(MPI_Comm handle)
+{
+    return &shim_comm_cache[MPI_HANDLE_HASH(handle, SHIM_COMM_CACHE_BITS)];
+}
+
+/* Other threads may be reading `handle`, which is 0. */
+static struct shim_comm *new_state(int rank, int size, bool is_inter, bool is_from_birth)
+{
+    pthread_mutex_lock(&unused_states_lock);
+    struct shim_comm *comm = unused_states;
+    if (comm)
+        unused_states = comm->next;
+    pthread_mutex_unlock(&unused_states_lock);
+    if (!comm) {
+        comm = shim_allocate(sizeof *comm);
+        atomic_init(&comm->handle, (MPI_Comm)0);
+    }
+    memset(&comm->last_route, 0, sizeof *comm - offsetof(struct shim_comm, last_route));
+    comm->last_route = CORE_STOCK_BEFORE_SETUP;
+    comm->is_inter = is_inter;
+    comm->is_from_birth = is_from_birth;
+    shim_coord_init(comm, rank, size);
+    group_init(&comm->group, &comm->coord.coord, &shim_world.options);
+    if (is_inter)
+        group_leave_to_stock(&comm->group, CORE_STOCK_INTERCOMM);
+    return comm;
+}
+
+static void release(struct shim_comm *comm)
+{
+    group_close(&comm->group);
+    free(comm->blocks);
+    free(comm->guard);
+    pthread_mutex_lock(&unused_states_lock);
+    comm->next = unused_states;
+    unused_states = comm;
+    pthread_mutex_unlock(&unused_states_lock);
+}
+
+static struct shim_comm *note_handle(struct shim_comm *comm, MPI_Comm handle)
+{
+    comm->coord.comm = handle;
+    if (comm->is_from_birth) {
+        atomic_store_explicit(&comm->handle, handle, memory_order_release);
+        atomic_store_explicit(cache_entry(handle), comm, memory_order_release);
+    }
+    return comm;
+}
+
+static struct shim_comm *hang_on(struct shim_comm *comm, MPI_Comm handle)
+{
+    if (mpi_status(pmpi.Comm_set_attr(handle, attribute_key, comm), "set an attribute") != CORE_OK)
+        shim_world_stop(true);
+    return note_handle(comm, handle);
+}
+
+static struct shim_comm *create(MPI_Comm handle, bool is_from_birth)
+{
+    int rank, size, is_inter = 0;
+
+    pmpi.Comm_rank(handle, &rank);
+    pmpi.Comm_size(handle, &size);
+    pmpi.Comm_test_inter(handle, &is_inter);
+    return hang_on(new_state(rank, size, is_inter, is_from_birth), handle);
+}
+
+/* In a copy our attribute stays the oldest, and so the last that MPI deletes. That counts where it
+ * deletes them only later, as MPICH does while requests are pending. */
+static int copy(MPI_Comm handle, int key, void *extra, void *value, void *out_value,
+                int *out_copied)
+{
+    struct shim_comm *parent = value;
+
+    (void)key, (void)extra;
+    if ((*out_copied = handle == being_copied)) {
+        struct shim_comm *comm =
+            new_state(parent->group.rank, parent->group.size, parent->is_inter, true);
+
+        being_copied = 0;
+        shim_setup_inherit(comm, parent, ++parent->child_count, true);
+        *(struct shim_comm **)out_value = comm;
+    }
+    return MPI_SUCCESS;
+}
+
+static int detach(MPI_Comm handle, int key, void *value, void *extra)
+{
+    struct shim_comm *comm = value;
+
+    (void)handle, (void)key, (void)extra;
+    atomic_store_explicit(&comm->handle, (MPI_Comm)0, memory_order_release);
+    comm->is_detached = true;
+    if (!comm->is_being_freed)
+        release(comm);
+    return MPI_SUCCESS;
+}
+
+struct shim_comm *shim_comm_attach(MPI_Comm handle)
+{
+    struct shim_comm *comm;
+    int found = 0;
+
+    if (!handle || handle == pmpi.comm_null)
+        return NULL;
+    for (comm = being_freed; comm; comm = comm->next)
+        if (comm->coord.comm == handle)
+            return comm;
+    if (pmpi.Comm_get_attr(handle, attribute_key, &comm, &found) != MPI_SUCCESS)
+        return NULL;
+    return found ? note_handle(comm, handle) : create(handle, false);
+}
+
+static struct shim_comm *attached_to(MPI_Comm handle)
+{
+    struct shim_comm *comm;
+    int found = 0;
+
+    pmpi.Comm_get_attr(handle, attribute_key, &comm, &found);
+    return found ? note_handle(comm, handle) : NULL;
+}
+
+static uintptr_t expect_copy(uintptr_t parent)
+{
+    MPI_Comm earlier = being_copied;
+
+    /* Now, so that there is an attribute to copy. */
+    if (shim_comm_find((MPI_Comm)parent) && sees_births)
+        being_copied = (MPI_Comm)parent;
+    return (uintptr_t)earlier;
+}
+
+static void stop_expecting(uintptr_t earlier)
+{
+    being_copied = (MPI_Comm)earlier;
+}
+
+static void was_made(uintptr_t parent_word, const void *address, enum shim_birth birth)
+{
+    struct shim_comm *parent =
+        birth == SHIM_BIRTH_OTHER ? NULL : shim_comm_find((MPI_Comm)parent_word);
+    MPI_Comm handle = *(const MPI_Comm *)address;
+
+    if (birth == SHIM_BIRTH_LATE_COPY && parent)
+        parent->has_had_idup = true;
+    if (birth == SHIM_BIRTH_LATE_COPY || !sees_births)
+        return;
+
+    /* A parent that is being freed may have lost its attribute. */
+    struct shim_comm *comm = birth == SHIM_BIRTH_COPY ? attached_to(handle) : NULL;
+    if (!comm) {
+        uint64_t number = parent ? ++parent->child_count : 0;
+
+        if (handle == pmpi.comm_null)
+            return;
+        comm = create(handle, true);
+        if (parent)
+            shim_setup_inherit(comm, parent, number, birth == SHIM_BIRTH_COPY);
+    }
+    shim_setup_at_birth(comm, parent && parent->has_id);
+}
+
+static void *will_be_freed(const void *address)
+{
+    struct shim_comm *comm = shim_comm_find(*(const MPI_Comm *)address);
+
+    /* It is marked already if an error handler has jumped out of an earlier try. */
+    if (comm && !comm->is_being_freed) {
+        comm->is_being_freed = true;
+        comm->next = being_freed;
+        being_freed = comm;
+    }
+    return comm;
+}
+
+static void was_freed(void *state, bool has_failed)
+{
+    struct shim_comm *comm = state, **link = &being_freed;
+
+    while (*link && *link != comm)
+        link = &(*link)->next;
+    if (*link)
+        *link = comm->next;
+    comm->is_being_freed = false;
+    if (comm->is_detached && has_failed) {
+        comm->is_detached = false;
+        hang_on(comm, comm->coord.comm);
+    } else if (comm->is_detached) {
+        release(comm);
+    }
+}
+
+void shim_comms_start(bool all_see_births)
+{
+    static const struct shim_life life = {expect_copy, stop_expecting, was_made, will_be_freed,
+                                          was_freed};
+
+    sees_births = all_see_births;
+    pmpi.Comm_create_keyval(copy, detach, &attribute_key, NULL);
+    /* Before the program's own attributes, so that they outlast their callbacks in MPI_Finalize. */
+    create(pmpi.comm_self, true);
+    shim_setup_world(create(pmpi.comm_world, true));
+    shim_life = &life;
+}
+
+void shim_comm_world_ranks(const struct shim_comm *comm, int count, const int *ranks,
+                           int *out_ranks)
+{
+    MPI_Group members, world;
+
+    pmpi.Comm_group(comm->coord.comm, &members);
+    pmpi.Comm_group(pmpi.comm_world, &world);
+    pmpi.Group_translate_ranks(members, count, ranks, world, out_ranks);
+    pmpi.Group_free(&world);
+    pmpi.Group_free(&members);
+}

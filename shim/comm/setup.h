@@ -1,0 +1,25 @@
+/*
+ * When a communicator gets its id, its roster and its engine; see docs/architecture.md. Each of
+ * these stops the job where it cannot fall back.
+ */
+#pragma once
+
+#include "shim/comm/comm.h"
+
+/* Collective, in MPI_Init. */
+void shim_setup_world(struct shim_comm *world) PER_ABI(shim_setup_world);
+
+/* In MPI_Finalize. */
+void shim_setup_finish(void) PER_ABI(shim_setup_finish);
+
+/* Local: what follows from being the parent's child of that number, or its copy. */
+void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, uint64_t number,
+                        bool is_copy) PER_ABI(shim_setup_inherit);
+
+/* Collective, inside the call that has made the communicator. */
+void shim_setup_at_birth(struct shim_comm *comm, bool is_in_world) PER_ABI(shim_setup_at_birth);
+
+/* Collective, before a call is entered on a group that `is_unsettled`. It waits for no rank that
+ * the call would not wait for. `verdict` is that of shim_describe. */
+void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum core_route verdict)
+    PER_ABI(shim_setup_in_call);

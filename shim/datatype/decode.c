@@ -1,0 +1,358 @@
+#include "shim/datatype/decode.h"
+
+#include "group/guards/serial.h"
+#include "shim/comm/comm.h"
+#include "shim/datatype/types.h"
+
+#include <stdlib.h>
+
+enum { MAX_DEPTH = 16 };
+
+/* Open MPI departs from the standard on a stride of -1 byte, and on a struct with an empty derived
+ * member. The rest of the program sees its reading of those types, so we leave them to it. */
+#ifdef OPEN_MPI
+enum { HAS_ODD_TYPES = true };
+#else
+enum { HAS_ODD_TYPES = false };
+#endif
+
+struct envelope {
+    MPI_Count ints, addresses, large_counts, types;
+    int combiner;
+};
+
+/* What MPI_Type_get_contents gives, in one allocation. */
+struct contents {
+    MPI_Aint *addresses;
+    MPI_Datatype *types;
+    int *ints;
+    size_t type_count;
+};
+
+static struct envelope envelope_of(MPI_Datatype type)
+{
+    struct envelope envelope = {0};
+    int ints = 0, addresses = 0, types = 0;
+
+    /* The older call is an error on a type that was made with large counts. */
+    if (pmpi.Type_get_envelope_c) {
+        pmpi.Type_get_envelope_c(type, &envelope.ints, &envelope.addresses, &envelope.large_counts,
+                                 &envelope.types, &envelope.combiner);
+        return envelope;
+    }
+    pmpi.Type_get_envelope(type, &ints, &addresses, &types, &envelope.combiner);
+    return (struct envelope){ints, addresses, 0, types, envelope.combiner};
+}
+
+bool shim_type_is_predefined(MPI_Datatype type)
+{
+    int combiner = envelope_of(type).combiner;
+
+    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
+           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
+}
+
+static size_t contents_bytes(struct envelope envelope)
+{
+    return (size_t)envelope.addresses * sizeof(MPI_Aint) +
+           (size_t)envelope.types * sizeof(MPI_Datatype) + (size_t)envelope.ints * sizeof(int);
+}
+
+/* Takes over `memory`, of contents_bytes. */
+static struct contents contents_open(MPI_Datatype type, struct envelope envelope, void *memory)
+{
+    struct contents contents = {.addresses = memory, .type_count = (size_t)envelope.types};
+
+    contents.types = (MPI_Datatype *)(contents.addresses + envelope.addresses);
+    contents.ints = (int *)(contents.types + envelope.types);
+    pmpi.Type_get_contents(type, (int)envelope.ints, (int)envelope.addresses, (int)envelope.types,
+                           contents.ints, contents.addresses, contents.types);
+    return contents;
+}
+
+static void contents_close(struct contents *contents)
+{
+    for (size_t i = 0; i < contents->type_count; i++)
+        if (!shim_type_is_predefined(contents->types[i]))
+            pmpi.Type_free(&contents->types[i]);
+    free(contents->addresses);
+}
+
+static bool is_predefined_integer(const struct shim_type *type)
+{
+    for (enum core_op op = 0; op < CORE_OP_COUNT; op++)
+        if (type->reductions[op])
+            return group_type_is_integer(type->reductions[op]->type);
+    return type->bytes == 1; /* text */
+}
+
+bool shim_type_is_integer(MPI_Datatype type)
+{
+    struct envelope envelope = envelope_of(type);
+
+    if (envelope.types == 0 || envelope.large_counts > 0)
+        return envelope.combiner == MPI_COMBINER_F90_INTEGER ||
+               is_predefined_integer(shim_type_entry(type));
+
+    struct contents contents =
+        contents_open(type, envelope, shim_allocate(contents_bytes(envelope)));
+    bool is_integer = true;
+
+    for (size_t i = 0; i < contents.type_count; i++)
+        is_integer &= shim_type_is_integer(contents.types[i]);
+    contents_close(&contents);
+    return is_integer;
+}
+
+struct shim_allocation {
+    struct shim_allocation *next;
+    max_align_t data[];
+};
+
+/* Once it has failed, the patterns that it gives are wrong, but safe to build on. */
+struct decoder {
+    struct shim_allocation *allocations;
+    int depth;
+    bool has_failed;
+};
+
+static const struct shim_pattern no_bytes;
+
+/* Zeroed, or NULL. */
+static void *allocate(struct decoder *decoder, size_t bytes)
+{
+    struct shim_allocation *allocation = calloc(1, sizeof *allocation + bytes);
+
+    if (!allocation) {
+        decoder->has_failed = true;
+        return NULL;
+    }
+    allocation->next = decoder->allocations;
+    decoder->allocations = allocation;
+    return allocation->data;
+}
+
+static struct shim_pattern give_up(struct decoder *decoder)
+{
+    decoder->has_failed = true;
+    return no_bytes;
+}
+
+static struct shim_pattern repeat(struct decoder *decoder, struct shim_pattern pattern, int count,
+                                  MPI_Aint stride)
+{
+    struct shim_pattern result = shim_pattern_repeat(&pattern, (size_t)count, stride);
+
+    if (result.inner != &pattern)
+        return result;
+
+    struct shim_pattern *kept = allocate(decoder, sizeof *kept);
+    if (!kept)
+        return no_bytes;
+    *kept = pattern;
+    result.inner = kept;
+    return result;
+}
+
+/* An item that is being put together from at most `room` parts. */
+struct list {
+    struct shim_part *parts;
+    struct shim_pattern *inner;
+    size_t count, room, bytes;
+    bool ends_in_run;
+    ptrdiff_t run_end;
+};
+
+static void append(struct decoder *decoder, struct list *list, struct shim_pattern pattern,
+                   MPI_Aint offset)
+{
+    size_t bytes = shim_pattern_bytes(&pattern);
+    bool is_run = shim_pattern_is_run(&pattern);
+
+    if (bytes == 0)
+        return;
+    if (is_run) {
+        offset += pattern.offset;
+    } else {
+        if (!list->inner && !(list->inner = allocate(decoder, list->room * sizeof pattern)))
+            return;
+        list->inner[list->count] = pattern;
+    }
+    if (!is_run || !list->ends_in_run || offset != list->run_end)
+        list->parts[list->count++].offset = offset;
+    list->parts[list->count - 1].end = list->bytes += bytes;
+    list->ends_in_run = is_run;
+    list->run_end = offset + (ptrdiff_t)bytes;
+}
+
+static struct shim_pattern pattern_of_list(const struct list *list)
+{
+    if (list->count == 0)
+        return no_bytes;
+    if (list->count == 1) {
+        struct shim_pattern only = list->inner ? *list->inner : shim_pattern_run(0, list->bytes);
+
+        only.offset += list->parts->offset;
+        return only;
+    }
+
+    size_t part_bytes = list->inner ? 0 : list->parts->end;
+    for (size_t i = 1; i < list->count && part_bytes > 0; i++)
+        if (list->parts[i].end - list->parts[i - 1].end != part_bytes)
+            part_bytes = 0;
+    return (struct shim_pattern){.count = 1,
+                                 .item_bytes = list->bytes,
+                                 .parts = list->parts,
+                                 .part_count = list->count,
+                                 .part_bytes = part_bytes,
+                                 .inner = list->inner};
+}
+
+struct member {
+    struct shim_pattern pattern;
+    MPI_Aint extent;
+};
+
+static struct shim_pattern decode(struct decoder *decoder, MPI_Datatype type);
+
+static struct member decode_member(struct decoder *decoder, MPI_Datatype type)
+{
+    struct member member = {.pattern = decode(decoder, type)};
+    MPI_Aint lower;
+
+    pmpi.Type_get_extent(type, &lower, &member.extent);
+    return member;
+}
+
+/* A struct, or one of the four indexed types. */
+static struct shim_pattern decode_blocks(struct decoder *decoder, int combiner,
+                                         const struct contents *contents)
+{
+    const int *ints = contents->ints, count = ints[0];
+    bool is_even =
+        combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
+    bool is_in_extents = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_INDEXED;
+    const int *lengths = ints + 1, *starts = lengths + (is_even ? 1 : count);
+    struct list list = {.parts = allocate(decoder, (size_t)count * sizeof *list.parts),
+                        .room = (size_t)count};
+    struct member member = {0};
+
+    for (int i = 0; i < count && !decoder->has_failed; i++) {
+        if (i == 0 ||
+            (combiner == MPI_COMBINER_STRUCT && contents->types[i] != contents->types[i - 1]))
+            member = decode_member(decoder, contents->types[i]);
+        append(decoder, &list,
+               repeat(decoder, member.pattern, lengths[is_even ? 0 : i], member.extent),
+               is_in_extents ? starts[i] * member.extent : contents->addresses[i]);
+    }
+    return pattern_of_list(&list);
+}
+
+static struct shim_pattern decode_subarray(struct decoder *decoder, const struct contents *contents)
+{
+    const int dimensions = contents->ints[0], *sizes = contents->ints + 1;
+    const int *lengths = sizes + dimensions, *starts = lengths + dimensions;
+    bool last_is_fastest = starts[dimensions] == MPI_ORDER_C;
+    struct member slice = decode_member(decoder, contents->types[0]);
+
+    for (int i = 0; i < dimensions; i++) {
+        int axis = last_is_fastest ? dimensions - 1 - i : i;
+
+        slice.pattern = repeat(decoder, slice.pattern, lengths[axis], slice.extent);
+        slice.pattern.offset += starts[axis] * slice.extent;
+        slice.extent *= sizes[axis];
+    }
+    return slice.pattern;
+}
+
+static struct shim_pattern decode_contents(struct decoder *decoder, int combiner,
+                                           const struct contents *contents)
+{
+    const int *ints = contents->ints;
+    struct member member;
+    MPI_Aint stride;
+
+    switch (combiner) {
+    case MPI_COMBINER_DUP:
+    case MPI_COMBINER_RESIZED:
+        return decode(decoder, contents->types[0]);
+    case MPI_COMBINER_CONTIGUOUS:
+        member = decode_member(decoder, contents->types[0]);
+        return repeat(decoder, member.pattern, ints[0], member.extent);
+    case MPI_COMBINER_VECTOR:
+    case MPI_COMBINER_HVECTOR:
+        member = decode_member(decoder, contents->types[0]);
+        stride = combiner == MPI_COMBINER_VECTOR ? ints[2] * member.extent : contents->addresses[0];
+        if (HAS_ODD_TYPES && stride == -1)
+            return give_up(decoder);
+        return repeat(decoder, repeat(decoder, member.pattern, ints[1], member.extent), ints[0],
+                      stride);
+    case MPI_COMBINER_INDEXED:
+    case MPI_COMBINER_HINDEXED:
+    case MPI_COMBINER_INDEXED_BLOCK:
+    case MPI_COMBINER_HINDEXED_BLOCK:
+    case MPI_COMBINER_STRUCT:
+        return decode_blocks(decoder, combiner, contents);
+    case MPI_COMBINER_SUBARRAY:
+        return decode_subarray(decoder, contents);
+    default:
+        return give_up(decoder);
+    }
+}
+
+static struct shim_pattern decode(struct decoder *decoder, MPI_Datatype type)
+{
+    struct envelope envelope = envelope_of(type);
+    MPI_Aint true_lower, true_extent;
+    MPI_Count bytes;
+
+    pmpi.Type_size_x(type, &bytes);
+    if (bytes == 0)
+        return HAS_ODD_TYPES && envelope.types > 0 ? give_up(decoder) : no_bytes;
+    if (envelope.types == 0) { /* predefined */
+        pmpi.Type_get_true_extent(type, &true_lower, &true_extent);
+        return true_extent == bytes ? shim_pattern_run(0, (size_t)bytes) : give_up(decoder);
+    }
+
+    void *memory = envelope.large_counts > 0 || decoder->depth == MAX_DEPTH
+                       ? NULL
+                       : malloc(contents_bytes(envelope));
+    if (!memory)
+        return give_up(decoder);
+
+    struct contents contents = contents_open(type, envelope, memory);
+    decoder->depth++;
+    struct shim_pattern pattern = decode_contents(decoder, envelope.combiner, &contents);
+    decoder->depth--;
+    contents_close(&contents);
+    return shim_pattern_bytes(&pattern) == (size_t)bytes ? pattern : give_up(decoder);
+}
+
+struct shim_decoded *shim_decode(MPI_Datatype type)
+{
+    struct shim_decoded *decoded = malloc(sizeof *decoded);
+    struct decoder decoder = {0};
+    MPI_Aint lower;
+
+    if (!decoded)
+        return NULL;
+    decoded->pattern = decode(&decoder, type);
+    decoded->allocations = decoder.allocations;
+    pmpi.Type_get_extent(type, &lower, &decoded->extent);
+    pmpi.Type_get_true_extent(type, &decoded->true_lower, &decoded->true_extent);
+    if (!decoder.has_failed)
+        return decoded;
+    shim_decoded_free(decoded);
+    return NULL;
+}
+
+void shim_decoded_free(struct shim_decoded *decoded)
+{
+    while (decoded && decoded->allocations) {
+        struct shim_allocation *allocation = decoded->allocations;
+
+        decoded->allocations = allocation->next;
+        free(allocation);
+    }
+    free(decoded);
+}

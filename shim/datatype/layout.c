@@ -1,0 +1,235 @@
+/*
+ * A derived type is decoded once. The result hangs on an attribute, so MPI tells us when the type
+ * dies, which is before its handle can be reused. Each thread remembers the types that it has met
+ * until any decoded type dies.
+ */
+#include "shim/datatype/layout.h"
+
+#include "shim/comm/comm.h"
+#include "shim/world.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MEMORY_BITS = 4 };
+
+/* Decoding costs more than a small call gains, and many types serve one call only. So a type that
+ * is met in small calls alone has to turn up often. The period is prime, so that it does not keep
+ * step with a program's loop. */
+enum { SMALL_CALL_BYTES = 2048, SMALL_CALLS_PER_DECODING = 17 };
+
+struct known_type {
+    MPI_Datatype handle;
+    uint64_t era;
+    size_t bytes;
+    const struct shim_decoded *decoded;
+};
+
+static int attribute_key;
+static _Atomic uint64_t era = 1;
+
+static int not_copied(MPI_Datatype type, int key, void *extra, void *value, void *out_value,
+                      int *out_copied)
+{
+    (void)type, (void)key, (void)extra, (void)value, (void)out_value;
+    *out_copied = 0;
+    return MPI_SUCCESS;
+}
+
+static int forget(MPI_Datatype type, int key, void *decoded, void *extra)
+{
+    (void)type, (void)key, (void)extra;
+    era++;
+    shim_decoded_free(decoded);
+    return MPI_SUCCESS;
+}
+
+void shim_layouts_start(void)
+{
+    pmpi.Type_create_keyval(not_copied, forget, &attribute_key, NULL);
+}
+
+static const struct shim_decoded *decode_once(MPI_Datatype type)
+{
+    /* A second thread's attribute would delete the first's while that is in use. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct shim_decoded *decoded = NULL;
+    int found = 0, code = MPI_SUCCESS;
+
+    pthread_mutex_lock(&lock);
+    pmpi.Type_get_attr(type, attribute_key, &decoded, &found);
+    if (!found)
+        code = pmpi.Type_set_attr(type, attribute_key, decoded = shim_decode(type));
+    pthread_mutex_unlock(&lock);
+    if (mpi_status(code, "set an attribute") != CORE_OK)
+        shim_world_stop(true);
+    return decoded;
+}
+
+/* Packing nothing has MPI check the type, on a communicator where errors return. */
+static bool is_accepted(MPI_Datatype type)
+{
+    char nothing[8] = "";
+    int position = 0;
+
+    return type && type != pmpi.type_null &&
+           pmpi.Pack(nothing, 0, type, nothing + 4, 4, &position, shim_world.comm) == MPI_SUCCESS;
+}
+
+bool shim_layout_commit_for_gather(MPI_Datatype type)
+{
+    return mpi_library_find().abi == MPI_LIBRARY_OMPI && type && type != pmpi.type_null &&
+           pmpi.Type_commit(&type) == MPI_SUCCESS;
+}
+
+bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layout *out_layout)
+{
+    static _Thread_local struct known_type memory[1 << MEMORY_BITS];
+    static _Thread_local unsigned small_calls;
+    struct known_type *known = &memory[MPI_HANDLE_HASH(type, MEMORY_BITS)];
+    uint64_t now = era;
+
+    if (known->handle != type || known->era != now) {
+        MPI_Count bytes;
+
+        if (!is_accepted(type) || pmpi.Type_size_x(type, &bytes) != MPI_SUCCESS)
+            return false;
+        if (bytes * count <= SMALL_CALL_BYTES && ++small_calls % SMALL_CALLS_PER_DECODING != 0) {
+            *out_layout = (struct shim_layout){.element_bytes = (size_t)bytes};
+            return true;
+        }
+        /* An MPI may destroy such a type only after it has shut its attributes down. */
+        if (shim_type_is_predefined(type)) {
+            MPI_Aint lower, extent;
+
+            pmpi.Type_get_extent(type, &lower, &extent);
+            *out_layout = (struct shim_layout){(size_t)bytes, extent == bytes, NULL};
+            return true;
+        }
+        *known = (struct known_type){type, now, (size_t)bytes, decode_once(type)};
+    }
+
+    const struct shim_decoded *decoded = known->decoded;
+    bool dense = decoded && shim_pattern_is_run(&decoded->pattern) &&
+                 decoded->pattern.offset == 0 &&
+                 (count <= 1 || decoded->extent == (MPI_Aint)known->bytes);
+
+    *out_layout = (struct shim_layout){known->bytes, dense, decoded};
+    return true;
+}
+
+/* MPI_Pack counts bytes in an int, and some MPIs refuse MPI_BOTTOM there. A message to this rank
+ * itself has neither limit. */
+static int copy_by_message(bool packs, void *elements, int count, MPI_Datatype type, void *dense,
+                           size_t bytes)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const int counts[] = {(int)(bytes / CORE_GIB), (int)(bytes % CORE_GIB)}, self = shim_world.rank;
+    const MPI_Aint offsets[] = {0, (MPI_Aint)(bytes - bytes % CORE_GIB)};
+    MPI_Datatype parts[] = {pmpi.type_null, pmpi.byte}, run;
+
+    pmpi.Type_contiguous((int)CORE_GIB, pmpi.byte, &parts[0]);
+    pmpi.Type_create_struct(2, counts, offsets, parts, &run);
+    pmpi.Type_commit(&run);
+    pthread_mutex_lock(&lock);
+    int code = packs ? pmpi.Sendrecv(elements, count, type, self, SHIM_TAG_PACK, dense, 1, run,
+                                     self, SHIM_TAG_PACK, shim_world.comm, MPI_STATUS_IGNORE)
+                     : pmpi.Sendrecv(dense, 1, run, self, SHIM_TAG_PACK, elements, count, type,
+                                     self, SHIM_TAG_PACK, shim_world.comm, MPI_STATUS_IGNORE);
+    pthread_mutex_unlock(&lock);
+    pmpi.Type_free(&run);
+    pmpi.Type_free(&parts[0]);
+    return code;
+}
+
+static void copy_elements(bool packs, void *buffer, size_t count, MPI_Datatype type,
+                          size_t element_bytes, char *dense)
+{
+    size_t batch = core_max(INT_MAX / core_max(element_bytes, 1), 1);
+    MPI_Aint lower, extent = 0;
+
+    if (count > batch)
+        pmpi.Type_get_extent(type, &lower, &extent);
+    for (size_t done = 0; done < count && element_bytes > 0; done += batch) {
+        /* The buffer may be MPI_BOTTOM, so this is not pointer arithmetic. */
+        void *elements = (void *)((MPI_Aint)buffer + (MPI_Aint)done * extent);
+        size_t now = core_min(count - done, batch), bytes = now * element_bytes;
+        char *at = dense + done * element_bytes;
+        int code, position = 0;
+
+        if (bytes > INT_MAX || !elements)
+            code = copy_by_message(packs, elements, (int)now, type, at, bytes);
+        else if (packs)
+            code = pmpi.Pack(elements, (int)now, type, at, (int)bytes, &position, shim_world.comm);
+        else
+            code =
+                pmpi.Unpack(at, (int)bytes, &position, elements, (int)now, type, shim_world.comm);
+        if (mpi_status(code, "copy a derived datatype") != CORE_OK)
+            shim_world_stop(true);
+    }
+}
+
+void shim_pack(const void *buffer, MPI_Count count, MPI_Datatype type, struct shim_layout layout,
+               void *out_bytes)
+{
+    size_t bytes = (size_t)count * layout.element_bytes;
+
+    if (layout.decoded) {
+        struct shim_pattern pattern = shim_layout_pattern(layout, count);
+
+        shim_pattern_pack(&pattern, (uintptr_t)buffer, 0, out_bytes, bytes);
+    } else if (!layout.dense) {
+        copy_elements(true, (void *)buffer, (size_t)count, type, layout.element_bytes, out_bytes);
+    } else if (bytes > 0) {
+        memcpy(out_bytes, buffer, bytes);
+    }
+}
+
+void shim_unpack(const void *in_bytes, void *buffer, MPI_Count count, MPI_Datatype type,
+                 struct shim_layout layout)
+{
+    size_t bytes = (size_t)count * layout.element_bytes;
+
+    if (layout.decoded) {
+        struct shim_pattern pattern = shim_layout_pattern(layout, count);
+
+        shim_pattern_unpack(&pattern, (uintptr_t)buffer, 0, in_bytes, bytes);
+    } else if (!layout.dense) {
+        copy_elements(false, buffer, (size_t)count, type, layout.element_bytes, (char *)in_bytes);
+    } else if (bytes > 0) {
+        memcpy(buffer, in_bytes, bytes);
+    }
+}
+
+void shim_unpack_start(const void *in_bytes, size_t bytes, void *buffer, MPI_Datatype type,
+                       struct shim_layout layout)
+{
+    size_t count = bytes / layout.element_bytes, rest_bytes = bytes % layout.element_bytes;
+
+    shim_unpack(in_bytes, buffer, (MPI_Count)count, type, layout);
+    if (rest_bytes == 0)
+        return;
+
+    void *last = shim_element_at(buffer, (MPI_Aint)count, type, layout);
+    char *own = shim_allocate(layout.element_bytes);
+
+    shim_pack(last, 1, type, layout, own);
+    memcpy(own, (const char *)in_bytes + bytes - rest_bytes, rest_bytes);
+    shim_unpack(own, last, 1, type, layout);
+    free(own);
+}
+
+void *shim_element_at(const void *buffer, MPI_Aint index, MPI_Datatype type,
+                      struct shim_layout layout)
+{
+    MPI_Aint lower, extent;
+
+    if (layout.decoded)
+        extent = layout.decoded->extent;
+    else
+        pmpi.Type_get_extent(type, &lower, &extent);
+    return (void *)((MPI_Aint)buffer + index * extent);
+}

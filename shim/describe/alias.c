@@ -1,0 +1,50 @@
+#include "shim/describe/alias.h"
+
+#include "shim/world.h"
+
+#include <pthread.h>
+
+#ifdef OPEN_MPI
+/* It lets one element pass in an Allreduce. */
+bool shim_alias_is_refused(enum core_coll coll, MPI_Count count)
+{
+    return shim_world.checks_arguments &&
+           (coll == CORE_REDUCE || (coll == CORE_ALLREDUCE && count > 1));
+}
+#else
+/* It depends on the MPI, its build and its settings, so we try the call, on this rank alone. */
+static bool try_call(enum core_coll coll)
+{
+    int buffer = 0, count = 1;
+    struct shim_args args = {.coll = coll,
+                             .send = &buffer,
+                             .recv = &buffer,
+                             .count = count,
+                             .counts = &count,
+                             .type = MPI_INT,
+                             .op = MPI_SUM};
+
+    /* Unlike a duplicate, this runs none of the program's attribute callbacks. */
+    if (pmpi.Comm_split(pmpi.comm_self, 0, 0, &args.comm) != MPI_SUCCESS)
+        return false;
+    pmpi.Comm_set_errhandler(args.comm, MPI_ERRORS_RETURN);
+
+    int code = shim_stock(&args);
+    pmpi.Comm_free(&args.comm);
+    return code != MPI_SUCCESS;
+}
+
+bool shim_alias_is_refused(enum core_coll coll, MPI_Count count)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static _Atomic enum { UNKNOWN, ACCEPTED, REFUSED } answers[CORE_COLL_COUNT];
+
+    (void)count;
+    if (answers[coll] == UNKNOWN) {
+        pthread_mutex_lock(&lock);
+        answers[coll] = try_call(coll) ? REFUSED : ACCEPTED;
+        pthread_mutex_unlock(&lock);
+    }
+    return answers[coll] == REFUSED;
+}
+#endif

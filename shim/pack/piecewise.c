@@ -1,0 +1,139 @@
+/*
+ * A side of the call that is one run of bytes, wherever it starts, goes to any engine as it is. The
+ * shm engine takes other sides a chunk at a time: each is packed while the peers unpack the last,
+ * and never leaves the cache.
+ */
+#include "shim/pack/piecewise.h"
+
+#include "shim/describe/span.h"
+#include "shim/device/device.h"
+#include "shm/shm.h"
+
+/* One of the call's buffers. */
+struct side {
+    uintptr_t address;
+    struct shim_layout layout;
+    MPI_Count count; /* of a block */
+    int blocks;
+    const struct shim_args *uneven; /* for Allgatherv's result, whose blocks it lists */
+};
+
+struct mover {
+    struct shm_mover base;
+    struct side input, output;
+};
+
+static struct shim_stretch block_of(const struct side *side, int block)
+{
+    if (side->uneven)
+        return shim_block_of(side->uneven, block);
+    return (struct shim_stretch){side->blocks > 1 ? block * side->count : 0, side->count};
+}
+
+static struct shim_pattern block_pattern(const struct side *side, int block)
+{
+    struct shim_stretch stretch = block_of(side, block);
+    struct shim_pattern pattern = shim_layout_pattern(side->layout, stretch.count);
+
+    pattern.offset += stretch.first * side->layout.decoded->extent;
+    return pattern;
+}
+
+static void take(const struct shm_mover *base, int block, size_t at, void *out, size_t bytes)
+{
+    const struct side *side = &((const struct mover *)base)->input;
+    struct shim_pattern pattern = block_pattern(side, block);
+
+    shim_pattern_pack(&pattern, side->address, at, out, bytes);
+}
+
+static void put(const struct shm_mover *base, int block, size_t at, const void *in, size_t bytes)
+{
+    const struct side *side = &((const struct mover *)base)->output;
+    struct shim_pattern pattern = block_pattern(side, block);
+
+    shim_pattern_unpack(&pattern, side->address, at, in, bytes);
+}
+
+/* From the first byte of data to past the last. */
+struct range {
+    uintptr_t start, end;
+};
+
+static struct range range_of(const struct side *side)
+{
+    const struct shim_decoded *decoded = side->layout.decoded;
+    MPI_Aint extent = decoded ? decoded->extent : (MPI_Aint)side->layout.element_bytes;
+    uintptr_t lower = side->address + (uintptr_t)(decoded ? decoded->true_lower : 0);
+    size_t true_extent = (size_t)(decoded ? decoded->true_extent : extent);
+    struct shim_span span = SHIM_SPAN_EMPTY;
+
+    for (int block = 0; block < side->blocks; block++)
+        shim_span_cover(&span, block_of(side, block), extent);
+    if (span.low > span.high)
+        return (struct range){0};
+    return (struct range){lower + (uintptr_t)span.low, lower + (uintptr_t)span.high + true_extent};
+}
+
+static bool may_overlap(const struct side *a, const struct side *b)
+{
+    struct range first = range_of(a), second = range_of(b);
+
+    return first.start < second.end && second.start < first.end;
+}
+
+static bool is_known(const struct side *side)
+{
+    return side->layout.dense || side->layout.decoded;
+}
+
+/* The side's bytes if an engine can use them as they are, or else NULL. */
+static char *run_of(const struct side *side)
+{
+    if (side->layout.dense)
+        return (char *)side->address;
+
+    struct shim_pattern whole = shim_layout_pattern(side->layout, side->count * side->blocks);
+    return side->uneven || !shim_pattern_is_run(&whole)
+               ? NULL
+               : (char *)(side->address + (uintptr_t)whole.offset);
+}
+
+bool shim_run_piecewise(struct shim_comm *comm, const struct shim_args *args,
+                        const struct shim_call *described, int *out_status)
+{
+    struct group *group = &comm->group;
+    struct core_call call = described->call;
+    struct mover mover = {.base.is_in_place = !shim_args_send(args)};
+
+    mover.input = mover.output = (struct side){(uintptr_t)args->recv, described->recv, args->count,
+                                               call.coll == CORE_BCAST ? 1 : group->size,
+                                               call.coll == CORE_ALLGATHERV ? args : NULL};
+    if (!mover.base.is_in_place)
+        mover.input = (struct side){(uintptr_t)args->send, described->send, args->send_count,
+                                    call.coll == CORE_ALLTOALL ? group->size : 1, NULL};
+    if (!is_known(&mover.input) || !is_known(&mover.output) ||
+        (!mover.base.is_in_place && may_overlap(&mover.input, &mover.output)))
+        return false;
+
+    call.send = run_of(&mover.input);
+    call.recv = run_of(&mover.output);
+    if (call.send && mover.base.is_in_place && call.coll != CORE_ALLTOALL)
+        call.send = (char *)call.recv + core_call_block(&call, group->rank).offset_bytes;
+
+    bool is_dense = call.send && call.recv;
+    if (shim_device_is_in_use() ||
+        (!is_dense && (group->guarded || !shm_engine_is_sound(group->engine))))
+        return false;
+    if (shim_world.has_gpu &&
+        (*out_status = group_device_decline(group, &described->call, true)) != CORE_OK)
+        return true;
+    if (is_dense) {
+        *out_status = group_run(group, &call);
+        return true;
+    }
+    mover.base.take = call.send ? NULL : take;
+    mover.base.put = call.recv ? NULL : put;
+    *out_status = shm_engine_run_moved(group->engine, &call, &mover.base);
+    return true;
+}

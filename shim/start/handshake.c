@@ -1,0 +1,166 @@
+/*
+ * The handshake in MPI_Init: one non-blocking Allreduce with MPI_BAND. Each fact travels beside its
+ * complement, so all ranks brought the same value if the two results together have every bit set.
+ * The message has a fixed length, so that ranks of different releases can tell each other so.
+ */
+#include "core/clock.h"
+#include "core/wait.h"
+#include "shim/start/aside.h"
+#include "shim/watch/report_file.h"
+#include "shim/world.h"
+
+#include <stdlib.h>
+
+enum {
+    RELEASE,
+    SETTINGS_VALID,
+    RANK_0_VALID,
+    REPORTING,
+    ROUTES,
+    ASIDE,
+    TOOLS,
+    SEES_BIRTHS,
+    FIRST_SETTING,
+    FACT_COUNT = 128
+};
+
+enum { SKIPPED_COLLECTIVES = 4 };
+
+struct fact {
+    uint64_t value, complement;
+};
+
+struct deadline {
+    struct core_watch watch;
+    uint64_t start_ns;
+};
+
+static struct fact fact_of(uint64_t value)
+{
+    return (struct fact){value, ~value};
+}
+
+static bool is_agreed(struct fact fact)
+{
+    return fact.value == ~fact.complement;
+}
+
+static int check_deadline(struct core_watch *watch, const struct core_wait *wait,
+                          uint64_t waited_ns)
+{
+    double limit_s = core_settings.handshake_timeout_s;
+    uint64_t elapsed_ns = core_clock_ns() - ((struct deadline *)watch)->start_ns;
+
+    (void)wait, (void)waited_ns;
+    if (limit_s == 0 || (double)elapsed_ns < limit_s * CORE_NS_PER_S)
+        return CORE_OK;
+    return core_fail(CORE_ERR_TIMEOUT,
+                     "some ranks did not answer in MPI_Init within %g s, so they seem to run "
+                     "without pgshim; put libpgshim.so at the same path on every host and in "
+                     "LD_PRELOAD of every program of the job, or raise PGSHIM_HANDSHAKE_TIMEOUT",
+                     limit_s);
+}
+
+/*
+ * MPIs match non-blocking collectives by their order on the communicator, and Open MPI builds
+ * MPI_Comm_dup on them. As the first, the handshake would trade messages with a rank that has no
+ * shim, and crash it or give it our data. So it follows a few that send nothing.
+ */
+static int skip_first_collectives(void)
+{
+    int *zeros = calloc((size_t)shim_world.size, sizeof *zeros), status = CORE_OK;
+    char send, recv;
+
+    if (!zeros)
+        return core_fail(CORE_ERR_MEMORY, "out of memory in MPI_Init");
+    for (int i = 0; i < SKIPPED_COLLECTIVES && status == CORE_OK; i++) {
+        MPI_Request request;
+
+        status = mpi_complete(pmpi.Ialltoallv(&send, zeros, zeros, pmpi.byte, &recv, zeros, zeros,
+                                              pmpi.byte, pmpi.comm_world, &request),
+                              &request, "begin pgshim's handshake");
+    }
+    free(zeros);
+    return status;
+}
+
+static int exchange(struct fact *facts)
+{
+    struct deadline deadline = {{.check = check_deadline}, core_clock_ns()};
+    MPI_Request request;
+
+    core_watch_push(&deadline.watch);
+    int status = skip_first_collectives();
+    if (status == CORE_OK)
+        status = mpi_complete(pmpi.Iallreduce(MPI_IN_PLACE, facts, 2 * FACT_COUNT, MPI_UINT64_T,
+                                              MPI_BAND, pmpi.comm_world, &request),
+                              &request, "complete pgshim's handshake");
+    core_watch_pop(&deadline.watch);
+    return status;
+}
+
+static int differs(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return core_fail(CORE_ERR_SETTING,
+                     "%s differs between ranks (here it is %s); give every rank the same value",
+                     variable, value && *value ? value : "unset");
+}
+
+static int judge(const struct fact *facts)
+{
+    if (!is_agreed(facts[RELEASE]))
+        return core_fail(CORE_ERR_SETTING, "ranks run different releases of pgshim, or some none; "
+                                           "preload the same libpgshim.so everywhere");
+    if (!facts[SETTINGS_VALID].value)
+        return core_fail(CORE_ERR_SETTING, "another rank has a setting that is not valid");
+    if (!is_agreed(facts[REPORTING]))
+        return differs("PGSHIM_REPORT");
+    if (!is_agreed(facts[ROUTES]))
+        return core_fail(CORE_ERR_SETTING,
+                         "ranks have different route tables (here PGSHIM_ROUTES is %s); give "
+                         "every rank the same file, at a path that all hosts see",
+                         *core_settings.routes ? core_settings.routes : "unset");
+    for (size_t i = 0; i < core_setting_count; i++)
+        if (!is_agreed(facts[FIRST_SETTING + i]))
+            return differs(core_setting_table[i].variable);
+    return CORE_OK;
+}
+
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births)
+{
+    bool valid = settings_status == CORE_OK, first = shim_world.rank == 0;
+    uint64_t aside = shim_aside_reasons();
+
+#ifndef OPEN_MPI
+    /* MPICH's ch4 then aborts in any MPI_Test. It wants that switch equal on all ranks. */
+    if (valid && aside >> CORE_STOCK_FAULT_TOLERANCE & 1)
+        return aside;
+#endif
+    struct fact facts[FACT_COUNT] = {
+        [RELEASE] = fact_of(core_hash(0, PACKAGE_STRING, sizeof PACKAGE_STRING)),
+        [SETTINGS_VALID] = fact_of(valid),
+        [RANK_0_VALID] = fact_of(valid || !first),
+        [ROUTES] = fact_of(group_routes_digest(group_routes_table())),
+        [REPORTING] = fact_of(shim_report_kind() != SHIM_REPORT_OFF),
+        [ASIDE] = fact_of(aside),
+        [TOOLS] = fact_of(tools_digest),
+        [SEES_BIRTHS] = fact_of(*sees_births),
+    };
+
+    for (size_t i = 0; i < core_setting_count; i++) {
+        const struct core_setting *setting = &core_setting_table[i];
+
+        facts[FIRST_SETTING + i] = fact_of(setting->shared ? core_setting_digest(setting) : 0);
+    }
+    if (exchange(facts) != CORE_OK)
+        shim_world_stop(true);
+    if (!valid)
+        shim_world_stop(first || facts[RANK_0_VALID].value);
+    if (judge(facts) != CORE_OK)
+        shim_world_stop(!is_agreed(facts[RELEASE]) || (first && facts[SETTINGS_VALID].value));
+    *sees_births = facts[SEES_BIRTHS].value;
+    return ~facts[ASIDE].complement | (uint64_t)!is_agreed(facts[TOOLS])
+                                          << CORE_STOCK_PRELOAD_ORDER;
+}

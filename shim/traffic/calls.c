@@ -1,0 +1,242 @@
+/* The names that feed shim/traffic/traffic.h. Each goes on to its next definition. */
+#include "mpi/objects.h"
+#include "shim/names/life.h"
+#include "shim/names/name.h"
+#include "shim/traffic/traffic.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { OMPI_PROC_NULL = -2, MPICH_PROC_NULL = -1, OMPI_FORTRAN_NO_PROC = 1, FEW_REQUESTS = 256 };
+
+CORE_INLINE bool is_counting(void)
+{
+    return shim_traffic.abi != MPI_LIBRARY_NONE;
+}
+
+CORE_INLINE bool is_ompi(void)
+{
+    return shim_traffic.abi == MPI_LIBRARY_OMPI;
+}
+
+/* Fortran passes integers by address, and its handles are integers on every MPI. */
+CORE_INLINE int int_of(bool is_fortran, uintptr_t word)
+{
+    return is_fortran ? *(const int *)word : (int)word;
+}
+
+/* A null pointer is for MPI to refuse. */
+CORE_INLINE struct shim_requests requests_at(bool is_fortran, uintptr_t array, int count)
+{
+    return (struct shim_requests){(const void *)array, array ? count : 0, !is_fortran && is_ompi()};
+}
+
+CORE_INLINE shim_request request_at(bool is_fortran, uintptr_t address)
+{
+    return address ? shim_request_at(requests_at(is_fortran, address, 1), 0) : 0;
+}
+
+CORE_INLINE enum shim_role role_with(enum shim_role role, int peer)
+{
+    return peer == (is_ompi() ? OMPI_PROC_NULL : MPICH_PROC_NULL) ? SHIM_ROLE_NONE : role;
+}
+
+/* A probe of MPI_PROC_NULL gives a message too. Its handle is as wide as a request's. */
+CORE_INLINE enum shim_role role_of_message(bool is_fortran, uintptr_t address)
+{
+    uintptr_t no_proc =
+        is_fortran && is_ompi() ? OMPI_FORTRAN_NO_PROC : shim_traffic.no_proc_message;
+
+    return request_at(is_fortran, address) == no_proc ? SHIM_ROLE_NONE : SHIM_ROLE_RECEIVE;
+}
+
+CORE_INLINE void expose(void)
+{
+    if (!SHIM_TRAFFIC(is_exposed))
+        shim_traffic.is_exposed = true;
+}
+
+CORE_INLINE void catch_up(void)
+{
+    if (CORE_UNLIKELY(SHIM_TRAFFIC(polls)))
+        shim_traffic_catch_up();
+}
+
+/* How a call says which of its requests have completed. */
+enum answer { BY_FLAG, BY_INDEX, BY_INDICES };
+
+struct completion {
+    enum answer answer;
+    bool is_fortran;
+    struct shim_requests requests;
+    const int *result, *indices; /* the flag, the index or the number of indices */
+};
+
+static void take_answer(const struct completion *call, struct shim_requests requests)
+{
+    if (call->answer == BY_FLAG) {
+        if (*call->result)
+            shim_traffic_complete(requests);
+        return;
+    }
+
+    const int *indices = call->answer == BY_INDEX ? call->result : call->indices;
+    int index_count = call->answer == BY_INDEX ? 1 : *call->result;
+
+    for (int i = 0; indices && i < index_count && i < requests.count; i++) {
+        unsigned index = (unsigned)indices[i] - call->is_fortran;
+
+        if (index < (unsigned)requests.count)
+            shim_traffic_complete((struct shim_requests){
+                &(shim_request){shim_request_at(requests, (int)index)}, 1, true});
+    }
+}
+
+/* MPI overwrites the handles of the requests that complete, so we look at a copy. Such a call has
+ * at most six arguments, and registers that it does not use may hold anything. */
+static int run_completion(const struct completion *call, shim_function *next,
+                          const uintptr_t words[static 6])
+{
+    struct shim_requests requests = call->requests;
+    size_t bytes = (size_t)requests.count * (requests.is_wide ? sizeof(void *) : sizeof(int));
+    uintptr_t few[FEW_REQUESTS], *copy = NULL;
+
+    if (SHIM_TRAFFIC(open) > 0 && requests.count > 0 && call->result)
+        copy = bytes <= sizeof few ? few : malloc(bytes);
+    if (copy)
+        requests.handles = memcpy(copy, requests.handles, bytes);
+
+    int code = ((int (*)(SHIM_WORDS_6(uintptr_t)))next)(words[0], words[1], words[2], words[3],
+                                                        words[4], words[5]);
+    if (copy)
+        take_answer(call, requests);
+    if (copy != few)
+        free(copy);
+    return code;
+}
+
+/* The statements of each kind of call. It has `n` arguments here, and `last` is C's last. */
+#define WORD(index) words[index]
+#define INT(index) int_of(is_fortran, WORD(index))
+#define REQUEST(index) request_at(is_fortran, WORD(index))
+#define ONE_REQUEST requests_at(is_fortran, WORD(0), 1)
+#define REQUESTS requests_at(is_fortran, WORD(1), INT(0))
+#define TO_PEER role_with(SHIM_ROLE_SEND, INT(3))
+#define FROM_PEER(index) role_with(SHIM_ROLE_RECEIVE, INT(index))
+/* clang-format off */
+#define BEFORE(n, ...) __VA_ARGS__; return SHIM_JUMP(next, n)
+#define AFTER(n, ...) int code = SHIM_JUMP(next, n); __VA_ARGS__; return code
+#define COMPLETION(answer, requests, result)                                                     \
+    return run_completion(&(struct completion){answer, is_fortran, requests,                     \
+                                               (const int *)WORD(result), (const int *)WORD(3)}, \
+                          next, words)
+
+#define SEND(n, last) BEFORE(n, shim_traffic_begin(TO_PEER, 0))
+#define ISEND(n, last) AFTER(n, shim_traffic_begin(TO_PEER, REQUEST(last)))
+#define SEND_INIT(n, last) AFTER(n, shim_traffic_prepare(TO_PEER, REQUEST(last)))
+#define BSEND(n, last) expose(); SEND(n, last)
+#define IBSEND(n, last) expose(); ISEND(n, last)
+#define BSEND_INIT(n, last) expose(); SEND_INIT(n, last)
+#define RECV(n, last) BEFORE(n, shim_traffic_begin(FROM_PEER(3), 0))
+#define IRECV(n, last) AFTER(n, shim_traffic_begin(FROM_PEER(3), REQUEST(last)))
+#define RECV_INIT(n, last) AFTER(n, shim_traffic_prepare(FROM_PEER(3), REQUEST(last)))
+#define MRECV(n, last) BEFORE(n, shim_traffic_begin(role_of_message(is_fortran, WORD(3)), 0))
+#define IMRECV(n, last) \
+    enum shim_role role = role_of_message(is_fortran, WORD(3)); \
+    AFTER(n, shim_traffic_begin(role, REQUEST(last)))
+#define BOTH(source, request) \
+    shim_traffic_begin(TO_PEER, 0); shim_traffic_begin(FROM_PEER(source), request)
+#define SENDRECV(n, last) BEFORE(n, BOTH(8, 0))
+#define REPLACE(n, last) BEFORE(n, BOTH(5, 0))
+#define ISENDRECV(n, last) AFTER(n, BOTH(8, REQUEST(last)))
+#define IREPLACE(n, last) AFTER(n, BOTH(5, REQUEST(last)))
+#define WINDOW(n, last) BEFORE(n, expose())
+#define ONE_SIDED(n, last) BEFORE(n, shim_traffic_begin(SHIM_ROLE_ONE_SIDED, 0))
+#define ICOLLECTIVE(n, last) AFTER(n, shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)))
+#define IDUP(n, last) \
+    static _Atomic int known; \
+    int code = shim_life_make(next, !is_fortran && shim_life_is_mpis_own(next, &known), words, \
+                              (last)-1, SHIM_BIRTH_LATE_COPY); \
+    shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)); \
+    return code
+#define START(n, last) AFTER(n, shim_traffic_restart(ONE_REQUEST))
+#define STARTALL(n, last) AFTER(n, shim_traffic_restart(REQUESTS))
+#define WAIT(n, last) BEFORE(n, shim_traffic_complete(ONE_REQUEST))
+#define WAITALL(n, last) BEFORE(n, shim_traffic_complete(REQUESTS))
+#define WAITANY(n, last) COMPLETION(BY_INDEX, REQUESTS, 2)
+#define WAITSOME(n, last) COMPLETION(BY_INDICES, REQUESTS, 2)
+#define TEST(n, last) catch_up(); COMPLETION(BY_FLAG, ONE_REQUEST, 1)
+#define TESTALL(n, last) catch_up(); COMPLETION(BY_FLAG, REQUESTS, 2)
+#define TESTANY(n, last) catch_up(); WAITANY(n, last)
+#define TESTSOME(n, last) catch_up(); WAITSOME(n, last)
+#define CANCEL(n, last) BEFORE(n, catch_up(); shim_traffic_cancel(REQUEST(0)))
+#define FREE(n, last) BEFORE(n, shim_traffic_free(REQUEST(0)))
+#define QUERY(n, last) BEFORE(n, catch_up())
+/* clang-format on */
+
+#define DEFINE(name, n, c_n, kind, fortran, counts)                                                \
+    SHIM_DEFINE_PASS(name, n, if (!(counts)) return SHIM_JUMP(next, n);                            \
+                     const bool is_fortran __attribute__((unused)) = fortran;                      \
+                     const uintptr_t words[(n) + 10] __attribute__((unused)) = {SHIM_WORDS_##n()}; \
+                     kind(n, (c_n)-1))
+
+/* Fortran has one argument more. The MPICH family's older bindings call the C names. */
+#define DEFINE_FORTRAN(name, NAME, n, c_n, kind)    \
+    DEFINE(name, n, c_n, kind, true, is_ompi())     \
+    DEFINE(name##_, n, c_n, kind, true, is_ompi())  \
+    DEFINE(name##__, n, c_n, kind, true, is_ompi()) \
+    DEFINE(NAME, n, c_n, kind, true, is_ompi())     \
+    DEFINE(name##_f08_, n, c_n, kind, true, is_counting())
+#define EXPAND_FORTRAN(...) DEFINE_FORTRAN(__VA_ARGS__)
+#define ABOVE_1 2
+#define ABOVE_2 3
+#define ABOVE_3 4
+#define ABOVE_4 5
+#define ABOVE_5 6
+#define ABOVE_6 7
+#define ABOVE_7 8
+#define ABOVE_8 9
+#define ABOVE_9 10
+#define ABOVE_10 11
+#define ABOVE_12 13
+#define ABOVE_13 14
+
+#define PLAIN(c_name, name, NAME, n, kind)           \
+    DEFINE(c_name, n, n, kind, false, is_counting()) \
+    EXPAND_FORTRAN(name, NAME, ABOVE_##n, n, kind)
+#define LARGE(c_name, name, NAME, n, kind) \
+    PLAIN(c_name, name, NAME, n, kind) DEFINE(c_name##_c, n, n, kind, false, is_counting())
+#include "shim/traffic/calls.def"
+#undef PLAIN
+#undef LARGE
+
+const struct shim_stand_in shim_traffic_stand_ins[] = {
+#define PLAIN(c_name, name, NAME, n, kind) \
+    SHIM_STAND_IN(c_name) SHIM_STAND_IN(name) SHIM_STAND_IN(NAME)
+#define LARGE(c_name, name, NAME, n, kind) \
+    PLAIN(c_name, name, NAME, n, kind) SHIM_STAND_IN(c_name##_c)
+#include "shim/traffic/calls.def"
+#undef PLAIN
+#undef LARGE
+    {0}};
+
+static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
+{
+#define PLAIN(c_name, name, NAME, n, kind) #c_name, #name "_", #name "_f08_",
+#define LARGE PLAIN
+    static const char names[][sizeof "mpi_ireduce_scatter_block_f08_"] = {
+#include "shim/traffic/calls.def"
+    };
+    bool *is_hidden = out_is_hidden;
+
+    for (size_t i = 0; !*is_hidden && i < CORE_LENGTH(names); i++)
+        *is_hidden = mpi_objects_symbol_before_us(objects, names[i]);
+}
+
+bool shim_traffic_is_hidden(void)
+{
+    bool is_hidden = false;
+
+    mpi_objects_visit(find_hidden, &is_hidden);
+    return is_hidden;
+}

@@ -1,0 +1,253 @@
+#include "shim/traffic/drain.h"
+
+#include "core/log.h"
+#include "core/wait.h"
+#include "shim/datatype/types.h"
+#include "shim/world.h"
+
+/* MPI does not say whether a poll found work, and MPICH takes one message in each. */
+enum {
+    FEW_MOVES = 4,     /* so many messages fit any MPI's queue, and none stays with its sender */
+    QUEUED_MOVES = 16, /* so many fit the MPICH family's */
+    MANY_MOVES = 1024, /* beside so many, a call of stock MPI costs nothing */
+    CHEAP_POLLS = 32,  /* more cost more than such a call */
+    ROOT_POLLS = 256,  /* the most for a Reduce, unless one rank has made more moves */
+    SPARE_POLLS = 2,
+    LOCAL_DRAINS = 16, /* between two joint ones, which alone can learn the usual balance */
+};
+
+enum { UNSETTLED = SHIM_NEWS_UNEVEN | SHIM_NEWS_UNUSUAL };
+
+/* That of MPICH 5 or Intel MPI has shared memory of its own, beside the queues. */
+#ifdef OPEN_MPI
+enum { ALLREDUCE_MAY_OVERTAKE = false };
+#else
+enum { ALLREDUCE_MAY_OVERTAKE = true };
+#endif
+
+#define ACTION "follow the program's messages"
+
+static bool is_hidden;
+static atomic_bool was_chased;
+static MPI_Datatype int64_type;
+
+static unsigned news_of_moves(unsigned moves)
+{
+    unsigned news = moves > 0;
+
+    for (unsigned bound = FEW_MOVES; moves > bound && bound < MANY_MOVES; bound *= 4)
+        news = news << 1 | 1;
+    return news;
+}
+
+/* The most that any rank has made, rounded up. */
+static unsigned moves_in(unsigned news)
+{
+    unsigned moves = 0;
+
+    for (news &= SHIM_NEWS_MOVES; news; news >>= 1)
+        moves = moves ? 4 * moves : FEW_MOVES;
+    return moves;
+}
+
+/*
+ * A Reduce's ranks never hear each other's news, so they can do nothing jointly. A rank whose sends
+ * may be waiting for room sends an empty message behind them to the root, as stock MPI would, and
+ * the root throws it away.
+ */
+static int chase_sends(const struct shim_comm *comm, int root)
+{
+    MPI_Request request;
+    int world_root = root;
+
+    if (comm->coord.comm != pmpi.comm_world)
+        shim_comm_world_ranks(comm, 1, &root, &world_root);
+    return mpi_complete(
+        pmpi.Isend(NULL, 0, pmpi.byte, world_root, SHIM_TAG_CHASER, shim_world.comm, &request),
+        &request, "send to the root");
+}
+
+static void discard_chasers(void)
+{
+    MPI_Message message;
+    int found = 0;
+
+    atomic_store_explicit(&was_chased, true, memory_order_relaxed);
+    while (pmpi.Improbe(MPI_ANY_SOURCE, SHIM_TAG_CHASER, shim_world.comm, &found, &message,
+                        MPI_STATUS_IGNORE) == MPI_SUCCESS &&
+           found)
+        pmpi.Mrecv(NULL, 0, pmpi.byte, &message, MPI_STATUS_IGNORE);
+}
+
+/* There stock MPI carries the data, and so no news. */
+static bool is_stock_inside(const struct shim_comm *comm, enum core_coll coll)
+{
+    return comm->group.routes[coll] == CORE_ROUTE_MPI_ORDERED;
+}
+
+/* Each move is told once. */
+static unsigned take_news(struct shim_news *state, enum core_coll coll)
+{
+    struct shim_mark now = {SHIM_TRAFFIC(moves), SHIM_TRAFFIC(one_sided)};
+    struct shim_mark *told = coll == CORE_BCAST    ? &state->told_as_root
+                             : coll == CORE_REDUCE ? &state->told_root
+                                                   : &state->told_all;
+    unsigned balance = SHIM_TRAFFIC(balance);
+    unsigned news = news_of_moves(
+        (unsigned)core_min(now.moves - told->moves, now.moves - state->told_all.moves));
+
+    if (now.one_sided != told->one_sided && now.one_sided != state->told_all.one_sided)
+        news |= UNSETTLED;
+    *told = now;
+    return news | (balance != 0 ? SHIM_NEWS_UNEVEN : 0U) |
+           (balance != state->usual_balance ? SHIM_NEWS_UNUSUAL : 0U);
+}
+
+unsigned shim_drain_tell(struct shim_comm *comm, enum core_coll coll, int root)
+{
+    if (is_stock_inside(comm, coll) || (coll == CORE_BCAST && root != comm->group.rank))
+        return 0;
+
+    unsigned news =
+        is_hidden ? news_of_moves(QUEUED_MOVES + 1) | UNSETTLED : take_news(&comm->news, coll);
+
+    if (coll == CORE_REDUCE && root != comm->group.rank && moves_in(news) > FEW_MOVES &&
+        news & SHIM_NEWS_UNEVEN && chase_sends(comm, root) != CORE_OK)
+        shim_world_stop(true);
+    return news;
+}
+
+static void owe_polls(unsigned polls)
+{
+    atomic_store_explicit(&shim_traffic.polls,
+                          (unsigned)core_min(SHIM_TRAFFIC(polls) + polls + SPARE_POLLS, MANY_MOVES),
+                          memory_order_relaxed);
+}
+
+static int sum_balances(MPI_Comm handle, enum core_coll coll, unsigned moves,
+                        const int64_t *balance, int64_t *out_sum)
+{
+    bool is_like_stock = coll == CORE_ALLREDUCE || coll == CORE_BARRIER;
+    MPI_Op sum = shim_ops[CORE_SUM];
+    MPI_Request request;
+
+    /* This form is slower, but always goes through the queues. */
+    if (ALLREDUCE_MAY_OVERTAKE && (!is_like_stock || moves > QUEUED_MOVES))
+        return mpi_complete(pmpi.Iallreduce(balance, out_sum, 1, int64_type, sum, handle, &request),
+                            &request, ACTION);
+
+    int code = pmpi.Allreduce(balance, out_sum, 1, int64_type, sum, handle);
+    if (ALLREDUCE_MAY_OVERTAKE)
+        owe_polls(moves);
+    if (moves <= FEW_MOVES)
+        shim_traffic_catch_up();
+    return mpi_status(code, ACTION);
+}
+
+/* Stock's smallest call of the same shape. Where all ranks get its result, it sums their balances:
+ * a program whose ranks send and receive unequally tends to do so in every step. */
+static int drain_jointly(struct shim_comm *comm, enum core_coll coll, int root, unsigned moves)
+{
+    MPI_Comm handle = comm->coord.comm;
+    int64_t balance = (int)SHIM_TRAFFIC(balance), sum = 1;
+    int status;
+
+    if (coll == CORE_BCAST)
+        return mpi_status(pmpi.Bcast(&sum, 1, pmpi.byte, root, handle), ACTION);
+    if (coll == CORE_REDUCE) {
+        status = mpi_status(
+            pmpi.Reduce(&balance, &sum, 1, int64_type, shim_ops[CORE_SUM], root, handle), ACTION);
+        if (root == comm->group.rank)
+            discard_chasers();
+    } else if ((status = sum_balances(handle, coll, moves, &balance, &sum)) == CORE_OK &&
+               sum == 0) {
+        comm->news.usual_balance = (unsigned)balance;
+        shim_traffic_settle(comm->news.usual_balance);
+    }
+    return status;
+}
+
+int shim_drain_jointly(struct shim_comm *comm, enum core_coll coll, int root)
+{
+    return comm->group.size > 1 ? drain_jointly(comm, coll, root, MANY_MOVES) : CORE_OK;
+}
+
+/* Some messages are under way. */
+static int drain(struct shim_comm *comm, enum core_coll coll, int root, unsigned moves)
+{
+    unsigned polls = coll == CORE_BCAST ? moves : moves * (unsigned)(comm->group.size - 1);
+    bool polls_suffice =
+        comm->group.routes[coll] == CORE_ROUTE_SHM && moves <= FEW_MOVES && polls <= CHEAP_POLLS;
+
+    if (coll != CORE_REDUCE &&
+        (!polls_suffice || (coll != CORE_BCAST && comm->news.local_drains++ % LOCAL_DRAINS == 0)))
+        return drain_jointly(comm, coll, root, moves);
+    if (coll == CORE_REDUCE)
+        polls =
+            root == comm->group.rank ? (unsigned)core_min(polls, core_max(moves, ROOT_POLLS)) : 0;
+    owe_polls(polls);
+    shim_traffic_catch_up();
+    if (coll == CORE_REDUCE && root == comm->group.rank && moves > FEW_MOVES)
+        discard_chasers();
+    return CORE_OK;
+}
+
+int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
+{
+    unsigned news = comm->group.ledger->news;
+    bool is_settled = !(news & SHIM_NEWS_UNEVEN);
+    /* Else an even balance may hide a message: its sender has had one from a rank not heard. */
+    bool has_heard_all = comm->group.size == shim_world.size && coll != CORE_BCAST;
+    unsigned moves = moves_in(news);
+
+    comm->group.ledger->news &= ~(unsigned)SHIM_NEWS_ALL;
+    if (is_stock_inside(comm, coll))
+        return CORE_OK;
+    if (!core_coll_has_root(coll) && !is_settled && !(news & SHIM_NEWS_UNUSUAL)) {
+        shim_traffic_settle(comm->news.usual_balance);
+        is_settled = true;
+    }
+    if (moves > 0 &&
+        (!is_settled || (!has_heard_all && moves == MANY_MOVES && coll != CORE_REDUCE)))
+        return drain(comm, coll, root, moves);
+
+    /* What may still come is a receiver's answer to an open send, or a hidden message. The next
+     * query will do, but for a message that has a place to land. */
+    if (moves > 0 && (!has_heard_all || shim_traffic_is_pending()))
+        owe_polls(moves);
+    else if (!is_settled && coll == CORE_REDUCE)
+        owe_polls(FEW_MOVES); /* another root may have heard of it */
+    if (SHIM_TRAFFIC(polls) > 0 &&
+        (SHIM_TRAFFIC(is_exposed) || (!has_heard_all && SHIM_TRAFFIC(open) > 0)))
+        shim_traffic_catch_up();
+    else if (shim_traffic_is_pending())
+        core_wait_progress();
+    return CORE_OK;
+}
+
+void shim_drain_start(void)
+{
+    int thread_level;
+
+    pmpi.Query_thread(&thread_level);
+    shim_traffic.is_serial = thread_level != MPI_THREAD_MULTIPLE;
+    shim_traffic.no_proc_message = (uintptr_t)MPI_MESSAGE_NO_PROC;
+    shim_traffic.abi = mpi_library_find().abi;
+    int64_type = MPI_INT64_T;
+    is_hidden = shim_traffic_is_hidden();
+    if (is_hidden) {
+        core_log(CORE_LOG_INFO, "another library takes MPI's point-to-point calls first, so every "
+                                "collective also calls stock MPI; preload pgshim first");
+        shim_traffic.is_exposed = true;
+        /* No mark reaches it, so there is always news. */
+        shim_traffic_begin(SHIM_ROLE_ONE_SIDED, 0);
+    }
+}
+
+void shim_drain_finish(void)
+{
+    if (!was_chased)
+        return;
+    shim_traffic_catch_up();
+    discard_chasers();
+}

@@ -1,0 +1,212 @@
+/* Numbers are printed as integers: the program may have chosen a locale with a decimal comma. */
+#include "shim/watch/report_file.h"
+
+#include "core/clock.h"
+#include "core/parse.h"
+#include "core/settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SECONDS "%" PRIu64 ".%09" PRIu64
+#define SECONDS_OF(ns) (ns) / CORE_NS_PER_S, (ns) % CORE_NS_PER_S
+
+static char path[PATH_MAX], draft[PATH_MAX + 32];
+
+enum shim_report_kind shim_report_kind(void)
+{
+    bool on = *core_settings.report;
+
+    if (on && !core_parse_bool(core_settings.report, &on))
+        return SHIM_REPORT_JSON;
+    return on ? SHIM_REPORT_TABLE : SHIM_REPORT_OFF;
+}
+
+/* The scheduler's job and step. The launcher's process id stands in for what is missing. */
+static void print_job(FILE *out)
+{
+    static const char *const variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"};
+    const char *job = NULL, *step = getenv("SLURM_STEP_ID");
+
+    for (size_t i = 0; !job && i < CORE_LENGTH(variables); i++)
+        job = getenv(variables[i]);
+    if (job)
+        fprintf(out, "%s.", job);
+    if (job && step)
+        fputs(step, out);
+    else
+        fprintf(out, "%d", getppid());
+}
+
+static int expand_path(void)
+{
+    const char *pattern = core_settings.report;
+    char directory[PATH_MAX];
+    FILE *out = fmemopen(path, sizeof path, "w");
+    int status = CORE_OK;
+
+    if (!out)
+        return core_fail(CORE_ERR_MEMORY, "out of memory");
+    if (*pattern != '/' && getcwd(directory, sizeof directory))
+        fprintf(out, "%s/", directory);
+    for (const char *at = pattern; *at; at++) {
+        if (at[0] != '%' || !at[1] || !strchr("jp%", at[1]))
+            fputc(*at, out);
+        else if (*++at == 'j')
+            print_job(out);
+        else if (*at == 'p')
+            fprintf(out, "%d", getpid());
+        else
+            fputc('%', out);
+    }
+    if (fflush(out) != 0 || ftell(out) >= (long)sizeof path - 1)
+        status = core_fail(CORE_ERR_SETTING, "PGSHIM_REPORT makes too long a file name");
+    fclose(out);
+    return status;
+}
+
+static int cannot_write(void)
+{
+    return core_fail(CORE_ERR_SYSTEM,
+                     "cannot write the report %s: %s; set PGSHIM_REPORT to 1, or to a file in a "
+                     "writable folder",
+                     path, strerror(errno));
+}
+
+/* /dev/stdout, a pipe and a link are written through; renaming would replace them. */
+static bool is_written_in_place(void)
+{
+    struct stat file;
+
+    return lstat(path, &file) == 0 && !S_ISREG(file.st_mode);
+}
+
+static FILE *open_draft(void)
+{
+    snprintf(draft, sizeof draft, "%s.%" PRIx64 ".tmp", path, core_clock_ns());
+    return fopen(draft, "wxe");
+}
+
+int shim_report_prepare(void)
+{
+    struct stat file;
+
+    if (shim_report_kind() != SHIM_REPORT_JSON)
+        return CORE_OK;
+
+    int status = expand_path();
+    if (status != CORE_OK)
+        return status;
+    if (stat(path, &file) == 0 && S_ISDIR(file.st_mode)) {
+        errno = EISDIR;
+        return cannot_write();
+    }
+    if (is_written_in_place())
+        return CORE_OK;
+
+    FILE *out = open_draft();
+    if (!out)
+        return cannot_write();
+    fclose(out);
+    unlink(draft);
+    return CORE_OK;
+}
+
+static void print_json_rows(FILE *out, enum core_coll coll, enum core_route route,
+                            const struct core_counter *rows, const char **separator)
+{
+    for (int size_class = 0; size_class < CORE_SIZE_CLASSES; size_class++) {
+        const struct core_counter *row = &rows[size_class];
+
+        if (row->calls == 0)
+            continue;
+        fprintf(out,
+                "%s\n  {\"collective\": \"%s\", \"engine\": \"%s\", \"calls\": %" PRIu64
+                ", \"bytes\": %" PRIu64,
+                *separator, core_coll_names[coll], core_routes[route].engine, (uint64_t)row->calls,
+                (uint64_t)row->bytes);
+        if (core_route_is_stock(route))
+            fprintf(out, ", \"reason\": \"%s\"", core_routes[route].reason);
+        fprintf(out, ", \"min_bytes\": %" PRIu64,
+                size_class == 0 ? 0 : core_size_class_end(size_class - 1) + 1);
+        if (size_class < CORE_SIZE_CLASSES - 1)
+            fprintf(out, ", \"max_bytes\": %" PRIu64, core_size_class_end(size_class));
+        fprintf(out, ", \"seconds\": " SECONDS, SECONDS_OF(row->time_ns));
+        if (!core_route_is_stock(route))
+            fprintf(out, ", \"wait_seconds\": " SECONDS, SECONDS_OF(row->wait_ns));
+        fputc('}', out);
+        *separator = ",";
+    }
+}
+
+static void print_json(FILE *out, const struct shim_report *report)
+{
+    const char *separator = "";
+
+    fprintf(out, "{\"format\": 1, \"ranks\": %d, \"hosts\": %d, \"mpi\": \"", report->ranks,
+            report->hosts);
+    for (const char *at = report->mpi; *at; at++)
+        fputc(*at < ' ' || *at > '~' || *at == '"' || *at == '\\' ? ' ' : *at, out);
+    if (report->unserved)
+        fprintf(out, "\", \"unserved\": \"%s", report->unserved);
+    fprintf(out, "\", \"wall_seconds\": " SECONDS ", \"calls\": [", SECONDS_OF(report->wall_ns));
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        for (enum core_route route = 0; route < CORE_ROUTE_COUNT; route++)
+            print_json_rows(out, coll, route, report->counters->rows[coll][route], &separator);
+    fputs("]}\n", out);
+}
+
+static void print_table(FILE *out, const struct shim_report *report)
+{
+    fprintf(out, "pgshim report, summed over %d rank%s\n%-21s %-12s %12s %16s %12s  %s\n",
+            report->ranks, report->ranks == 1 ? "" : "s", "collective", "engine", "calls", "bytes",
+            "time (us)", "reason");
+    if (report->unserved)
+        fprintf(out, "Every call went to stock MPI: %s.\n", report->unserved);
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+        for (enum core_route route = 0; route < CORE_ROUTE_COUNT; route++) {
+            const struct core_counter *rows = report->counters->rows[coll][route];
+            const char *reason = core_routes[route].reason;
+            uint64_t calls = 0, bytes = 0, time_ns = 0;
+
+            for (int size_class = 0; size_class < CORE_SIZE_CLASSES; size_class++) {
+                calls += rows[size_class].calls;
+                bytes += rows[size_class].bytes;
+                time_ns += rows[size_class].time_ns;
+            }
+            if (calls > 0)
+                fprintf(out, "%-21s %-12s %12" PRIu64 " %16" PRIu64 " %12" PRIu64 "%s%s\n",
+                        core_coll_names[coll], core_routes[route].engine, calls, bytes,
+                        time_ns / 1000, reason ? "  " : "", reason ? reason : "");
+        }
+    }
+}
+
+int shim_report_write(const struct shim_report *report)
+{
+    if (shim_report_kind() == SHIM_REPORT_TABLE) {
+        print_table(stderr, report);
+        return CORE_OK;
+    }
+
+    bool in_place = is_written_in_place();
+    FILE *out = in_place ? fopen(path, "we") : open_draft();
+    if (!out)
+        return cannot_write();
+    print_json(out, report);
+
+    bool failed = ferror(out);
+    if (fclose(out) == 0 && !failed && (in_place || rename(draft, path) == 0))
+        return CORE_OK;
+
+    int status = cannot_write();
+    if (!in_place)
+        unlink(draft);
+    return status;
+}
