@@ -17,12 +17,12 @@ mpi_link = $(call mpi_field,3,$(filter $*:%,$(MPI_LIST))) -I. $(AM_CPPFLAGS) $(C
 MPI_BENCHES = $(call mpi_programs,pgshim-bench)
 PGSHIM_BENCH_SRC = bench/pgshim_bench.c bench/comms.c bench/comms.h
 MPI_DEMOS = $(call mpi_programs,pgshim-demo)
-EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/traffic.c
+EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/instructions.c bench/traffic.c
 if HAVE_MPIRUN
 bin_SCRIPTS = $(MPI_BENCHES)
 noinst_SCRIPTS = $(MPI_DEMOS)
 CLEANFILES += $(MPI_BENCHES) $(MPI_DEMOS) $(addprefix pgshim-derived.,$(mpi_names)) \
-	$(addprefix pgshim-traffic.,$(mpi_names))
+	$(addprefix pgshim-traffic.,$(mpi_names)) $(addprefix pgshim-instructions.,$(mpi_names))
 endif
 
 $(addprefix pgshim-bench.,$(mpi_names)): pgshim-bench.%: $(PGSHIM_BENCH_SRC) libbench.la libengines.la
@@ -33,6 +33,8 @@ $(addprefix pgshim-derived.,$(mpi_names)): pgshim-derived.%: bench/derived.c lib
 	$(AM_V_CCLD)$(mpi_link) $< .libs/libbench.a -lm
 $(addprefix pgshim-traffic.,$(mpi_names)): pgshim-traffic.%: bench/traffic.c libbench.la
 	$(AM_V_CCLD)$(mpi_link) $< .libs/libbench.a -lm
+$(addprefix pgshim-instructions.,$(mpi_names)): pgshim-instructions.%: bench/instructions.c
+	$(AM_V_CCLD)$(mpi_link) $<
 pgshim-bench pgshim-demo: %: %.$(firstword $(mpi_names))
 	$(AM_V_GEN)cp $< $@
 dist_man_MANS += man/pgshim-bench.1

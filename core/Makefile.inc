@@ -1,8 +1,11 @@
 libengines_la_SOURCES += \
+	core/alone.c \
 	core/bcast.c core/bcast.h \
-	core/call.c core/call.h \
+	core/call.h \
 	core/claim.c core/claim.h \
 	core/clock.h \
+	core/coll.c core/coll.h \
+	core/collectives.def \
 	core/coord.c core/coord.h \
 	core/counters.c core/counters.h \
 	core/engine.h \

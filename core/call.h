@@ -1,26 +1,8 @@
 /* One collective call, described once. The struct travels down the floors unchanged. */
 #pragma once
 
+#include "core/coll.h"
 #include "core/reduce/reduce.h"
-
-enum core_coll {
-    CORE_ALLREDUCE,
-    CORE_BCAST,
-    CORE_BARRIER,
-    CORE_REDUCE_SCATTER,
-    CORE_REDUCE_SCATTER_BLOCK,
-    CORE_ALLGATHER,
-    CORE_REDUCE,
-    CORE_ALLGATHERV,
-    CORE_ALLTOALL,
-    CORE_COLL_COUNT
-};
-
-#define CORE_COLL_BIT(coll) (1U << (coll))
-#define CORE_COLL_ALL (CORE_COLL_BIT(CORE_COLL_COUNT) - 1)
-
-/* The MPI name in lower case, without "MPI_". Ends with NULL. */
-extern const char *const core_coll_names[CORE_COLL_COUNT + 1];
 
 /* Up to here, a Bcast's root and a Reduce's other ranks do not wait for their readers. */
 enum { CORE_EAGER_BYTES = 4096 };
@@ -29,6 +11,17 @@ enum { CORE_EAGER_BYTES = 4096 };
 struct core_block {
     ptrdiff_t offset_bytes;
     size_t bytes;
+};
+
+/*
+ * Stands in for the buffers of a rank whose data is scattered, a chunk at a time. Other ranks see
+ * no difference. `block` is the rank whose block holds the bytes, or 0 in a buffer of one block,
+ * and `at` counts from the block's start. Where a function is NULL, the call's own buffer serves.
+ */
+struct core_mover {
+    void (*take)(const struct core_mover *mover, int block, size_t at, void *out, size_t bytes);
+    void (*put)(const struct core_mover *mover, int block, size_t at, const void *in, size_t bytes);
+    bool is_in_place; /* otherwise, input and output do not overlap */
 };
 
 /*
@@ -58,6 +51,7 @@ struct core_call {
      * same offsets on all ranks. */
     const struct core_block *blocks;
     const struct core_reduction *reduction; /* NULL where data only moves */
+    const struct core_mover *mover; /* usually NULL; only for an offer that `packs_in_chunks` */
 };
 
 static inline struct core_block core_call_block(const struct core_call *call, int rank)
@@ -67,31 +61,12 @@ static inline struct core_block core_call_block(const struct core_call *call, in
     return (struct core_block){(ptrdiff_t)(call->block_bytes * (size_t)rank), call->block_bytes};
 }
 
-/* Runs the call for a group of one rank. */
-void core_call_run_alone(const struct core_call *call);
-
-static inline bool core_coll_has_root(enum core_coll coll)
+CORE_INLINE bool core_call_sends(const struct core_call *call, int rank)
 {
-    return coll == CORE_BCAST || coll == CORE_REDUCE;
+    return core_ranks_include(core_traits[call->coll].senders, rank == call->root);
 }
 
-static inline bool core_coll_scatters(enum core_coll coll)
+CORE_INLINE bool core_call_receives(const struct core_call *call, int rank)
 {
-    return coll == CORE_REDUCE_SCATTER || coll == CORE_REDUCE_SCATTER_BLOCK;
-}
-
-static inline bool core_coll_gathers(enum core_coll coll)
-{
-    return coll == CORE_ALLGATHER || coll == CORE_ALLGATHERV;
-}
-
-static inline bool core_coll_swaps_blocks(enum core_coll coll)
-{
-    return core_coll_gathers(coll) || coll == CORE_ALLTOALL;
-}
-
-static inline bool core_coll_reduces(enum core_coll coll)
-{
-    return coll == CORE_ALLREDUCE || coll == CORE_REDUCE || coll == CORE_REDUCE_SCATTER ||
-           coll == CORE_REDUCE_SCATTER_BLOCK;
+    return core_ranks_include(core_traits[call->coll].receivers, rank == call->root);
 }

@@ -13,7 +13,7 @@ struct core_claim_words core_claim_words(const struct core_claim *claim)
     /* It may have come from a peer that is out of step. */
     if (claim->coll >= CORE_COLL_COUNT)
         return (struct core_claim_words){"something else"};
-    if (claim->coll != CORE_BARRIER && !(claim->flags & CORE_CLAIM_FOREIGN))
+    if (core_coll_has_data(claim->coll) && !(claim->flags & CORE_CLAIM_FOREIGN))
         snprintf(bytes, sizeof bytes, " with %" PRIu64 " bytes", claim->bytes);
     if (claim->type < CORE_TYPE_COUNT)
         snprintf(type, sizeof type, " of %s", core_type_names[claim->type]);
@@ -27,8 +27,7 @@ struct core_claim_words core_claim_words(const struct core_claim *claim)
     if (claim->root >= 0)
         snprintf(root, sizeof root, ", root %d", claim->root);
 
-    const char *name = core_coll_names[claim->coll];
-    snprintf(words.text, sizeof words.text, "%s%c%s%s%s%s%s", prefix,
-             is_mpi ? name[0] - 'a' + 'A' : name[0], name + 1, bytes, type, op, root);
+    snprintf(words.text, sizeof words.text, "%s%s%s%s%s",
+             (is_mpi ? core_coll_mpi_names : core_coll_names)[claim->coll], bytes, type, op, root);
     return words;
 }

@@ -91,7 +91,8 @@ CORE_INLINE void core_ledger_enter(struct core_ledger *ledger, const struct core
     bool may_differ = core_coll_swaps_blocks(call->coll) && flags & CORE_CLAIM_MPI;
 
     memcpy(&word, &claim, sizeof word);
-    if (call->coll != CORE_BCAST && claim.bytes > 0)
+    if (core_coll_size_is_agreed(call->coll) && !core_coll_is_from_root(call->coll) &&
+        claim.bytes > 0)
         lengths = core_ledger_digest_lengths(call, size);
     ledger->lengths = may_differ ? (uint32_t)(lengths >> 32) : 0;
     ledger->digest = core_ledger_mix(ledger->digest, may_differ ? word : word + lengths);

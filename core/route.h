@@ -1,53 +1,73 @@
-/* Where a call went: to one of our engines, or to stock MPI for a reason. */
+/* Where a call goes: to one of our engines, or to stock MPI for a reason. */
 #pragma once
 
 #include "core/util.h"
 
-enum core_route {
-    CORE_ROUTE_SHM,
-    CORE_ROUTE_RDMA,
-    CORE_ROUTE_TCP,
-    CORE_ROUTE_SHM_RDMA,
-    CORE_ROUTE_SHM_MPI,
-    CORE_ROUTE_SHM_TCP,
-    CORE_ROUTE_MPI_LINK, /* one rank a host, until RDMA is connected */
-    CORE_ROUTE_NCCL,
-    CORE_ROUTE_CUDA_IPC,
-    CORE_ROUTE_CUDA_STAGED,
-    CORE_ROUTE_MPI_ORDERED, /* PGSHIM_REPRODUCIBLE: stock MPI moves the bytes, and we reduce */
+enum __attribute__((packed)) core_engine_id {
+    CORE_ENGINE_STOCK,
+    CORE_ENGINE_SHM,
+    CORE_ENGINE_RDMA,
+    CORE_ENGINE_TCP,
+    CORE_ENGINE_SHM_RDMA,
+    CORE_ENGINE_SHM_MPI,
+    CORE_ENGINE_SHM_TCP,
+    CORE_ENGINE_MPI_LINK, /* one rank a host, until RDMA is connected */
+    CORE_ENGINE_NCCL,
+    CORE_ENGINE_CUDA_IPC,
+    CORE_ENGINE_CUDA_STAGED,
+    CORE_ENGINE_ORDERED, /* PGSHIM_REPRODUCIBLE: stock MPI moves the bytes, and we reduce */
+    CORE_ENGINE_COUNT
+};
 
-    CORE_STOCK_FORCED,
-    CORE_STOCK_DESELECTED,
-    CORE_STOCK_TABLE,
-    CORE_STOCK_BEFORE_SETUP,
-    CORE_STOCK_SAME_BITS,
-    CORE_STOCK_USER_OP,
-    CORE_STOCK_TYPE,
-    CORE_STOCK_EMPTY,
-    CORE_STOCK_ARGUMENT,
-    CORE_STOCK_INTERCOMM,
-    CORE_STOCK_OUTSIDE_WORLD,
-    CORE_STOCK_NO_SHM,
-    CORE_STOCK_MEMORY_CAP,
-    CORE_STOCK_NO_FABRIC,
-    CORE_STOCK_BETWEEN_HOSTS,
+enum __attribute__((packed)) core_reason {
+    CORE_REASON_NONE,
+    CORE_REASON_BEFORE_SETUP, /* the one that passes */
+    CORE_REASON_FORCED,
+    CORE_REASON_DESELECTED,
+    CORE_REASON_TABLE,
+    CORE_REASON_SAME_BITS,
+    CORE_REASON_USER_OP,
+    CORE_REASON_TYPE,
+    CORE_REASON_EMPTY,
+    CORE_REASON_ARGUMENT,
+    CORE_REASON_INTERCOMM,
+    CORE_REASON_OUTSIDE_WORLD,
+    CORE_REASON_NO_SHM,
+    CORE_REASON_MEMORY_CAP,
+    CORE_REASON_NO_FABRIC,
+    CORE_REASON_NO_OFFER,
     /* For the whole job; see shim/start/aside.h. */
-    CORE_STOCK_FAULT_TOLERANCE,
-    CORE_STOCK_OTHER_GPU,
-    CORE_STOCK_WIDE_FORTRAN,
-    CORE_STOCK_PRELOAD_ORDER,
-    CORE_ROUTE_COUNT
+    CORE_REASON_FAULT_TOLERANCE,
+    CORE_REASON_OTHER_GPU,
+    CORE_REASON_WIDE_FORTRAN,
+    CORE_REASON_PRELOAD_ORDER,
+    CORE_REASON_COUNT
 };
 
-struct core_route_info {
-    const char *engine;
-    const char *reason; /* NULL for our engines */
-    const char *advice; /* what a user can do about the reason */
+struct core_route {
+    enum core_engine_id engine;
+    enum core_reason reason; /* it has one if, and only if, it goes to stock MPI */
 };
 
-extern const struct core_route_info core_routes[CORE_ROUTE_COUNT];
+struct core_reason_words {
+    const char *text;
+    const char *advice; /* what a user can do about it */
+};
 
-static inline bool core_route_is_stock(enum core_route route)
+extern const char *const core_engine_names[CORE_ENGINE_COUNT];
+extern const struct core_reason_words core_reasons[CORE_REASON_COUNT];
+
+CORE_INLINE struct core_route core_route_on(enum core_engine_id engine)
 {
-    return route >= CORE_STOCK_FORCED;
+    return (struct core_route){engine, CORE_REASON_NONE};
+}
+
+CORE_INLINE struct core_route core_route_stock(enum core_reason reason)
+{
+    return (struct core_route){CORE_ENGINE_STOCK, reason};
+}
+
+CORE_INLINE bool core_route_is_stock(struct core_route route)
+{
+    return route.reason != CORE_REASON_NONE;
 }

@@ -8,7 +8,7 @@ libengines_la_SOURCES += \
 	group/routes.c group/routes.h \
 	group/setup.c \
 	group/device/device.h \
-	group/guards/guard.c \
+	group/guards/guard.c group/guards/guard.h \
 	group/guards/hang.c group/guards/hang.h \
 	group/guards/ordered.c group/guards/ordered.h \
 	group/guards/serial.c group/guards/serial.h \
@@ -16,7 +16,7 @@ libengines_la_SOURCES += \
 	group/levels/blocks.c \
 	group/levels/engine.c \
 	group/levels/levels.h \
-	group/levels/stages.h
+	group/levels/stages.c group/levels/stages.h
 
 if HAVE_CUDA
 libengines_la_SOURCES += \

@@ -2,39 +2,63 @@
 
 #include "core/log.h"
 #include "group/device/device.h"
+#include "group/guards/guard.h"
 #include "group/guards/hang.h"
 #include "sched/sched.h"
-#include "shm/shm.h"
 
 #include <stdlib.h>
 
-/* The route of one collective, where the settings may take it from the group's. */
-static enum core_route exception(const struct group *group, enum core_route route,
-                                 enum core_coll coll)
+static bool is_guarded(const struct group *group)
 {
-    bool has_strangers = route == CORE_STOCK_INTERCOMM || route == CORE_STOCK_OUTSIDE_WORLD;
-    bool chosen = !group->options->has_stock || core_settings.collectives & CORE_COLL_BIT(coll);
-    enum core_route own = chosen || route == CORE_STOCK_FORCED ? route : CORE_STOCK_DESELECTED;
+    return core_settings.verify || core_settings.reproducible ||
+           (!group->options->has_stock && group_hang_is_watched());
+}
 
+static bool is_offered(const struct group *group, enum core_coll coll)
+{
+    const struct core_offer *offer = &group->engine->ops->offers[coll];
+
+    return offer->run && (!offer->connects_all_pairs || !group->options->has_stock ||
+                          group_link_is_forced(group->options));
+}
+
+/* The route of one collective, given the group's. */
+static struct core_route route_of(const struct group *group, struct core_route route,
+                                  enum core_coll coll)
+{
+    bool is_chosen = !group->options->has_stock || core_settings.collectives & CORE_COLL_BIT(coll);
+
+    if (route.reason == CORE_REASON_INTERCOMM || route.reason == CORE_REASON_OUTSIDE_WORLD)
+        return route;
+    if (!is_chosen && route.reason != CORE_REASON_FORCED)
+        route = core_route_stock(CORE_REASON_DESELECTED);
+    else if (!core_route_is_stock(route) && !is_offered(group, coll))
+        route = core_route_stock(CORE_REASON_NO_OFFER);
     /* Where none of our engines runs, stock MPI can still move the bytes. */
-    if (core_settings.reproducible && core_coll_reduces(coll) && core_route_is_stock(own) &&
-        own != CORE_STOCK_BEFORE_SETUP && !has_strangers)
-        return CORE_ROUTE_MPI_ORDERED;
-    return own;
+    if (core_settings.reproducible && core_coll_reduces(coll) &&
+        route.reason > CORE_REASON_BEFORE_SETUP)
+        return core_route_on(CORE_ENGINE_ORDERED);
+    return route;
 }
 
-void group_set_route(struct group *group, enum core_route route)
+void group_set_route(struct group *group, struct core_route route)
 {
-    bool has_exceptions = core_settings.collectives != CORE_COLL_ALL || core_settings.reproducible;
+    bool has_guards = is_guarded(group);
 
-    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        group->routes[coll] = CORE_UNLIKELY(has_exceptions) ? exception(group, route, coll) : route;
-    group->is_without_fabric = route == CORE_STOCK_NO_FABRIC;
+    group->front = has_guards ? &group->guards : group->engine;
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+        struct group_slot slot = {.route = route_of(group, route, coll)};
+
+        if (!core_route_is_stock(slot.route))
+            slot.run = has_guards ? group_guard_run : group->engine->ops->offers[coll].run;
+        group->slots[coll] = slot;
+    }
+    group->is_without_fabric = route.reason == CORE_REASON_NO_FABRIC;
 }
 
-void group_leave_to_stock(struct group *group, enum core_route reason)
+void group_leave_to_stock(struct group *group, enum core_reason reason)
 {
-    group_set_route(group, reason);
+    group_set_route(group, core_route_stock(reason));
     group->is_unsettled = false;
 }
 
@@ -46,23 +70,24 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
         coord->group_count++;
     if (group_hang_is_watched())
         core_wait_set_watchful();
-    group->guarded = core_settings.verify || core_settings.reproducible ||
-                     (!options->has_stock && group_hang_is_watched());
+
     if (options->engine == CORE_CHOICE_MPI) {
-        group_set_route(group, CORE_STOCK_FORCED);
+        group_leave_to_stock(group, CORE_REASON_FORCED);
     } else if (group->size == 1) {
-        group->engine = &shm_engine_alone;
+        group->engine = &core_engine_alone;
         group->gpu.is_present = core_place_here()->has_gpu;
-        group_set_route(group, CORE_ROUTE_SHM);
+        group_set_route(group, core_route_on(CORE_ENGINE_SHM));
     } else {
-        group_set_route(group, CORE_STOCK_BEFORE_SETUP);
+        group_set_route(group, core_route_stock(CORE_REASON_BEFORE_SETUP));
         group->is_unsettled = true;
     }
 }
 
 void group_close(struct group *group)
 {
+#ifdef HAVE_CUDA
     group_device_close(group);
+#endif
     core_engine_close(&group->engine);
     group_roster_release(group->roster);
     free(group->places);
@@ -98,22 +123,12 @@ int group_fail_without_shm(const struct group *group)
                      group->size);
 }
 
-void group_announce(const struct group *group, enum core_route route, int status)
+void group_announce(const struct group *group, struct core_route route, int status)
 {
     if (group->rank == 0 && !core_route_is_stock(route))
         core_log(CORE_LOG_INFO, "a group of %d ranks uses %s", group->size,
-                 core_routes[route].engine);
+                 core_engine_names[route.engine]);
     else if (group->rank == 0)
         core_log(CORE_LOG_INFO, "a group of %d ranks stays with stock MPI: %s", group->size,
-                 status != CORE_OK ? core_error_text() : core_routes[route].reason);
-}
-
-void *group_scratch(struct group *group, size_t bytes)
-{
-    if (bytes > group->scratch_bytes) {
-        free(group->scratch);
-        group->scratch = aligned_alloc(64, core_round_up(bytes, 64));
-        group->scratch_bytes = group->scratch ? bytes : 0;
-    }
-    return group->scratch;
+                 status != CORE_OK ? core_error_text() : core_reasons[route.reason].text);
 }

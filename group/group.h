@@ -36,16 +36,23 @@ struct group_gpu {
     } probes[3];
 };
 
+/* Where a collective's calls on host buffers go. Equal on all ranks. */
+struct group_slot {
+    core_run_fn *run; /* takes the group's `front`; NULL on a route to stock MPI */
+    struct core_route route;
+};
+
 struct group {
     int rank, size;
-    /* Of each collective. CORE_STOCK_BEFORE_SETUP until set-up. */
-    enum core_route routes[CORE_COLL_COUNT];
+    struct core_engine *front;  /* `engine`, or `guards` */
     struct core_engine *engine; /* for host buffers; NULL until set-up, or if that fell back */
     struct core_ledger *ledger; /* the engine's; NULL without one, or in a group of one rank */
     struct group_routes *rules; /* of PGSHIM_ROUTES, for this group's shape; usually NULL */
-    bool guarded;               /* some guard is on */
-    bool is_unsettled;          /* it has yet to be set up, or to connect */
-    bool is_without_fabric;     /* it has one rank a host, and the job has no RDMA */
+
+    bool is_unsettled;      /* it has yet to be set up, or to connect */
+    bool is_without_fabric; /* it has one rank a host, and the job has no RDMA */
+    struct group_slot slots[CORE_COLL_COUNT];
+    struct core_engine guards; /* stands before the engine while a guard is on */
     struct core_coord *coord;
     const struct group_options *options;
     struct group_roster *roster; /* NULL until set-up needs it */
@@ -54,7 +61,7 @@ struct group {
     unsigned calls_to_connect;   /* 0 if it is not going to */
     struct group_gpu gpu;
     struct group_device *device; /* for the GPU routes; NULL until their first use */
-    void *scratch;
+    void *scratch;               /* of group/guards/ordered.c */
     size_t scratch_bytes;
 };
 
@@ -64,21 +71,32 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
 /* Never waits for a peer. */
 void group_close(struct group *group);
 
-/* Collective, for a group without MPI. Opens the engines and fills `routes`. For one with it, see
+/* Collective, for a group without MPI. Opens the engines and fills the slots. For one with it, see
  * group/job.h. */
 int group_setup(struct group *group);
 
-/* Gives every collective this route. */
-void group_set_route(struct group *group, enum core_route route);
+/* Fills every slot: with the engine's offer, unless the route or a setting says otherwise. */
+void group_set_route(struct group *group, struct core_route route);
 
 /* The same for good, in place of set-up. */
-void group_leave_to_stock(struct group *group, enum core_route reason);
+void group_leave_to_stock(struct group *group, enum core_reason reason);
 
-/* Whether no rank of stock MPI could return before all have come. With uneven blocks, a rank may
- * need nothing from another. */
-static inline bool group_coll_synchronises(enum core_coll coll)
+CORE_INLINE bool group_runs_on(const struct group *group, enum core_coll coll,
+                               enum core_engine_id engine)
 {
-    return !core_coll_has_root(coll) && coll != CORE_ALLGATHERV && coll != CORE_REDUCE_SCATTER;
+    return group->slots[coll].route.engine == engine;
+}
+
+/* Whether no call of this collective can be ours any more. */
+CORE_INLINE bool group_is_left_to_stock(const struct group *group, enum core_coll coll)
+{
+    return group->slots[coll].route.reason > CORE_REASON_BEFORE_SETUP;
+}
+
+/* Whether a call of a collective that is ours may have a `mover`. */
+static inline bool group_packs_in_chunks(const struct group *group, enum core_coll coll)
+{
+    return group->front == group->engine && group->engine->ops->offers[coll].packs_in_chunks;
 }
 
 /* What both kinds of set-up do. The first is collective: the schedules over one kind of link, or
@@ -86,10 +104,7 @@ static inline bool group_coll_synchronises(enum core_coll coll)
 int group_open_schedule(const struct core_team *team, core_link_open_fn *open_link,
                         struct core_engine **out_engine);
 int group_fail_without_shm(const struct group *group);
-void group_announce(const struct group *group, enum core_route route, int status);
-
-/* Memory for the length of one call, or NULL. */
-void *group_scratch(struct group *group, size_t bytes);
+void group_announce(const struct group *group, struct core_route route, int status);
 
 /* Every rank brings each of the program's calls here once, before any other step of it. `flags` are
  * those of its claim. */
@@ -102,7 +117,7 @@ CORE_INLINE void group_enter(struct group *group, const struct core_call *call, 
 /* How much of its buffer a receiver's Bcast has left alone, because the root sent less. */
 static inline size_t group_unfilled_bytes(const struct group *group, const struct core_call *call)
 {
-    bool has_received = call->coll == CORE_BCAST && call->root != group->rank;
+    bool has_received = core_coll_is_from_root(call->coll) && call->root != group->rank;
 
     return has_received ? group->ledger->unfilled_bytes : 0;
 }
@@ -110,15 +125,11 @@ static inline size_t group_unfilled_bytes(const struct group *group, const struc
 /* Straight on the engine, for a step of our own that no guard need look at. */
 static inline int group_run_bare(struct group *group, const struct core_call *call)
 {
-    return group->engine->ops->run(group->engine, call);
+    return core_engine_run(group->engine, call);
 }
 
-int group_run_guarded(struct group *group, const struct core_call *call);
-
 /* Runs a call on host buffers whose route is not stock. */
-static inline int group_run(struct group *group, const struct core_call *call)
+CORE_INLINE int group_run(struct group *group, const struct core_call *call)
 {
-    if (CORE_UNLIKELY(group->guarded))
-        return group_run_guarded(group, call);
-    return group_run_bare(group, call);
+    return group->slots[call->coll].run(group->front, call);
 }

@@ -35,7 +35,7 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
     uint64_t words[] = {*flags, call->bytes, digest, ~digest};
     int status;
 
-    if (call->coll == CORE_BCAST && group->engine)
+    if (core_coll_is_from_root(call->coll) && group->engine)
         status = group_run_bare(group, &(struct core_call){CORE_BCAST, call->root, words, words,
                                                            .bytes = sizeof words});
     else
@@ -46,15 +46,16 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
 }
 
 /* After a failure the engine gives its cause again. */
-enum core_route group_route_by_table(struct group *group, const struct core_call *call)
+struct core_route group_route_by_table(struct group *group, const struct core_call *call)
 {
     size_t bytes = call->bytes;
 
     if (group_table_needs_length(group, call->coll) &&
         (group_agree_length(group, call, &(uint32_t){0}, &bytes) != CORE_OK || bytes == 0))
-        return group->routes[call->coll];
-    return group_routes_say_stock(group->rules, call->coll, bytes) ? CORE_STOCK_TABLE
-                                                                   : group->routes[call->coll];
+        return group->slots[call->coll].route;
+    return group_routes_say_stock(group->rules, call->coll, bytes)
+               ? core_route_stock(CORE_REASON_TABLE)
+               : group->slots[call->coll].route;
 }
 
 int group_agree_foreign(struct group *group, enum core_coll coll, int root)
@@ -62,9 +63,10 @@ int group_agree_foreign(struct group *group, enum core_coll coll, int root)
     uint64_t word = 0;
 
     /* In shared memory, a rank that waits for this one reads its history. */
-    if (!group->ledger || (coll != CORE_REDUCE && group->routes[coll] == CORE_ROUTE_SHM))
+    if (!group->ledger ||
+        (!core_coll_is_to_root(coll) && group_runs_on(group, coll, CORE_ENGINE_SHM)))
         return CORE_OK;
-    if (coll != CORE_REDUCE)
+    if (!core_coll_is_to_root(coll))
         return group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER});
     if ((unsigned)root >= (unsigned)group->size)
         return CORE_OK;

@@ -18,12 +18,12 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
 /* Whether the route table can only be applied once the ranks have done that. */
 static inline bool group_table_needs_length(const struct group *group, enum core_coll coll)
 {
-    return group->rules && (coll == CORE_BCAST || core_coll_swaps_blocks(coll)) &&
+    return group->rules && (core_coll_is_from_root(coll) || core_coll_swaps_blocks(coll)) &&
            group_routes_go_by_size(group->rules, coll);
 }
 
 /* Collective: the route in a group that has `rules`. Ranks that differ in length get the engine. */
-enum core_route group_route_by_table(struct group *group, const struct core_call *call);
+struct core_route group_route_by_table(struct group *group, const struct core_call *call);
 
 /*
  * Collective, before a reduction that only stock MPI can do. Fails if another rank runs it on the

@@ -82,17 +82,17 @@ static int try_between_hosts(struct group *group, const struct group_job *job)
 }
 
 static int open_between_hosts(struct group *group, const struct group_job *job,
-                              enum core_route *out_route)
+                              struct core_route *out_route)
 {
     bool is_flat = group->roster->widest == 1;
 
     if (is_flat && group->options->engine == CORE_CHOICE_SHM)
         return group_fail_without_shm(group);
     if (is_flat && !job->may_have_rdma) {
-        *out_route = CORE_STOCK_NO_FABRIC;
+        *out_route = core_route_stock(CORE_REASON_NO_FABRIC);
         return CORE_OK;
     }
-    *out_route = is_flat ? CORE_ROUTE_MPI_LINK : CORE_ROUTE_SHM_MPI;
+    *out_route = core_route_on(is_flat ? CORE_ENGINE_MPI_LINK : CORE_ENGINE_SHM_MPI);
 
     int status = try_between_hosts(group, job);
     for (int tries = 1; status == CORE_ERR_BUSY && tries < MAX_TRIES; tries++) {
@@ -105,25 +105,16 @@ static int open_between_hosts(struct group *group, const struct group_job *job,
 }
 
 /* A Barrier makes the connections, so that a first Bcast need not wait for them. */
-static int open_forced_link(struct group *group, enum core_route *out_route)
+static int open_forced_link(struct group *group, struct core_route *out_route)
 {
     struct core_team everyone = leaders_of(group);
     bool is_rdma = group->options->engine == CORE_CHOICE_RDMA;
     int status =
         group_open_schedule(&everyone, is_rdma ? rdma_link_open : tcp_link_open, &group->engine);
 
-    *out_route = is_rdma ? CORE_ROUTE_RDMA : CORE_ROUTE_TCP;
+    *out_route = core_route_on(is_rdma ? CORE_ENGINE_RDMA : CORE_ENGINE_TCP);
     return status == CORE_OK ? group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER})
                              : status;
-}
-
-/* Unless it is forced, Alltoall stays off the links: it would connect every pair of ranks. */
-static void set_routes(struct group *group, enum core_route route)
-{
-    group_set_route(group, route);
-    if (route != CORE_ROUTE_SHM && !group_link_is_forced(group->options) &&
-        !core_route_is_stock(group->routes[CORE_ALLTOALL]))
-        group->routes[CORE_ALLTOALL] = CORE_STOCK_BETWEEN_HOSTS;
 }
 
 /* Takes the rules that apply from the route table. */
@@ -134,7 +125,7 @@ static int use_table(struct group *group)
     if (!group_routes_table() || !group->engine || group->options->engine != CORE_CHOICE_AUTO)
         return CORE_OK;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        if (!core_route_is_stock(group->routes[coll]) &&
+        if (group->slots[coll].run && core_coll_size_is_agreed(coll) &&
             !(core_settings.reproducible && core_coll_reduces(coll)))
             ours |= CORE_COLL_BIT(coll);
 
@@ -145,13 +136,13 @@ static int use_table(struct group *group)
     return status;
 }
 
-static int open_engine(struct group *group, const struct group_job *job, enum core_route *out_route,
-                       bool *out_is_joint)
+static int open_engine(struct group *group, const struct group_job *job,
+                       struct core_route *out_route, bool *out_is_joint)
 {
     int status;
 
     if (group->roster->host_count == 1) {
-        *out_route = CORE_ROUTE_SHM;
+        *out_route = core_route_on(CORE_ENGINE_SHM);
         status = join_host(group, job, &group->engine);
         *out_is_joint = status != CORE_ERR_STATE;
         return status;
@@ -162,24 +153,25 @@ static int open_engine(struct group *group, const struct group_job *job, enum co
     return status;
 }
 
-static int conclude(struct group *group, enum core_route route, int status, bool *is_joint)
+static int conclude(struct group *group, struct core_route route, int status, bool *is_joint)
 {
     if (status != CORE_OK && (!*is_joint || group->options->engine != CORE_CHOICE_AUTO))
         return status;
     if (status != CORE_OK)
-        route = status == CORE_ERR_MEMORY ? CORE_STOCK_MEMORY_CAP : CORE_STOCK_NO_SHM;
+        route = core_route_stock(status == CORE_ERR_MEMORY ? CORE_REASON_MEMORY_CAP
+                                                           : CORE_REASON_NO_SHM);
     group_announce(group, route, status);
     group->ledger = group->engine ? group->engine->ledger : NULL;
     group->gpu.is_present = group->roster->has_gpu;
     group->is_unsettled = group->calls_to_connect > 0;
-    set_routes(group, route);
+    group_set_route(group, route);
     *is_joint = false;
     return use_table(group);
 }
 
 int group_open(struct group *group, const struct group_job *job, bool *out_is_joint)
 {
-    enum core_route route = CORE_ROUTE_SHM;
+    struct core_route route = core_route_on(CORE_ENGINE_SHM);
     int status = open_engine(group, job, &route, out_is_joint);
 
     return conclude(group, route, status, out_is_joint);
@@ -210,16 +202,17 @@ static int connect_rdma(struct group *group)
     return status;
 }
 
-static enum core_route over_rdma(enum core_route route)
+static void rename_for_rdma(struct core_route *route)
 {
-    if (route == CORE_ROUTE_SHM_MPI)
-        return CORE_ROUTE_SHM_RDMA;
-    return route == CORE_ROUTE_MPI_LINK ? CORE_ROUTE_RDMA : route;
+    if (route->engine == CORE_ENGINE_SHM_MPI)
+        route->engine = CORE_ENGINE_SHM_RDMA;
+    else if (route->engine == CORE_ENGINE_MPI_LINK)
+        route->engine = CORE_ENGINE_RDMA;
 }
 
 int group_open_whole(struct group *group, struct group_job *job, bool *out_is_joint)
 {
-    enum core_route route = CORE_ROUTE_SHM;
+    struct core_route route = core_route_on(CORE_ENGINE_SHM);
 
     job->may_have_rdma = true;
     int status = open_engine(group, job, &route, out_is_joint);
@@ -227,7 +220,7 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
     if (group->calls_to_connect == 0) {
         job->may_have_rdma = false;
     } else if ((status = connect_rdma(group)) == CORE_OK) {
-        route = over_rdma(route);
+        rename_for_rdma(&route);
     } else if ((*out_is_joint = !core_team_out_of_step())) {
         /* Again, with the schedules that suit the MPI's link. */
         job->may_have_rdma = false;
@@ -240,7 +233,7 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
 
 int group_connect_if_due(struct group *group, enum core_coll coll)
 {
-    if (group->calls_to_connect == 0 || !group_coll_synchronises(coll) ||
+    if (group->calls_to_connect == 0 || !core_traits[coll].synchronises ||
         --group->calls_to_connect > 0)
         return CORE_OK;
     group->is_unsettled = false;
@@ -250,6 +243,6 @@ int group_connect_if_due(struct group *group, enum core_coll coll)
 
     int status = connect_rdma(group);
     for (enum core_coll each = 0; status == CORE_OK && each < CORE_COLL_COUNT; each++)
-        group->routes[each] = over_rdma(group->routes[each]);
+        rename_for_rdma(&group->slots[each].route);
     return core_team_out_of_step() ? status : CORE_OK;
 }

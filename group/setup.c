@@ -34,45 +34,45 @@ static bool is_on_one_host(const struct group *group)
     return true;
 }
 
-/* RDMA if every rank of the team has it, or else TCP. `routes` names the two. */
+/* RDMA if every rank of the team has it, or else TCP. `ids` names the two. */
 static int open_best_link(struct group *group, const struct core_team *team,
-                          const enum core_route routes[2], struct core_engine **out_engine,
-                          enum core_route *out_route)
+                          const enum core_engine_id ids[2], struct core_engine **out_engine,
+                          enum core_engine_id *out_id)
 {
     if (!group->options->without_rdma) {
         int status = group_open_schedule(team, rdma_link_open, out_engine);
 
-        *out_route = routes[0];
+        *out_id = ids[0];
         if (status == CORE_OK || core_team_out_of_step())
             return status;
         if (group->rank == 0)
             core_log(CORE_LOG_INFO, "a group of %d ranks goes without RDMA: %s", group->size,
                      core_error_text());
     }
-    *out_route = routes[1];
+    *out_id = ids[1];
     return group_open_schedule(team, tcp_link_open, out_engine);
 }
 
 /* Every rank on the link, with no shared memory. */
 static int open_flat(struct group *group, const struct core_team *everyone,
-                     enum core_route *out_route)
+                     enum core_engine_id *out_id)
 {
-    static const enum core_route routes[] = {CORE_ROUTE_RDMA, CORE_ROUTE_TCP};
+    static const enum core_engine_id ids[] = {CORE_ENGINE_RDMA, CORE_ENGINE_TCP};
 
-    return open_best_link(group, everyone, routes, &group->engine, out_route);
+    return open_best_link(group, everyone, ids, &group->engine, out_id);
 }
 
 static int open_two_levels(struct group *group, const struct group_hosts *hosts,
-                           enum core_route *out_route)
+                           enum core_engine_id *out_id)
 {
-    static const enum core_route routes[] = {CORE_ROUTE_SHM_RDMA, CORE_ROUTE_SHM_TCP};
+    static const enum core_engine_id ids[] = {CORE_ENGINE_SHM_RDMA, CORE_ENGINE_SHM_TCP};
     struct core_team host = group_hosts_host_team(hosts, group->coord);
     struct core_team leaders = group_hosts_leader_team(hosts, group->coord);
     struct core_engine *inside = NULL, *between = NULL;
     int status = shm_team_open(&host, group->places, &inside);
 
     if (status == CORE_OK)
-        status = open_best_link(group, &leaders, routes, &between, out_route);
+        status = open_best_link(group, &leaders, ids, &between, out_id);
     if (status == CORE_OK)
         status = core_team_vote(&host,
                                 group_levels_open(group->roster, inside, between, &group->engine));
@@ -86,7 +86,7 @@ static int open_two_levels(struct group *group, const struct group_hosts *hosts,
 }
 
 static int open_by_hosts(struct group *group, const struct core_team *everyone,
-                         enum core_route *out_route)
+                         enum core_engine_id *out_id)
 {
     struct group_hosts *hosts = NULL;
 
@@ -98,16 +98,16 @@ static int open_by_hosts(struct group *group, const struct core_team *everyone,
         status = group_roster_make(hosts->host_of, group->rank, group->size, &group->roster);
     status = core_team_vote(everyone, status);
     if (status == CORE_OK && hosts && hosts->widest > 1)
-        status = open_two_levels(group, hosts, out_route);
+        status = open_two_levels(group, hosts, out_id);
     else if (status == CORE_OK)
         status = group->options->engine == CORE_CHOICE_SHM ? group_fail_without_shm(group)
-                                                           : open_flat(group, everyone, out_route);
+                                                           : open_flat(group, everyone, out_id);
     free(hosts);
     return status;
 }
 
-/* `route` is shm until a link is tried. */
-static int open_engine(struct group *group, enum core_route *route)
+/* `id` is shm until a link is tried. */
+static int open_engine(struct group *group, enum core_engine_id *id)
 {
     enum core_engine_choice engine = group->options->engine;
     struct core_team everyone = {group->coord, .rank = group->rank, .size = group->size};
@@ -116,33 +116,33 @@ static int open_engine(struct group *group, enum core_route *route)
     if (status != CORE_OK)
         return status;
     if (group_link_is_forced(group->options)) {
-        *route = engine == CORE_CHOICE_RDMA ? CORE_ROUTE_RDMA : CORE_ROUTE_TCP;
+        *id = engine == CORE_CHOICE_RDMA ? CORE_ENGINE_RDMA : CORE_ENGINE_TCP;
         return group_open_schedule(
             &everyone, engine == CORE_CHOICE_RDMA ? rdma_link_open : tcp_link_open, &group->engine);
     }
-    status = open_by_hosts(group, &everyone, route);
-    if (status == CORE_OK || *route != CORE_ROUTE_SHM || engine != CORE_CHOICE_AUTO ||
+    status = open_by_hosts(group, &everyone, id);
+    if (status == CORE_OK || *id != CORE_ENGINE_SHM || engine != CORE_CHOICE_AUTO ||
         core_team_out_of_step())
         return status;
     if (group->rank == 0)
         core_log(CORE_LOG_INFO, "a group of %d ranks goes without shared memory: %s", group->size,
                  core_error_text());
-    return open_flat(group, &everyone, route);
+    return open_flat(group, &everyone, id);
 }
 
 int group_setup(struct group *group)
 {
-    enum core_route route = CORE_ROUTE_SHM;
+    enum core_engine_id id = CORE_ENGINE_SHM;
 
     if (group->engine)
         return CORE_OK;
 
-    int status = open_engine(group, &route);
+    int status = open_engine(group, &id);
     if (status != CORE_OK)
         return status;
-    group_announce(group, route, CORE_OK);
+    group_announce(group, core_route_on(id), CORE_OK);
     group->ledger = group->engine ? group->engine->ledger : NULL;
     group->is_unsettled = false;
-    group_set_route(group, route);
+    group_set_route(group, core_route_on(id));
     return CORE_OK;
 }

@@ -2,7 +2,9 @@ libengines_la_SOURCES += \
 	mpi/backend.h \
 	mpi/gpu.c mpi/gpu.h \
 	mpi/library.c mpi/library.h \
-	mpi/objects.c mpi/objects.h
+	mpi/objects.c mpi/objects.h \
+	mpi/quirks.c mpi/quirks.h \
+	mpi/standard/mpi.h
 
 # Compiled once for each ABI.
 MPI_ABI_FILES = \
@@ -26,3 +28,8 @@ libengines_la_LIBADD += libabi_mpich.la
 libabi_mpich_la_SOURCES = $(MPI_ABI_FILES)
 libabi_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 endif
+
+noinst_LTLIBRARIES += libabi_standard.la
+libengines_la_LIBADD += libabi_standard.la
+libabi_standard_la_SOURCES = $(MPI_ABI_FILES)
+libabi_standard_la_CPPFLAGS = -I$(top_srcdir)/mpi/standard $(AM_CPPFLAGS)

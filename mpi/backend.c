@@ -178,11 +178,14 @@ static int start_call(struct backend *self, const struct core_call *call, enum c
             memcpy(recv + own.offset_bytes, call->send, own.bytes);
         return EITHER(Allgather, Iallgather, MPI_IN_PLACE, 0, pmpi.type_null, recv,
                       (int)(own.bytes / element_bytes), datatype);
-    default:
+    case CORE_REDUCE_SCATTER:
+    case CORE_REDUCE_SCATTER_BLOCK:
         for (int rank = 0; rank < self->base.coord.size; rank++)
             self->counts[rank] = (int)(core_call_block(call, rank).bytes / element_bytes);
         return EITHER(Reduce_scatter, Ireduce_scatter, call->send, self->share ? self->share : recv,
                       self->counts, datatype, op);
+    default:
+        return MPI_ERR_UNSUPPORTED_OPERATION;
     }
 }
 

@@ -5,7 +5,7 @@
 #include "core/call.h"
 #include "core/coord.h"
 
-/* MPI_User_function, on either ABI. */
+/* MPI_User_function, on any ABI. */
 typedef void mpi_backend_user_fn(void *in, void *inout, int *count, void *type);
 
 struct mpi_backend_ops {
@@ -27,4 +27,5 @@ struct mpi_backend_ops {
     int (*finish)(struct core_coord *backend, bool blocks, bool *out_done);
 };
 
-extern const struct mpi_backend_ops mpi_backend_ops_ompi, mpi_backend_ops_mpich;
+extern const struct mpi_backend_ops mpi_backend_ops_ompi, mpi_backend_ops_mpich,
+    mpi_backend_ops_standard;

@@ -6,38 +6,31 @@ int mpi_coord_allgather(struct core_coord *coord, const void *mine, void *all, s
 {
     MPI_Comm comm = ((struct mpi_coord *)coord)->comm;
     int count = (int)bytes;
+    MPI_Request request;
 
     if (bytes > INT_MAX)
         return core_fail(CORE_ERR_ARGUMENT, "cannot exchange %zu bytes a rank at set-up", bytes);
-#ifdef OPEN_MPI
-    /* A pending MPI_Comm_idup starts non-blocking collectives on its parent whenever it progresses,
-     * and one of ours could match them. Open MPI's own wait yields when ranks outnumber cores. */
-    return mpi_status(pmpi.Allgather(mine, count, pmpi.byte, all, count, pmpi.byte, comm),
-                      "gather set-up data");
-#else
-    MPI_Request request;
-
+    /* Open MPI's own wait yields when ranks outnumber cores. */
+    if (pmpi.quirks.idup_disturbs_parent)
+        return mpi_status(pmpi.Allgather(mine, count, pmpi.byte, all, count, pmpi.byte, comm),
+                          "gather set-up data");
     return mpi_complete(
         pmpi.Iallgather(mine, count, pmpi.byte, all, count, pmpi.byte, comm, &request), &request,
         "gather set-up data");
-#endif
 }
 
 int mpi_coord_unite(struct core_coord *coord, uint64_t *words, size_t count)
 {
     MPI_Comm comm = ((struct mpi_coord *)coord)->comm;
     int bytes = (int)(count * sizeof *words);
-
-#ifdef OPEN_MPI
-    return mpi_status(pmpi.Allreduce(MPI_IN_PLACE, words, bytes, pmpi.byte, pmpi.bit_or, comm),
-                      "take a vote");
-#else
     MPI_Request request;
 
+    if (pmpi.quirks.idup_disturbs_parent)
+        return mpi_status(pmpi.Allreduce(MPI_IN_PLACE, words, bytes, pmpi.byte, pmpi.bit_or, comm),
+                          "take a vote");
     return mpi_complete(
         pmpi.Iallreduce(MPI_IN_PLACE, words, bytes, pmpi.byte, pmpi.bit_or, comm, &request),
         &request, "take a vote");
-#endif
 }
 
 static const struct core_coord_ops ops = {.allgather = mpi_coord_allgather,

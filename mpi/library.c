@@ -16,19 +16,44 @@
 static struct mpi_library found;
 static pthread_mutex_t found_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* In a wheel a library is called libmpi-HASH.so.12, often with the rest of its version after that.
+ */
+#define HASH "?(-+([[:xdigit:]]))"
+#define REST "*(.+([[:digit:]]))"
+
+static bool is_called(const struct mpi_object *object, const char *pattern)
+{
+    return fnmatch(pattern, object->soname, FNM_EXTMATCH) == 0;
+}
+
 static enum mpi_abi classify(const struct mpi_object *object)
 {
     if (!mpi_object_symbol(object, WITNESS))
         return MPI_LIBRARY_NONE;
+    /* Number 0 had a draft's constants. Of an MPI outside MPICH's family we know no quirk. */
+    if (is_called(object, "libmpi_abi" HASH ".so.1" REST) &&
+        mpi_object_symbol(object, "MPIR_Err_create_code"))
+        return MPI_LIBRARY_STANDARD;
+    if (strstr(object->soname, "abi"))
+        return MPI_LIBRARY_UNKNOWN;
     if (mpi_object_symbol(object, "ompi_mpi_comm_world"))
-        return strcmp(object->soname, "libmpi.so.40") == 0 ? MPI_LIBRARY_OMPI : MPI_LIBRARY_UNKNOWN;
+        return is_called(object, "libmpi" HASH ".so.40" REST) ? MPI_LIBRARY_OMPI
+                                                              : MPI_LIBRARY_UNKNOWN;
     /* MVAPICH 4 has MPICH's ABI, but not its number. */
-    if (strcmp(object->soname, "libmpi.so.0") == 0 && mpi_object_symbol(object, "MPIR_Dup_fn"))
+    if (is_called(object, "libmpi" HASH ".so.0" REST) && mpi_object_symbol(object, "MPIR_Dup_fn"))
         return MPI_LIBRARY_MPICH;
     /* libmpi, libmpich and Cray's libmpi_COMPILER; the MPICH ABI Initiative fixes the 12. */
-    if (fnmatch("libmpi*.so.12", object->soname, 0) == 0 && !strstr(object->soname, "abi"))
-        return MPI_LIBRARY_MPICH;
-    return MPI_LIBRARY_UNKNOWN;
+    return is_called(object, "libmpi*.so.12" REST) ? MPI_LIBRARY_MPICH : MPI_LIBRARY_UNKNOWN;
+}
+
+static struct mpi_library library_of(const struct mpi_object *object)
+{
+    struct mpi_library library = {.abi = classify(object), .soname = object->soname};
+
+    if (library.abi > MPI_LIBRARY_UNKNOWN)
+        library.family =
+            mpi_object_symbol(object, "ompi_mpi_comm_world") ? MPI_FAMILY_OMPI : MPI_FAMILY_MPICH;
+    return library;
 }
 
 /* The first of an ABI that we know, else the first of any; or NULL. */
@@ -64,8 +89,7 @@ static void find_mpi(struct mpi_objects objects, void *argument)
     const struct mpi_object *mpi = choose(objects);
 
     if (mpi)
-        *(struct search *)argument =
-            (struct search){.path = mpi->path, .library = {classify(mpi), mpi->soname, NULL}};
+        *(struct search *)argument = (struct search){.path = mpi->path, .library = library_of(mpi)};
 }
 
 static struct mpi_library search_mpi(void)
@@ -102,7 +126,7 @@ struct mpi_library mpi_library_finalized(void)
         int (*ask)(int *) = mpi_object_symbol(object, "PMPI_Finalized"), finalized = 0;
 
         if (ask && classify(object) != MPI_LIBRARY_NONE && ask(&finalized) == 0 && finalized) {
-            library = (struct mpi_library){classify(object), object->soname, NULL};
+            library = library_of(object);
             break;
         }
     }
@@ -259,7 +283,7 @@ bool mpi_library_switch(const char *variable)
     const char *value = getenv(variable);
     bool is_on = value && value[strspn(value, " \t\r\n")];
 
-    if (!is_on || mpi_library_find().abi != MPI_LIBRARY_MPICH)
+    if (!is_on || mpi_library_find().family != MPI_FAMILY_MPICH)
         return false;
     if (core_parse_bool(value, &is_on))
         return is_on;

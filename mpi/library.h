@@ -8,10 +8,16 @@ enum mpi_abi {
     MPI_LIBRARY_UNKNOWN,
     MPI_LIBRARY_OMPI,
     MPI_LIBRARY_MPICH,
+    MPI_LIBRARY_STANDARD, /* that of MPI 5 */
+    MPI_LIBRARY_ABI_COUNT
 };
+
+/* Whose code it is. The ABI fixes handles and constants, and the family how the MPI behaves. */
+enum mpi_family { MPI_FAMILY_UNKNOWN, MPI_FAMILY_OMPI, MPI_FAMILY_MPICH };
 
 struct mpi_library {
     enum mpi_abi abi;
+    enum mpi_family family;
     const char *soname; /* or the file's name, if it has none */
     void *handle;
 };

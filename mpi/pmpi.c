@@ -27,6 +27,7 @@ static void load_once(void)
     pmpi.type_null = MPI_DATATYPE_NULL;
     pmpi.bit_or = MPI_BOR;
     pmpi.op_null = MPI_OP_NULL;
+    pmpi.quirks = mpi_quirks_of[mpi_library_find().family];
 }
 
 bool mpi_load(void)

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/status.h"
-#include "mpi/library.h"
+#include "mpi/quirks.h"
 
 #include <mpi.h>
 
@@ -18,18 +18,19 @@
  * name. Where speed matters, use the copies in `pmpi`. */
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global) ((type)mpi_library_symbol(#global))
+#elif defined MPI_ABI_VERSION
+#define PER_ABI(name) __asm__("standard." #name) CORE_HIDDEN
+#define ABI_NAME(name) name##_standard
 #else
 #define PER_ABI(name) __asm__("mpich." #name) CORE_HIDDEN
 #define ABI_NAME(name) name##_mpich
 #endif
 
-/* Only functions of MPI 3.1. */
+/* What we call for ourselves. Only functions of MPI 3.1. */
 #define MPI_FUNCTIONS(X)     \
     X(Abort)                 \
     X(Allgather)             \
-    X(Allgatherv)            \
     X(Allreduce)             \
-    X(Alltoall)              \
     X(Barrier)               \
     X(Bcast)                 \
     X(Cancel)                \
@@ -79,7 +80,6 @@
     X(Reduce)                \
     X(Reduce_local)          \
     X(Reduce_scatter)        \
-    X(Reduce_scatter_block)  \
     X(Request_free)          \
     X(Request_get_status)    \
     X(Sendrecv)              \
@@ -111,6 +111,7 @@ struct mpi_table {
     MPI_Comm comm_world, comm_self, comm_null;
     MPI_Datatype byte, type_null;
     MPI_Op op_null, bit_or;
+    struct mpi_quirks quirks;
 };
 
 extern struct mpi_table pmpi PER_ABI(pmpi);

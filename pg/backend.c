@@ -38,11 +38,11 @@ static int open_engines(pg_group *group, enum core_engine_choice engine, bool wi
     if (status != CORE_OK)
         return status;
 
-    enum core_route route = group->engines.routes[CORE_ALLREDUCE];
+    enum core_engine_id id = group->engines.slots[CORE_ALLREDUCE].route.engine;
     bool is_rdma =
-        engine == CORE_CHOICE_RDMA || route == CORE_ROUTE_RDMA || route == CORE_ROUTE_SHM_RDMA;
+        engine == CORE_CHOICE_RDMA || id == CORE_ENGINE_RDMA || id == CORE_ENGINE_SHM_RDMA;
     group->backend_name = is_rdma ? "rdma" : "gloo";
-    group->engine_name = core_routes[route].engine;
+    group->engine_name = core_engine_names[id];
     /* A backend that was named carries GPU buffers too. */
     group->engines.gpu.only_stages =
         without_rdma || (engine != CORE_CHOICE_AUTO && engine != CORE_CHOICE_NCCL);
@@ -90,18 +90,29 @@ static int open_ring(pg_group *group)
     return open_gloo(group);
 }
 
-static int step_engines(pg_group *group, struct api_call *call, bool blocks, bool *out_done)
+#ifdef HAVE_CUDA
+static int run_beside_gpus(pg_group *group, const struct api_call *call)
 {
-    enum core_route route;
+    struct core_route route;
     int status = call->has_stream
                      ? group_device_enqueue(&group->engines, &call->core, call->stream, &route)
                      : group_device_run(&group->engines, &call->core, &route);
 
+    if (!group_runs_on(&group->engines, call->core.coll, route.engine))
+        group->engine_name = core_engine_names[route.engine];
+    return status;
+}
+#endif
+
+static int step_engines(pg_group *group, struct api_call *call, bool blocks, bool *out_done)
+{
     (void)blocks;
     *out_done = true;
-    if (route == CORE_ROUTE_NCCL || route == CORE_ROUTE_CUDA_IPC || route == CORE_ROUTE_CUDA_STAGED)
-        group->engine_name = core_routes[route].engine;
-    return status;
+#ifdef HAVE_CUDA
+    if (group->engines.gpu.is_present || call->has_stream)
+        return run_beside_gpus(group, call);
+#endif
+    return group_run(&group->engines, &call->core);
 }
 
 static void close_engines(pg_group *group)

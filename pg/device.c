@@ -184,7 +184,7 @@ static int plan_call(pg_group *group, int gpu, const struct api_arguments *argum
         return core_fail(CORE_ERR_ARGUMENT,
                          "the buffers at index %d must be aligned, and on GPU %d", gpu, gpu);
     gpus->ranks[gpu] = gpu;
-    group->engine_name = core_routes[CORE_ROUTE_NCCL].engine;
+    group->engine_name = core_engine_names[CORE_ENGINE_NCCL];
     work->gpus = gpus->ranks;
     work->rank_count = work->gpu_count = group->gpu_count;
     work->member_count = 1;

@@ -199,7 +199,7 @@ int api_mean_next(struct api_mean *mean, bool *out_done)
 /* Up to here, twice the bytes cost less than a second collective. */
 static size_t small_bytes(const pg_group *group)
 {
-    return group->engines.routes[CORE_ALLREDUCE] == CORE_ROUTE_SHM ? 256 : 8 * CORE_KIB;
+    return group_runs_on(&group->engines, CORE_ALLREDUCE, CORE_ENGINE_SHM) ? 256 : 8 * CORE_KIB;
 }
 
 int api_mean_begin(struct api_mean *mean, pg_group *group, const struct api_call *call, int rank,
@@ -217,7 +217,7 @@ int api_mean_begin(struct api_mean *mean, pg_group *group, const struct api_call
                       (call->core.bytes > small_bytes(group) || core_settings.reproducible);
     /* A call that is only enqueued cannot wait for a vote. */
     mean->votes = mean->is_marked && group->gpu_count == 0;
-    mean->piece_bytes = group_has_gpu(&group->engines) ? GPU_PIECE_BYTES : HOST_PIECE_BYTES;
+    mean->piece_bytes = group->engines.gpu.is_present ? GPU_PIECE_BYTES : HOST_PIECE_BYTES;
     room->spare_at = mean->piece_bytes + mean->piece_bytes / sizeof(float);
     room->bytes = room->spare_at + mean->piece_bytes;
     room->data = NULL;

@@ -31,6 +31,8 @@ static const struct mpi_backend_ops *find_ops(void)
     case MPI_LIBRARY_MPICH:
         return &mpi_backend_ops_mpich;
 #endif
+    case MPI_LIBRARY_STANDARD:
+        return &mpi_backend_ops_standard;
     default:
         return NULL;
     }

@@ -6,17 +6,21 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-static sched_fn *const schedules[CORE_COLL_COUNT][SCHED_SHAPE_RING + 1] = {
-    [CORE_ALLREDUCE] = {sched_tree_allreduce, sched_halving_allreduce, sched_ring_all},
-    [CORE_BCAST] = {NULL, sched_halving_bcast, sched_ring_bcast},
-    [CORE_BARRIER] = {sched_tree_barrier},
-    [CORE_REDUCE_SCATTER] = {NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter},
-    [CORE_REDUCE_SCATTER_BLOCK] = {NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter},
-    [CORE_ALLGATHER] = {sched_tree_compare, sched_halving_allgather, sched_ring_all},
-    [CORE_REDUCE] = {sched_tree_reduce, sched_halving_reduce, sched_ring_reduce},
-    [CORE_ALLGATHERV] = {sched_tree_compare, sched_halving_allgather, sched_ring_all},
-    [CORE_ALLTOALL] = {sched_tree_compare, sched_halving_alltoall, sched_ring_alltoall},
-};
+/* X(collective, whether its ring connects all pairs, its schedule in each shape) */
+#define OFFERS(X)                                                                                \
+    X(CORE_ALLREDUCE, false, sched_tree_allreduce, sched_halving_allreduce, sched_ring_all)      \
+    X(CORE_BCAST, false, NULL, sched_halving_bcast, sched_ring_bcast)                            \
+    X(CORE_BARRIER, false, sched_tree_barrier, NULL, NULL)                                       \
+    X(CORE_REDUCE_SCATTER, false, NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter) \
+    X(CORE_REDUCE_SCATTER_BLOCK, false, NULL, sched_halving_reduce_scatter,                      \
+      sched_ring_reduce_scatter)                                                                 \
+    X(CORE_ALLGATHER, false, sched_tree_compare, sched_halving_allgather, sched_ring_all)        \
+    X(CORE_REDUCE, false, sched_tree_reduce, sched_halving_reduce, sched_ring_reduce)            \
+    X(CORE_ALLGATHERV, false, sched_tree_compare, sched_halving_allgather, sched_ring_all)       \
+    X(CORE_ALLTOALL, true, sched_tree_compare, sched_halving_alltoall, sched_ring_alltoall)
+
+#define SCHEDULES(coll, all_pairs, tree, halving, ring) [coll] = {tree, halving, ring},
+static sched_fn *const schedules[CORE_COLL_COUNT][SCHED_SHAPE_RING + 1] = {OFFERS(SCHEDULES)};
 
 static enum sched_reach reach_of(int distance, int size)
 {
@@ -92,11 +96,12 @@ static int run_other(struct sched_engine *self, const struct core_call *call)
     int status = CORE_OK;
 
     self->lengths = core_coll_swaps_blocks(call->coll) ? self->engine.ledger->lengths : 0;
-    if (call->coll == CORE_REDUCE && call->bytes <= CORE_EAGER_BYTES)
+    if (core_coll_is_to_root(call->coll) && call->bytes <= CORE_EAGER_BYTES)
         self->link = self->first_link;
-    if (shape == SCHED_SHAPE_RING && call->coll != CORE_REDUCE)
+    if (shape == SCHED_SHAPE_RING && !core_coll_is_to_root(call->coll))
         status = sched_tree_compare(self, call);
-    if (status == CORE_OK && shape == SCHED_SHAPE_RING && call->coll == CORE_ALLTOALL)
+    if (status == CORE_OK && shape == SCHED_SHAPE_RING &&
+        self->engine.ops->offers[call->coll].connects_all_pairs)
         status = reach(self, SCHED_REACH_ALL);
     return settle(self, status == CORE_OK ? schedules[call->coll][shape](self, call) : status);
 }
@@ -107,10 +112,8 @@ static int run(struct core_engine *engine, const struct core_call *call)
 
     if (CORE_UNLIKELY(self->status != CORE_OK))
         return core_ledger_refuse(self->engine.ledger);
-    if (self->size == 1) {
-        core_call_run_alone(call);
-        return CORE_OK;
-    }
+    if (self->size == 1)
+        return core_engine_run(&core_engine_alone, call);
 
     int status = reach(self, SCHED_REACH_POWERS);
     if (status != CORE_OK)
@@ -175,8 +178,8 @@ static int make_frames(struct sched_engine *self)
 int sched_open(struct core_link *link, const struct core_team *team,
                struct core_engine **out_engine)
 {
-    static const struct core_engine_ops ops = {
-        .collectives = CORE_COLL_ALL, .run = run, .close = close_engine};
+#define OFFER(coll, all_pairs, ...) [coll] = {run, .connects_all_pairs = (all_pairs)},
+    static const struct core_engine_ops ops = {{OFFERS(OFFER)}, .close = close_engine};
     struct sched_engine *self = calloc(1, sizeof *self);
 
     if (!self) {

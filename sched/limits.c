@@ -60,22 +60,18 @@ struct sched_limits sched_limits_for(const struct core_link *link, enum core_col
     struct cost chain = {2 * size - 3, WIRE + WIRE / SCHED_CHAIN_FILL_SHARE};
 
     /* A ring begins with `levels` steps in which the ranks compare their calls. */
-    switch (coll) {
-    case CORE_ALLREDUCE:
-        return limits_of_three(link, (struct cost){doublings, doublings * (WIRE + LOCAL)},
-                               halved_sum,
-                               (struct cost){levels + 2 * (size - 1), 2 * moved + reduced});
-    case CORE_BCAST:
-        return limits_of_three(link, (struct cost){levels, levels * WIRE},
-                               (struct cost){2 * levels, 2 * moved + 2 * LOCAL}, chain);
-    case CORE_REDUCE:
-        return limits_of_three(link, (struct cost){levels, levels * (WIRE + LOCAL)}, halved_sum,
-                               chain);
-    case CORE_ALLTOALL:
+    if (core_coll_sends_blocks(coll) && core_coll_receives_blocks(coll))
         return limits_of_two(link, (struct cost){levels, levels * (WIRE / 2 + LOCAL) + 2 * LOCAL},
                              (struct cost){levels + size - 1, moved});
-    default:
+    if (core_coll_has_blocks(coll) || !core_coll_has_data(coll))
         return limits_of_two(link, (struct cost){levels, moved + LOCAL},
                              (struct cost){levels + size - 1, moved});
-    }
+    if (core_coll_is_from_root(coll))
+        return limits_of_three(link, (struct cost){levels, levels * WIRE},
+                               (struct cost){2 * levels, 2 * moved + 2 * LOCAL}, chain);
+    if (core_coll_is_to_root(coll))
+        return limits_of_three(link, (struct cost){levels, levels * (WIRE + LOCAL)}, halved_sum,
+                               chain);
+    return limits_of_three(link, (struct cost){doublings, doublings * (WIRE + LOCAL)}, halved_sum,
+                           (struct cost){levels + 2 * (size - 1), 2 * moved + reduced});
 }

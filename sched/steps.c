@@ -9,7 +9,7 @@
 struct core_block sched_block(const struct sched_engine *self, const struct core_call *call,
                               int rank)
 {
-    if (call->coll != CORE_ALLREDUCE && call->coll != CORE_BCAST && call->coll != CORE_REDUCE)
+    if (core_coll_has_blocks(call->coll))
         return core_call_block(call, rank);
 
     size_t unit = call->reduction ? call->reduction->element_bytes : 1, index = (size_t)rank;

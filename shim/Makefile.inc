@@ -1,13 +1,15 @@
 lib_LTLIBRARIES += libpgshim.la
 libpgshim_la_SOURCES = \
+	shim/rows.h \
+	shim/comm/life.c shim/comm/life.h \
+	shim/comm/life_calls.def \
 	shim/datatype/pattern.c shim/datatype/pattern.h \
 	shim/launch/job.c shim/launch/job.h \
 	shim/launch/launch.c shim/launch/launch.h \
 	shim/launch/pmi.c \
 	shim/names/entry.c shim/names/entry.h \
-	shim/names/life.c shim/names/life.h \
-	shim/names/life_calls.def \
-	shim/names/name.h \
+	shim/names/life.c \
+	shim/names/name.c shim/names/name.h \
 	shim/names/rebind.c \
 	shim/names/tools.c shim/names/tools.h \
 	shim/names/unserved.c shim/names/unserved.h \
@@ -18,8 +20,12 @@ libpgshim_la_SOURCES = \
 	shim/traffic/traffic.c shim/traffic/traffic.h \
 	shim/watch/report_file.c shim/watch/report_file.h
 libpgshim_la_LIBADD = libengines.la
-libpgshim_la_LDFLAGS = -shared -avoid-version -Wl,--version-script=$(srcdir)/shim/names/exports.map
-EXTRA_DIST += shim/names/exports.map
+libpgshim_la_LDFLAGS = -shared -avoid-version -Wl,--version-script=exports.map
+EXTRA_libpgshim_la_DEPENDENCIES = exports.map
+EXTRA_DIST += shim/names/exports.map.in
+CLEANFILES += exports.map
+exports.map: shim/names/exports.map.in core/collectives.def
+	$(AM_V_GEN)$(CC) -E -P -undef -iquote $(srcdir) -x c -o $@ $<
 
 libpgshim_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CPPFLAGS)
 if HAVE_PMIX
@@ -28,12 +34,14 @@ endif
 
 # Compiled once for each ABI.
 SHIM_ABI_FILES = \
-	shim/dispatch.c shim/dispatch.h \
+	shim/args.h \
+	shim/dispatch.h \
+	shim/run.c shim/run.h \
 	shim/world.c shim/world.h \
+	shim/abi/abi.h \
 	shim/abi/adapter.c \
-	shim/abi/fortran.c shim/abi/fortran.h \
-	shim/abi/large.c shim/abi/large.h \
-	shim/abi/narrow.c \
+	shim/abi/collectives.c \
+	shim/abi/fortran.c \
 	shim/comm/comm.c shim/comm/comm.h \
 	shim/comm/coord.c shim/comm/coord.h \
 	shim/comm/mailbox.c shim/comm/mailbox.h \
@@ -42,22 +50,27 @@ SHIM_ABI_FILES = \
 	shim/datatype/layout.c shim/datatype/layout.h \
 	shim/datatype/types.c shim/datatype/types.h \
 	shim/describe/alias.c shim/describe/alias.h \
-	shim/describe/args.h \
-	shim/describe/describe.h \
+	shim/describe/describe.c shim/describe/describe.h \
 	shim/describe/span.h \
 	shim/device/device.h \
+	shim/device/shadow.h \
 	shim/pack/pack.c shim/pack/pack.h \
 	shim/pack/piecewise.c shim/pack/piecewise.h \
 	shim/pack/ragged.c shim/pack/ragged.h \
 	shim/start/aside.c shim/start/aside.h \
-	shim/start/handshake.c \
-	shim/start/start.c \
+	shim/start/handshake.c shim/start/handshake.h \
+	shim/start/serve.c shim/start/serve.h \
+	shim/start/start.c shim/start/start.h \
+	shim/stock/large.c \
+	shim/stock/stock.c shim/stock/stock.h \
 	shim/traffic/drain.c shim/traffic/drain.h \
 	shim/watch/agree.c shim/watch/agree.h \
 	shim/watch/guard.c shim/watch/guard.h \
+	shim/watch/known.c shim/watch/known.h \
 	shim/watch/meeting.c shim/watch/meeting.h \
 	shim/watch/report.c shim/watch/report.h \
-	shim/watch/roll_call.c shim/watch/roll_call.h
+	shim/watch/roll_call.c shim/watch/roll_call.h \
+	shim/watch/watch.c shim/watch/watch.h
 
 if HAVE_CUDA
 SHIM_ABI_FILES += shim/device/device.c shim/device/shadow.c
@@ -76,3 +89,8 @@ libpgshim_la_LIBADD += libshim_mpich.la
 libshim_mpich_la_SOURCES = $(SHIM_ABI_FILES)
 libshim_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CPPFLAGS)
 endif
+
+noinst_LTLIBRARIES += libshim_standard.la
+libpgshim_la_LIBADD += libshim_standard.la
+libshim_standard_la_SOURCES = $(SHIM_ABI_FILES)
+libshim_standard_la_CPPFLAGS = -I$(top_srcdir)/mpi/standard $(AM_CPPFLAGS)

@@ -1,23 +1,6 @@
 #include "shim/world.h"
 
 #include "core/log.h"
-#include "core/wait.h"
-#include "mpi/coord.h"
-#include "mpi/courier.h"
-#include "mpi/link.h"
-#include "mpi/poll.h"
-#include "shim/comm/comm.h"
-#include "shim/comm/coord.h"
-#include "shim/comm/setup.h"
-#include "shim/datatype/layout.h"
-#include "shim/datatype/types.h"
-#include "shim/names/life.h"
-#include "shim/names/tools.h"
-#include "shim/start/aside.h"
-#include "shim/traffic/drain.h"
-#include "shim/watch/meeting.h"
-#include "shim/watch/report.h"
-#include "shim/watch/roll_call.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -36,149 +19,15 @@ void shim_world_stop(bool speak_first)
     _exit(EXIT_FAILURE);
 }
 
-static MPI_Request polled;
-
-static bool drive_mpi(void)
+void *shim_allocate(size_t bytes)
 {
-    mpi_poll(polled);
-    return shim_traffic_is_pending();
-}
+    void *memory = aligned_alloc(64, core_round_up(bytes, 64));
 
-static int open_job(bool stands_aside)
-{
-    static struct shm_sharing sharing = {.send = mpi_courier_send,
-                                         .receive = mpi_courier_receive,
-                                         .has_sent_all = mpi_courier_has_sent_all,
-                                         .give_up = mpi_courier_give_up};
-    bool shares = !stands_aside && shim_world.options.engine != CORE_CHOICE_MPI &&
-                  !group_link_is_forced(&shim_world.options);
-    struct mpi_coord coord;
-    int thread_level;
-
-    pmpi.Query_thread(&thread_level);
-    sharing.is_threaded = thread_level == MPI_THREAD_MULTIPLE;
-    sharing.tag_count = mpi_courier_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
-    mpi_coord_init(&coord, shim_world.comm);
-
-    int status = group_job_open(&coord.coord, shares ? &sharing : NULL, &shim_world.job);
-    shim_world.has_gpu = shim_world.job.has_gpu;
-    return status;
-}
-
-/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. MPICH goes on to the world's
- * while collectives still work. */
-#ifdef OPEN_MPI
-#define LAST_TO_LOSE_ATTRIBUTES pmpi.comm_self
-#else
-#define LAST_TO_LOSE_ATTRIBUTES pmpi.comm_world
-#endif
-
-/*
- * Attributes go newest first. Ours is the oldest, so it runs after the program's callbacks, and
- * even if the program calls PMPI_Finalize.
- *
- * Poll MPI here only if there is no other way. MPICH 4.0 over UCX's TCP hangs if a late rank polls
- * before it disconnects: its answer lets an early rank stop polling.
- *
- * Our communicator is left to MPI. MPICH 5 aborts if one is freed with a message unmatched, as it
- * may be after ranks have disagreed.
- */
-static int finish(MPI_Comm comm, int key, void *value, void *extra)
-{
-    (void)comm, (void)key, (void)value, (void)extra;
-    bool has_served = shim_world.mode != SHIM_ASIDE;
-
-    shim_world.mode = SHIM_OFF;
-    shim_life = NULL;
-    if (has_served) {
-        shim_drain_finish();
-        shim_roll_call_finish();
-        shim_meetings_finish();
-        shim_coords_finish();
-        shim_setup_finish();
-    }
-    shim_report_finish();
-    if (shim_world.comm != pmpi.comm_self) {
-        core_wait_set_progress(NULL);
-        mpi_poll_close(&polled);
-    }
-    return MPI_SUCCESS;
-}
-
-static int attach(bool stands_aside)
-{
-    MPI_Request request;
-    int status = mpi_complete(pmpi.Comm_idup(pmpi.comm_world, &shim_world.comm, &request), &request,
-                              "duplicate MPI_COMM_WORLD");
-
-    if (status != CORE_OK || (status = mpi_poll_open(&polled)) != CORE_OK)
-        return status;
-    pmpi.Comm_set_errhandler(shim_world.comm, MPI_ERRORS_RETURN);
-    core_wait_set_progress(drive_mpi);
-    mpi_link_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
-    return open_job(stands_aside);
-}
-
-/* Another rank may make the same call in a language, or a form, that the tool does not wrap. */
-static void leave_to_tools(unsigned taken)
-{
-    core_settings.collectives &= ~taken;
-    if (taken && shim_world.rank == 0)
-        core_log(CORE_LOG_WARN,
-                 "a tool before pgshim takes %s%s to stock MPI; for pgshim's speed, put "
-                 "libpgshim.so first in LD_PRELOAD",
-                 core_coll_names[__builtin_ctz(taken)], taken & (taken - 1) ? " and others" : "");
-}
-
-void shim_world_start(void)
-{
-    pmpi.Comm_rank(pmpi.comm_world, &shim_world.rank);
-    pmpi.Comm_size(pmpi.comm_world, &shim_world.size);
-    core_log_set_rank(shim_world.rank);
-
-    int settings_status = core_settings_load();
-    if (settings_status == CORE_OK)
-        settings_status = group_routes_load();
-    if (shim_world.rank == 0)
-        core_settings_warn_unknown();
-
-    struct shim_tools tools = shim_tools_before_us();
-    bool sees_births = !shim_life_is_hidden();
-    uint64_t aside = shim_handshake(settings_status, tools.digest, &sees_births);
-    int key;
-
-    shim_world.options =
-        (struct group_options){.engine = (enum core_engine_choice)core_settings.engine,
-                               .has_stock = true,
-                               .open_link = mpi_link_open};
-    /* Where ranks may die, we wait for none from here on. */
-    shim_world.comm = pmpi.comm_self;
-    if ((!(aside >> CORE_STOCK_FAULT_TOLERANCE & 1) && attach(aside) != CORE_OK) ||
-        shim_report_start() != CORE_OK)
+    if (!memory) {
+        core_error_set("out of memory: a collective needs %zu bytes more; use smaller calls, or "
+                       "leave it to MPI with PGSHIM_COLLECTIVES",
+                       bytes);
         shim_world_stop(true);
-    pmpi.Comm_create_keyval(shim_attribute_not_copied, finish, &key, NULL);
-    pmpi.Comm_set_attr(LAST_TO_LOSE_ATTRIBUTES, key, NULL);
-    if (aside) {
-        shim_aside_start(aside);
-        return;
     }
-    leave_to_tools(tools.taken);
-    if (core_settings.engine == CORE_CHOICE_NCCL && !shim_world.has_gpu) {
-        core_error_set("PGSHIM_ENGINE=nccl, but %s; unset it", CORE_PLACE_NO_GPU);
-        shim_world_stop(shim_world.rank == 0);
-    }
-    shim_types_load();
-    shim_layouts_start();
-    shim_comms_start(sees_births);
-    shim_drain_start();
-    shim_roll_call_start();
-    shim_meetings_start();
-
-    const bool *checks_arguments = mpi_library_symbol("ompi_mpi_param_check");
-    shim_world.checks_arguments = checks_arguments && *checks_arguments;
-    shim_world.mode = shim_reporting || shim_guards_are_on() ? SHIM_WATCHED : SHIM_PLAIN;
-    if (shim_world.rank == 0)
-        core_log(CORE_LOG_INFO, PACKAGE_STRING " serves %s: %d ranks on %d host%s",
-                 mpi_library_find().soname, shim_world.size, shim_world.job.host_count,
-                 shim_world.job.host_count == 1 ? "" : "s");
+    return memory;
 }

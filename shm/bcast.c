@@ -33,7 +33,7 @@ static bool read_chunk(struct shm_state *shm, const struct core_call *call, size
 
     if (!payload)
         return false;
-    shm_output(shm, call, 0, 0, at, payload, core_piece(call->bytes, at, bytes));
+    shm_output(call, 0, 0, at, payload, core_piece(call->bytes, at, bytes));
     shm_finish(&shm->ring, &step);
     return true;
 }
@@ -111,7 +111,7 @@ static int receive(struct shm_state *shm, const struct core_call *call)
     } else {
         struct shm_step step = shm_begin(ring, 0);
 
-        shm_output(shm, call, 0, 0, 0, cell->payload, core_min(length, call->bytes));
+        shm_output(call, 0, 0, 0, cell->payload, core_min(length, call->bytes));
         shm_finish(ring, &step);
     }
     return ring->status != CORE_OK ? ring->status

@@ -5,79 +5,49 @@
 
 #include <stdlib.h>
 
-static int run_alone(struct core_engine *engine, const struct core_call *call)
-{
-    (void)engine;
-    core_call_run_alone(call);
-    return CORE_OK;
-}
-
-static void close_alone(struct core_engine *engine)
-{
-    (void)engine;
-}
-
-static const struct core_engine_ops alone_ops = {CORE_COLL_ALL, run_alone, close_alone};
-struct core_engine shm_engine_alone = {.ops = &alone_ops};
-
-static shm_collective_fn *const collectives[CORE_COLL_COUNT] = {
-    [CORE_ALLREDUCE] = shm_allreduce,
-    [CORE_BCAST] = shm_bcast,
-    [CORE_BARRIER] = shm_barrier,
-    [CORE_REDUCE_SCATTER] = shm_reduce_scatter,
-    [CORE_REDUCE_SCATTER_BLOCK] = shm_reduce_scatter,
-    [CORE_ALLGATHER] = shm_allgather,
-    [CORE_REDUCE] = shm_reduce,
-    [CORE_ALLGATHERV] = shm_allgather,
-    [CORE_ALLTOALL] = shm_alltoall,
-};
-
-static shm_collective_fn *const pair_collectives[CORE_COLL_COUNT] = {
-    [CORE_ALLREDUCE] = shm_pair_allreduce,
-    [CORE_BCAST] = shm_bcast,
-    [CORE_BARRIER] = shm_pair_barrier,
-    [CORE_REDUCE_SCATTER] = shm_reduce_scatter,
-    [CORE_REDUCE_SCATTER_BLOCK] = shm_pair_reduce_scatter_block,
-    [CORE_ALLGATHER] = shm_pair_allgather,
-    [CORE_REDUCE] = shm_pair_reduce,
-    [CORE_ALLGATHERV] = shm_pair_allgather,
-    [CORE_ALLTOALL] = shm_alltoall,
-};
-
-static int run(struct core_engine *engine, const struct core_call *call)
-{
-    struct shm_state *shm = (struct shm_state *)engine;
-
-    /* After a failed wait this rank is out of step, and what it published would be misread. */
-    if (CORE_UNLIKELY(shm->ring.status != CORE_OK))
-        return core_ledger_refuse(&shm->ring.ledger);
-    shm->ring.stamp = (uint64_t)core_ledger_order(&shm->ring.ledger) << 32 |
-                      (core_coll_swaps_blocks(call->coll) ? shm->ring.ledger.lengths : 0);
-    /* A program may loop on collectives that never have to wait, until a message gets through. */
-    if (CORE_UNLIKELY(++shm->calls % 256 == 0))
-        core_wait_progress();
-
-    int status = shm->collectives[call->coll](shm, call);
-    return CORE_UNLIKELY(shm->ring.has_spilt) ? shm_end_spilling(&shm->ring, status) : status;
-}
-
 static void use_kit(struct shm_ring *ring, struct shm_kit *kit)
 {
     ring->kit = kit;
     ring->boxes = shm_kit_boxes(kit, ring->box_bytes);
 }
 
-static int run_on_any_thread(struct core_engine *engine, const struct core_call *call)
+CORE_INLINE int run(struct shm_state *shm, const struct core_call *call, enum core_coll coll,
+                    shm_collective_fn *collective)
 {
-    struct shm_ring *ring = &((struct shm_state *)engine)->ring;
-    struct shm_kit *kit = shm_arena_kit(ring->arena);
 
-    if (CORE_UNLIKELY(!kit))
-        shm_ring_fail(ring, CORE_ERR_MEMORY);
-    else if (CORE_UNLIKELY(kit != ring->kit))
-        use_kit(ring, kit);
-    return run(engine, call);
+    /* After a failed wait this rank is out of step, and what it published would be misread. */
+    if (CORE_UNLIKELY(shm->ring.status != CORE_OK))
+        return core_ledger_refuse(&shm->ring.ledger);
+    shm->ring.stamp = (uint64_t)core_ledger_order(&shm->ring.ledger) << 32 |
+                      (core_coll_swaps_blocks(coll) ? shm->ring.ledger.lengths : 0);
+    /* A program may loop on collectives that never have to wait, until a message gets through. */
+    if (CORE_UNLIKELY(++shm->calls % 256 == 0))
+        core_wait_progress();
+
+    int status = collective(shm, call);
+    return CORE_UNLIKELY(shm->ring.has_spilt) ? shm_end_spilling(&shm->ring, status) : status;
 }
+
+/* X(collective, its function, that for two ranks, whether they pack in chunks) */
+#define OFFERS(X)                                                                          \
+    X(CORE_ALLREDUCE, shm_allreduce, shm_pair_allreduce, false)                            \
+    X(CORE_BCAST, shm_bcast, shm_bcast, true)                                              \
+    X(CORE_BARRIER, shm_barrier, shm_pair_barrier, false)                                  \
+    X(CORE_REDUCE_SCATTER, shm_reduce_scatter, shm_reduce_scatter, false)                  \
+    X(CORE_REDUCE_SCATTER_BLOCK, shm_reduce_scatter, shm_pair_reduce_scatter_block, false) \
+    X(CORE_ALLGATHER, shm_allgather, shm_pair_allgather, true)                             \
+    X(CORE_REDUCE, shm_reduce, shm_pair_reduce, false)                                     \
+    X(CORE_ALLGATHERV, shm_allgather, shm_pair_allgather, true)                            \
+    X(CORE_ALLTOALL, shm_alltoall, shm_alltoall, true)
+
+#define DEFINE_RUN(name, coll, function)                                      \
+    static int name(struct core_engine *engine, const struct core_call *call) \
+    {                                                                         \
+        return run((struct shm_state *)engine, call, coll, function);         \
+    }
+#define DEFINE_RUNS(coll, many, pair, packs) \
+    DEFINE_RUN(many_##coll, coll, many) DEFINE_RUN(pair_##coll, coll, pair)
+OFFERS(DEFINE_RUNS)
 
 static void close_engine(struct core_engine *engine)
 {
@@ -89,10 +59,51 @@ static void close_engine(struct core_engine *engine)
     free(shm);
 }
 
-static bool is_shared(const struct core_engine *engine)
+static bool is_late(const struct core_engine *engine, int rank)
 {
-    return engine->ops->close == close_engine;
+    const struct shm_state *shm = (const struct shm_state *)engine;
+
+    return shm_region(&shm->ring, rank)->history.calls < engine->ledger->calls;
 }
+
+static int check_peers(const struct core_engine *engine)
+{
+    const struct shm_state *shm = (const struct shm_state *)engine;
+    int status = CORE_OK;
+
+    for (int rank = 0; status == CORE_OK && rank < shm->ring.size; rank++)
+        status = core_history_failure(&shm_region(&shm->ring, rank)->history);
+    return status;
+}
+
+#define OF_MANY(coll, many, pair, packs) [coll] = {many_##coll, .packs_in_chunks = (packs)},
+#define OF_PAIR(coll, many, pair, packs) [coll] = {pair_##coll, .packs_in_chunks = (packs)},
+static const struct core_engine_ops many_ops = {
+    {OFFERS(OF_MANY)}, close_engine, is_late, check_peers};
+static const struct core_engine_ops pair_ops = {
+    {OFFERS(OF_PAIR)}, close_engine, is_late, check_peers};
+
+static const struct core_engine_ops *ops_for(int size)
+{
+    return size == 2 ? &pair_ops : &many_ops;
+}
+
+static int run_on_any_thread(struct core_engine *engine, const struct core_call *call)
+{
+    struct shm_ring *ring = &((struct shm_state *)engine)->ring;
+    struct shm_kit *kit = shm_arena_kit(ring->arena);
+
+    if (CORE_UNLIKELY(!kit))
+        shm_ring_fail(ring, CORE_ERR_MEMORY);
+    else if (CORE_UNLIKELY(kit != ring->kit))
+        use_kit(ring, kit);
+    return ops_for(ring->size)->offers[call->coll].run(engine, call);
+}
+
+#define OF_THREADS(coll, many, pair, packs) \
+    [coll] = {run_on_any_thread, .packs_in_chunks = (packs)},
+static const struct core_engine_ops threaded_ops = {
+    {OFFERS(OF_THREADS)}, close_engine, is_late, check_peers};
 
 static void init_ring(struct shm_state *shm, struct shm_arena *arena, struct shm_lines *lines,
                       uint64_t key, const struct core_team *team)
@@ -139,12 +150,11 @@ static size_t single_min_bytes(const struct shm_arena *arena, int size)
 int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team *team,
                    int known_as, struct core_engine **out_engine)
 {
-    static const struct core_engine_ops ops[] = {{CORE_COLL_ALL, run, close_engine},
-                                                 {CORE_COLL_ALL, run_on_any_thread, close_engine}};
+
     size_t size = (size_t)team->size;
     struct shm_lines *lines;
 
-    *out_engine = size == 1 ? &shm_engine_alone : NULL;
+    *out_engine = size == 1 ? &core_engine_alone : NULL;
     if (size < 2)
         return CORE_OK;
 
@@ -159,8 +169,8 @@ int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team
         return core_fail(CORE_ERR_STATE, "out of memory for the shm engine");
     }
     memset(shm, 0, offsetof(struct shm_state, tree));
-    shm->engine = (struct core_engine){&ops[shm_arena_is_threaded(arena)], &shm->ring.ledger};
-    shm->collectives = size == 2 ? pair_collectives : collectives;
+    shm->engine = (struct core_engine){
+        shm_arena_is_threaded(arena) ? &threaded_ops : ops_for(team->size), &shm->ring.ledger};
     shm->single_min_bytes = single_min_bytes(arena, team->size);
     init_ring(shm, arena, lines, key, team);
     shm->ring.mine->history.rank = known_as;
@@ -185,53 +195,11 @@ int shm_team_open(const struct core_team *team, const struct core_place *places,
         return status;
     status = core_team_vote(team, shm_arena_join(arena, 0, &whole, team->coord->rank, out_engine));
     if (status != CORE_OK) {
-        if (*out_engine)
-            (*out_engine)->ops->close(*out_engine);
-        *out_engine = NULL;
+        core_engine_close(out_engine);
         if (arena)
             shm_arena_close(arena);
     } else if (arena && *out_engine) {
         ((struct shm_state *)*out_engine)->owns_arena = true;
     }
     return status;
-}
-
-int shm_engine_run_moved(struct core_engine *engine, const struct core_call *call,
-                         const struct shm_mover *mover)
-{
-    struct shm_state *shm = (struct shm_state *)engine;
-
-    shm->mover = mover;
-    int status = run(engine, call);
-
-    shm->mover = NULL;
-    return status;
-}
-
-bool shm_engine_is_sound(const struct core_engine *engine)
-{
-    return is_shared(engine) && engine->ledger->history->failure == CORE_OK;
-}
-
-bool shm_engine_is_late(struct core_engine *engine, int rank)
-{
-    const struct shm_state *shm = (const struct shm_state *)engine;
-
-    if (!is_shared(engine))
-        return false;
-
-    return shm_region(&shm->ring, rank)->history.calls < engine->ledger->calls;
-}
-
-int shm_engine_failure(struct core_engine *engine)
-{
-    const struct shm_state *shm = (const struct shm_state *)engine;
-
-    for (int rank = 0; is_shared(engine) && rank < shm->ring.size; rank++) {
-        int status = core_history_failure(&shm_region(&shm->ring, rank)->history);
-
-        if (status != CORE_OK)
-            return status;
-    }
-    return CORE_OK;
 }

@@ -61,8 +61,8 @@ int shm_allgather(struct shm_state *shm, const struct core_call *call)
 
             if (!shm_send(ring, &step, SHM_EVERYONE, send, own_bytes))
                 return ring->status;
-            if (!shm_is_in_place(shm, call, own.offset_bytes))
-                shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
+            if (!shm_is_in_place(call, own.offset_bytes))
+                shm_output(call, ring->rank, own.offset_bytes, at, send, own_bytes);
         } else if (at == 0 && !shm_send(ring, &step, SHM_EVERYONE, NULL, 0)) {
             return ring->status;
         }
@@ -77,7 +77,7 @@ int shm_allgather(struct shm_state *shm, const struct core_call *call)
             const char *payload = bytes > 0 ? shm_await(ring, &step, peer) : NULL;
 
             if (payload)
-                shm_output(shm, call, peer, block.offset_bytes, at, payload, bytes);
+                shm_output(call, peer, block.offset_bytes, at, payload, bytes);
             else if (bytes > 0)
                 return ring->status;
             else
@@ -153,8 +153,8 @@ int shm_alltoall(struct shm_state *shm, const struct core_call *call)
             shm_post(ring, peer, shm_input(shm, call, peer, block_bytes * (size_t)peer, at, bytes),
                      bytes);
         }
-        if (!shm_is_in_place(shm, call, 0))
-            shm_output(shm, call, ring->rank, (ptrdiff_t)own_offset, at,
+        if (!shm_is_in_place(call, 0))
+            shm_output(call, ring->rank, (ptrdiff_t)own_offset, at,
                        shm_input(shm, call, ring->rank, own_offset, at, bytes), bytes);
         shm_prefetch_boxes(ring);
         if (at == 0 && (status = compare_exchange(ring, bytes)) != CORE_OK)
@@ -167,7 +167,7 @@ int shm_alltoall(struct shm_state *shm, const struct core_call *call)
 
             if (!payload)
                 return ring->status;
-            shm_output(shm, call, peer, (ptrdiff_t)block_bytes * peer, at, payload, bytes);
+            shm_output(call, peer, (ptrdiff_t)block_bytes * peer, at, payload, bytes);
         }
     }
     return ring->status;

@@ -129,13 +129,13 @@ int shm_pair_allgather(struct shm_state *shm, const struct core_call *call)
 
         shm_exchange_begin(ring, core_max(own_bytes, other_bytes));
         shm_post(ring, peer, send, own_bytes);
-        if (!shm_is_in_place(shm, call, own.offset_bytes))
-            shm_output(shm, call, ring->rank, own.offset_bytes, at, send, own_bytes);
+        if (!shm_is_in_place(call, own.offset_bytes))
+            shm_output(call, ring->rank, own.offset_bytes, at, send, own_bytes);
         if (!(theirs = shm_collect(ring, peer, other_bytes)))
             break;
         if (core_ledger_has_dissent(&ring->ledger))
             return CORE_ERR_LENGTHS;
-        shm_output(shm, call, peer, other.offset_bytes, at, theirs, other_bytes);
+        shm_output(call, peer, other.offset_bytes, at, theirs, other_bytes);
     }
     return ring->status;
 }

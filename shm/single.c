@@ -168,7 +168,7 @@ bool shm_single_run(struct shm_state *shm, const struct core_call *call)
         if (getrandom(&shm->cookie, sizeof shm->cookie, GRND_NONBLOCK) < 0)
             shm->cookie = 0;
     }
-    if (!swap_offers(shm, call, !overwrites_input && !lacks_room && !shm->mover))
+    if (!swap_offers(shm, call, !overwrites_input && !lacks_room && !call->mover))
         return shm->ring.status != CORE_OK;
 
     shm->knows_peers = shm->knows_peers || peers_are_genuine(&shm->ring);

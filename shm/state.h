@@ -16,9 +16,9 @@ typedef int shm_collective_fn(struct shm_state *shm, const struct core_call *cal
 
 struct shm_state {
     struct core_engine engine;
-    shm_collective_fn *const *collectives;
+
     uint64_t calls;
-    const struct shm_mover *mover; /* of the current call; usually NULL */
+
     struct shm_ring ring;
     size_t single_min_bytes; /* equal on all ranks; SIZE_MAX once single copy has failed */
     pid_t pid;               /* 0 until single copy is first tried */
@@ -98,28 +98,27 @@ CORE_INLINE void shm_stream_read_ahead(const struct shm_ring *ring, int writer)
 CORE_INLINE const char *shm_input(const struct shm_state *shm, const struct core_call *call,
                                   int block, size_t offset_bytes, size_t at, size_t bytes)
 {
-    if (CORE_LIKELY(!shm->mover) || !shm->mover->take)
+    if (CORE_LIKELY(!call->mover) || !call->mover->take)
         return (const char *)call->send + offset_bytes + at;
-    shm->mover->take(shm->mover, block, at, shm->ring.kit->partial, bytes);
+    call->mover->take(call->mover, block, at, shm->ring.kit->partial, bytes);
     return shm->ring.kit->partial;
 }
 
 /* The same of the result, in `recv`. */
-CORE_INLINE void shm_output(const struct shm_state *shm, const struct core_call *call, int block,
-                            ptrdiff_t offset_bytes, size_t at, const char *data, size_t bytes)
+CORE_INLINE void shm_output(const struct core_call *call, int block, ptrdiff_t offset_bytes,
+                            size_t at, const char *data, size_t bytes)
 {
-    if (CORE_LIKELY(!shm->mover) || !shm->mover->put)
+    if (CORE_LIKELY(!call->mover) || !call->mover->put)
         shm_copy_result((char *)call->recv + offset_bytes + at, data, bytes, call->bytes);
     else
-        shm->mover->put(shm->mover, block, at, data, bytes);
+        call->mover->put(call->mover, block, at, data, bytes);
 }
 
 /* Whether the input is where it belongs in the result, at `offset_bytes`. */
-CORE_INLINE bool shm_is_in_place(const struct shm_state *shm, const struct core_call *call,
-                                 ptrdiff_t offset_bytes)
+CORE_INLINE bool shm_is_in_place(const struct core_call *call, ptrdiff_t offset_bytes)
 {
-    if (CORE_UNLIKELY(shm->mover))
-        return shm->mover->is_in_place;
+    if (CORE_UNLIKELY(call->mover))
+        return call->mover->is_in_place;
     return call->send == (char *)call->recv + offset_bytes;
 }
 
@@ -145,7 +144,7 @@ size_t shm_move_long(struct shm_state *shm, const struct core_call *call, size_t
 CORE_INLINE size_t shm_move_if_long(struct shm_state *shm, const struct core_call *call,
                                     size_t block_bytes, size_t send_stride)
 {
-    if (CORE_LIKELY(call->bytes < SHM_UNCACHED_MIN_BYTES) || shm->mover)
+    if (CORE_LIKELY(call->bytes < SHM_UNCACHED_MIN_BYTES) || call->mover)
         return 0;
     return shm_move_long(shm, call, block_bytes, send_stride);
 }

@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 /* An MPI's main library, as opposed to its Fortran and C++ bindings. */
-#define MPI_SONAMES "libmpi?(ch)?(_@(abi|ibm|mt|cray|gnu|intel|nvidia|aocc|amd)*).so*"
+#define MPI_SONAMES \
+    "libmpi?(ch)?(_@(abi|ibm|mt|cray|gnu|intel|nvidia|aocc|amd)*)?(-+([[:xdigit:]])).so*"
 #define RELINK "relink it against the shared libmpi.so"
 
 #ifndef HAVE_OMPI
@@ -30,6 +31,7 @@
 const struct binary_family binary_families[] = {
     [MPI_LIBRARY_OMPI] = {"Open MPI", HAVE_OMPI},
     [MPI_LIBRARY_MPICH] = {"the MPICH family", HAVE_MPICH},
+    [MPI_LIBRARY_STANDARD] = {"the standard ABI, on the MPICH family", true},
 };
 
 struct image {
@@ -134,7 +136,7 @@ static enum mpi_abi abi_of(const char *library)
     if (pid == 0)
         _exit(dlopen(library, RTLD_LAZY | RTLD_GLOBAL) ? (int)mpi_library_find().abi : 0);
     if (pid < 0 || waitpid(pid, &status, 0) < 0 || !WIFEXITED(status) ||
-        WEXITSTATUS(status) > MPI_LIBRARY_MPICH)
+        WEXITSTATUS(status) >= MPI_LIBRARY_ABI_COUNT)
         return MPI_LIBRARY_NONE;
     return (enum mpi_abi)WEXITSTATUS(status);
 }

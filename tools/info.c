@@ -48,7 +48,7 @@ static void show_mpi(void)
 
     puts("\nMPI");
     show("library", shim ? shim : "libpgshim.so is missing; reinstall pgshim");
-    for (enum mpi_abi abi = MPI_LIBRARY_OMPI; abi <= MPI_LIBRARY_MPICH; abi++)
+    for (enum mpi_abi abi = MPI_LIBRARY_OMPI; abi < MPI_LIBRARY_ABI_COUNT; abi++)
         show(binary_families[abi].is_built ? "serves" : "does not serve",
              tools_format("%s%s", binary_families[abi].name,
                           binary_families[abi].is_built ? "" : "; rebuild with --with-mpi=PREFIX"));

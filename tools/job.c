@@ -135,9 +135,9 @@ const char *job_describe(const struct job *job)
 
 static const char *advice_for(const char *reason)
 {
-    for (size_t i = 0; reason && i < CORE_ROUTE_COUNT; i++)
-        if (core_routes[i].reason && strcmp(core_routes[i].reason, reason) == 0)
-            return core_routes[i].advice;
+    for (size_t i = 0; reason && i < CORE_REASON_COUNT; i++)
+        if (core_reasons[i].text && strcmp(core_reasons[i].text, reason) == 0)
+            return core_reasons[i].advice;
     return NULL;
 }
 

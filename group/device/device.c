@@ -15,9 +15,39 @@
 /* The longest period is prime, so that it does not keep step with a program's loop. */
 enum { MISSES_BEFORE_BACKING_OFF = 16, VOTE_EVERY_CALLS = 61 };
 
-bool group_has_gpu(struct group *group)
+bool group_device_offers(enum core_coll coll)
 {
-    return group->gpu.is_present;
+    return group_work_is_offered(coll);
+}
+
+static bool is_large(const struct core_call *call)
+{
+    return call->bytes >= core_settings.gpu_min_bytes;
+}
+
+/* Where data only moves, a rank may leave more room than is sent. So no rank goes by its own
+ * length, and the ranks first agree on one (group_agree_length). */
+static bool is_announced(const struct core_call *call)
+{
+    return !core_coll_reduces(call->coll);
+}
+
+static struct group_probe *probe_for(struct group *group, const struct core_call *call)
+{
+    return &group->gpu.probes[is_announced(call) ? 2 : is_large(call)];
+}
+
+/* Whether the call falls in the gap between two votes, which it then shortens. A larger call counts
+ * as several, since a vote adds less to it, and staging it would lose more. */
+static bool skips_vote(struct group *group, const struct core_call *call)
+{
+    struct group_probe *probe = probe_for(group, call);
+    size_t calls = is_announced(call) ? 1 : 1 + call->bytes / (128 * CORE_KIB);
+
+    if (probe->gap_calls < calls)
+        return false;
+    probe->gap_calls -= (unsigned)calls;
+    return true;
 }
 
 static bool is_forced(const struct group *group)
@@ -34,12 +64,11 @@ static bool has_gpu_route(const struct group *group, const struct core_call *cal
         return false;
     if (group->gpu.only_stages || (call->reduction && !gpu_math_find(call->reduction, &math)))
         return false;
-    if (is_forced(group) || group_call_is_large(call) || group->size == 1)
+    if (is_forced(group) || is_large(call) || group->size == 1)
         return true;
     /* Ranks that share a GPU take turns on it even to copy, so there a small call gains too. But
      * it must not make a root wait. */
-    return group->engine && group->routes[call->coll] == CORE_ROUTE_SHM &&
-           call->coll != CORE_BCAST && call->coll != CORE_REDUCE &&
+    return group_runs_on(group, call->coll, CORE_ENGINE_SHM) && !core_coll_has_root(call->coll) &&
            (!group->device || group->device->work.gpu_count == 1);
 }
 
@@ -48,10 +77,11 @@ static bool may_pipeline(const struct core_call *call, bool is_ours)
     return is_ours && !core_settings.verify && call->bytes > 2 * core_settings.gpu_chunk_bytes;
 }
 
-bool group_device_would_vote(struct group *group, const struct core_call *call, bool is_ours)
+/* `is_ours` is about the call's host route. */
+static bool must_ask(struct group *group, const struct core_call *call, bool is_ours)
 {
-    return group_has_gpu(group) && (group_call_is_announced(call) || may_pipeline(call, is_ours) ||
-                                    has_gpu_route(group, call));
+    return group->gpu.is_present && !skips_vote(group, call) &&
+           (is_announced(call) || may_pipeline(call, is_ours) || has_gpu_route(group, call));
 }
 
 static void note_vote(struct group_probe *probe, bool found_gpu)
@@ -136,47 +166,42 @@ static int try_gpu_route(struct group *group, const struct core_call *call,
     return group_direct_run(group, call, buffers, flags, out_done);
 }
 
-static bool must_ask(struct group *group, const struct core_call *call, bool is_ours)
-{
-    return !group_device_skips_vote(group, call) && group_device_would_vote(group, call, is_ours);
-}
-
 /* Collective over a call outside the gap. The vote, if there is one, is added to `flags`. */
 static int ask_ranks(struct group *group, const struct core_call *call,
                      const struct group_buffers *buffers, uint32_t *flags, bool *out_done)
 {
-    bool is_announced = group_call_is_announced(call), votes = true;
+    bool votes = true;
     uint32_t own = group_buffers_device(buffers) ? GROUP_HAS_DEVICE | GROUP_HAS_CUDA : 0U;
     struct core_call agreed = *call;
     int status = CORE_OK;
 
-    if (!own && (is_announced || group_call_is_large(call)) && works_on_gpu())
+    if (!own && (is_announced(call) || is_large(call)) && works_on_gpu())
         own = GROUP_HAS_CUDA;
 
     uint32_t heard = own;
-    if (is_announced) {
+    if (is_announced(call)) {
         status = group_agree_length(group, call, &heard, &agreed.bytes);
         /* A Bcast's root cannot know where the others' buffers are. */
-        votes = heard & (call->coll == CORE_BCAST ? GROUP_HAS_CUDA : GROUP_HAS_DEVICE) &&
+        votes = heard & (core_coll_is_from_root(call->coll) ? GROUP_HAS_CUDA : GROUP_HAS_DEVICE) &&
                 agreed.bytes > 0 && (may_pipeline(&agreed, true) || has_gpu_route(group, &agreed));
     }
     if (status == CORE_OK && votes) {
         *flags |= own | (agreed.bytes != call->bytes ? GROUP_WHOLE : 0U);
         status = try_gpu_route(group, call, buffers, flags, out_done);
     }
-    note_vote(group_probe_for(group, call),
-              is_forced(group) || (is_announced ? heard : *flags) & GROUP_HAS_CUDA);
+    note_vote(probe_for(group, call),
+              is_forced(group) || (is_announced(call) ? heard : *flags) & GROUP_HAS_CUDA);
     return status;
 }
 
 static int run(struct group *group, const struct core_call *call,
-               const struct group_buffers *buffers, enum core_route *route, bool *out_done)
+               const struct group_buffers *buffers, struct core_route *route, bool *out_done)
 {
     bool is_ours = !core_route_is_stock(*route);
     uint32_t flags = 0;
 
     *out_done = false;
-    if (call->coll == CORE_BARRIER || (group->size == 1 && !group_buffers_device(buffers)))
+    if (group->size == 1 && !group_buffers_device(buffers))
         return CORE_OK;
     if (must_ask(group, call, is_ours)) {
         int status = ask_ranks(group, call, buffers, &flags, out_done);
@@ -184,8 +209,9 @@ static int run(struct group *group, const struct core_call *call,
         if (*out_done || status != CORE_OK) {
             const struct group_device *device = group->device;
 
-            *route = device && (device->is_shared || !device->has_nccl) ? CORE_ROUTE_CUDA_IPC
-                                                                        : CORE_ROUTE_NCCL;
+            *route = core_route_on(device && (device->is_shared || !device->has_nccl)
+                                       ? CORE_ENGINE_CUDA_IPC
+                                       : CORE_ENGINE_NCCL);
             *out_done = true;
             return status;
         }
@@ -195,12 +221,23 @@ static int run(struct group *group, const struct core_call *call,
         may_pipeline(call, is_ours) && flags & GROUP_HAS_DEVICE && !(flags & GROUP_WHOLE);
     if (!is_ours || (!pipelined && !group_buffers_device(buffers)))
         return CORE_OK;
-    *route = CORE_ROUTE_CUDA_STAGED;
+    *route = core_route_on(CORE_ENGINE_CUDA_STAGED);
     *out_done = true;
     return group_stage(group, call, buffers, pipelined);
 }
 
-int group_device_try(struct group *group, const struct core_call *call, enum core_route *route,
+bool group_device_passes(struct group *group, const struct core_call *call)
+{
+    if (!group_work_is_offered(call->coll))
+        return !core_coll_has_data(call->coll) || !gpu_is_started();
+    /* With displacements, `recv` may lie outside the allocation. */
+    if (core_coll_is_displaced(call->coll) ? gpu_is_started()
+                                           : gpu_memory_either_is_device(call->send, call->recv))
+        return false;
+    return group->size == 1 || !must_ask(group, call, true);
+}
+
+int group_device_try(struct group *group, const struct core_call *call, struct core_route *route,
                      bool *out_done)
 {
     struct group_buffers buffers;
@@ -219,25 +256,25 @@ int group_device_decline(struct group *group, const struct core_call *call, bool
     return ask_ranks(group, call, &(struct group_buffers){0}, &flags, &done);
 }
 
-int group_device_run(struct group *group, const struct core_call *call, enum core_route *out_route)
+int group_device_run(struct group *group, const struct core_call *call,
+                     struct core_route *out_route)
 {
     bool done = false;
 
-    *out_route = group->routes[call->coll];
+    *out_route = group->slots[call->coll].route;
 
-    int status = group_has_gpu(group) && !group_device_passes(group, call)
-                     ? group_device_try(group, call, out_route, &done)
-                     : CORE_OK;
+    int status = group_device_passes(group, call) ? CORE_OK
+                                                  : group_device_try(group, call, out_route, &done);
     return done || status != CORE_OK ? status : group_run(group, call);
 }
 
 int group_device_enqueue(struct group *group, const struct core_call *call, void *stream,
-                         enum core_route *out_route)
+                         struct core_route *out_route)
 {
     struct group_device *device = group->device;
     struct group_buffers buffers;
 
-    *out_route = CORE_ROUTE_NCCL;
+    *out_route = core_route_on(CORE_ENGINE_NCCL);
     if (!device || !device->has_nccl || device->is_shared || !has_gpu_route(group, call)) {
         int status = gpu_stream_wait(stream);
 

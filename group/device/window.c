@@ -8,11 +8,6 @@
 /* One is being filled, one is with the host engine, and one is being drained. */
 enum { SLOTS = 3 };
 
-static bool has_blocks(enum core_coll coll)
-{
-    return core_coll_scatters(coll) || core_coll_gathers(coll) || coll == CORE_ALLTOALL;
-}
-
 void group_buffers_find(const struct core_call *call, int rank, struct group_buffers *out_buffers)
 {
     bool has_share = !call->blocks || call->blocks[rank].bytes > 0;
@@ -21,9 +16,9 @@ void group_buffers_find(const struct core_call *call, int rank, struct group_buf
     if (core_coll_gathers(call->coll) && !has_share)
         send = NULL;
     if ((core_coll_scatters(call->coll) && !has_share) ||
-        (call->coll == CORE_REDUCE && rank != call->root))
+        (core_coll_is_to_root(call->coll) && rank != call->root))
         recv = NULL;
-    if (call->coll == CORE_ALLGATHERV && call->blocks) {
+    if (core_coll_is_displaced(call->coll) && call->blocks) {
         /* `recv` itself may lie outside the allocation. */
         const struct core_block *block = call->blocks;
 
@@ -63,15 +58,16 @@ bool group_buffers_fit(const struct group_buffers *buffers, const struct core_ca
 
 static int block_count(const struct group_window *window)
 {
-    return has_blocks(window->call->coll) ? window->group->size : 1;
+    return core_coll_has_blocks(window->call->coll) ? window->group->size : 1;
 }
 
 /* The window's part of a block of the caller's buffer. */
 static struct core_block slice(const struct group_window *window, int index)
 {
     const struct core_call *call = window->call;
-    struct core_block block =
-        has_blocks(call->coll) ? core_call_block(call, index) : (struct core_block){0, call->bytes};
+    struct core_block block = core_coll_has_blocks(call->coll)
+                                  ? core_call_block(call, index)
+                                  : (struct core_block){0, call->bytes};
 
     return (struct core_block){block.offset_bytes + (ptrdiff_t)window->start_bytes,
                                core_piece(block.bytes, window->start_bytes, window->span_bytes)};
@@ -97,7 +93,7 @@ struct core_call group_window_call(const struct group_window *window, struct cor
 
         if (call.blocks)
             blocks[index] = (struct core_block){(ptrdiff_t)call.bytes, bytes};
-        else if (has_blocks(call.coll))
+        else if (core_coll_has_blocks(call.coll))
             call.block_bytes = bytes;
         if (core_coll_gathers(call.coll) && index == window->group->rank)
             call.send = window->area + call.bytes;
@@ -161,7 +157,7 @@ void group_window_fill(const struct group_window *window)
         for (int index = 0; index < window->group->rank; index++)
             ours += slice(window, index).bytes;
         copy(window, true, ours, own_slice(window));
-    } else if (call->coll != CORE_BCAST || window->group->rank == call->root) {
+    } else if (core_call_sends(call, window->group->rank)) {
         copy_all(window, true);
     }
 }
@@ -170,11 +166,10 @@ void group_window_fill(const struct group_window *window)
 void group_window_drain(const struct group_window *window)
 {
     const struct core_call *call = window->call;
-    bool is_root = window->group->rank == call->root;
 
     if (core_coll_scatters(call->coll))
         copy(window, false, window->area, own_slice(window));
-    else if (call->coll == CORE_BCAST ? !is_root : call->coll != CORE_REDUCE || is_root)
+    else if (core_call_receives(call, window->group->rank))
         copy_all(window, false);
 }
 

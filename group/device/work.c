@@ -26,7 +26,7 @@ static const struct group_member *find_member(const struct group_work *work, int
 static char *hub(const struct group_work *work)
 {
     const struct group_member *root =
-        work->call.coll == CORE_BCAST ? find_member(work, work->call.root) : NULL;
+        core_coll_is_from_root(work->call.coll) ? find_member(work, work->call.root) : NULL;
 
     return root ? root->recv : work->members[0].recv;
 }
@@ -36,7 +36,9 @@ static const char *partial(const struct group_work *work)
 {
     if (!is_shared(work))
         return work->members[0].send;
-    return work->call.coll == CORE_ALLREDUCE ? hub(work) : work->scratch.data;
+    return core_coll_scatters(work->call.coll) || core_coll_is_to_root(work->call.coll)
+               ? work->scratch.data
+               : hub(work);
 }
 
 /* NCCL's in-place Reduce_scatter leaves a block where it was, and MPI's moves it to the start. */
@@ -76,13 +78,13 @@ static size_t scratch_bytes(const struct group_work *work)
 {
     const struct core_call *call = &work->call;
 
-    if (call->coll == CORE_ALLTOALL)
+    if (core_coll_sends_blocks(call->coll) && core_coll_receives_blocks(call->coll))
         for (int count = work->member_count; count > 0; count--)
             if (work->members[count - 1].send == work->members[count - 1].recv)
                 return (size_t)count * call->bytes;
     if (must_move_share(work) && share_overlaps_start(work))
         return core_call_block(call, work->members[0].rank).bytes;
-    if (core_coll_scatters(call->coll) || (call->coll == CORE_REDUCE && work->comm))
+    if (core_coll_scatters(call->coll) || (core_coll_is_to_root(call->coll) && work->comm))
         return is_shared(work) ? call->bytes : 0;
     return 0;
 }
@@ -133,8 +135,33 @@ static void combine(struct group_work *work, char *output)
         gpu_lane_copy(work->lane, job.outputs[0], job.inputs[0], job.bytes);
 }
 
+static void combine_members(struct group_work *work)
+{
+    if (needs_kernel(work))
+        combine(work, (char *)partial(work));
+}
+
+/* Without other GPUs, that is the result. */
+static void combine_for_all(struct group_work *work)
+{
+    if (work->comm)
+        combine_members(work);
+    else
+        combine(work, NULL);
+}
+
+static void combine_for_root(struct group_work *work)
+{
+    if (work->comm)
+        combine_members(work);
+    else
+        combine(work, find_member(work, work->call.root)->recv);
+}
+
 static void gather_members(struct group_work *work)
 {
+    if (work->comm && !is_shared(work))
+        return;
     for (int i = 0; i < work->member_count; i++) {
         struct core_block block = core_call_block(&work->call, work->members[i].rank);
 
@@ -157,22 +184,6 @@ static void swap_between_members(struct group_work *work)
                           alltoall_input(work, from) + (size_t)members[to].rank * bytes, bytes);
 }
 
-void group_work_before(struct group_work *work)
-{
-    enum core_coll coll = work->call.coll;
-
-    if (coll == CORE_ALLTOALL)
-        swap_between_members(work);
-    else if (core_coll_gathers(coll) && (is_shared(work) || !work->comm))
-        gather_members(work);
-    else if (coll == CORE_ALLREDUCE && !work->comm)
-        combine(work, NULL);
-    else if (coll == CORE_REDUCE && !work->comm)
-        combine(work, find_member(work, work->call.root)->recv);
-    else if (needs_kernel(work))
-        combine(work, (char *)partial(work));
-}
-
 static void post(struct group_work *work, enum nccl_verb verb, const void *send, void *recv,
                  size_t bytes, int rank)
 {
@@ -181,6 +192,24 @@ static void post(struct group_work *work, enum nccl_verb verb, const void *send,
     if (bytes > 0 && work->lane->status == CORE_OK)
         work->lane->status = nccl_comm_post(
             work->comm, &step, work->call.reduction ? &work->math : NULL, work->lane->stream);
+}
+
+static void post_allreduce(struct group_work *work)
+{
+    post(work, NCCL_ALLREDUCE, partial(work), hub(work), work->call.bytes, 0);
+}
+
+static void post_reduce(struct group_work *work)
+{
+    const struct group_member *root = find_member(work, work->call.root);
+
+    post(work, NCCL_REDUCE, partial(work), root ? root->recv : NULL, work->call.bytes,
+         work->call.root);
+}
+
+static void post_bcast(struct group_work *work)
+{
+    post(work, NCCL_BCAST, hub(work), hub(work), work->call.bytes, work->call.root);
 }
 
 static void post_scatter(struct group_work *work)
@@ -231,49 +260,71 @@ static void post_alltoall(struct group_work *work)
             post(work, NCCL_RECV, NULL, work->members[to].recv + (size_t)from * bytes, bytes, from);
 }
 
+static void spread(struct group_work *work)
+{
+    for (int i = 0; i < work->member_count; i++)
+        gpu_lane_copy(work->lane, work->members[i].recv, hub(work), work->call.bytes);
+}
+
+static void spread_from_nccl(struct group_work *work)
+{
+    if (work->comm)
+        spread(work);
+}
+
+static void hand_out_shares(struct group_work *work)
+{
+    for (int i = 0; i < work->member_count; i++) {
+        const struct group_member *member = &work->members[i];
+        struct core_block block = core_call_block(&work->call, member->rank);
+
+        gpu_lane_copy(work->lane, member->recv,
+                      work->comm ? share(work, member) : partial(work) + block.offset_bytes,
+                      block.bytes);
+    }
+}
+
+typedef void step_fn(struct group_work *work);
+
+/* Each has a `post`. */
+static const struct {
+    step_fn *before, *post, *after;
+} offers[CORE_COLL_COUNT] = {
+    [CORE_ALLREDUCE] = {combine_for_all, post_allreduce, spread_from_nccl},
+    [CORE_BCAST] = {NULL, post_bcast, spread},
+    [CORE_REDUCE_SCATTER] = {combine_members, post_scatter, hand_out_shares},
+    [CORE_REDUCE_SCATTER_BLOCK] = {combine_members, post_scatter, hand_out_shares},
+    [CORE_ALLGATHER] = {gather_members, post_gather, spread},
+    [CORE_REDUCE] = {combine_for_root, post_reduce, NULL},
+    [CORE_ALLGATHERV] = {gather_members, post_gather, spread},
+    [CORE_ALLTOALL] = {swap_between_members, post_alltoall, NULL},
+};
+
+bool group_work_is_offered(enum core_coll coll)
+{
+    return offers[coll].post;
+}
+
+void group_work_before(struct group_work *work)
+{
+    if (offers[work->call.coll].before)
+        offers[work->call.coll].before(work);
+}
+
 int group_work_exchange(struct group_work *work)
 {
-    const struct core_call *call = &work->call;
-    const struct group_member *root = find_member(work, call->root);
-
     if (!work->comm)
         return CORE_OK;
     nccl_batch_begin();
-    if (call->coll == CORE_ALLREDUCE)
-        post(work, NCCL_ALLREDUCE, partial(work), hub(work), call->bytes, 0);
-    else if (call->coll == CORE_REDUCE)
-        post(work, NCCL_REDUCE, partial(work), root ? root->recv : NULL, call->bytes, call->root);
-    else if (call->coll == CORE_BCAST)
-        post(work, NCCL_BCAST, hub(work), hub(work), call->bytes, call->root);
-    else if (call->coll == CORE_ALLTOALL)
-        post_alltoall(work);
-    else if (core_coll_scatters(call->coll))
-        post_scatter(work);
-    else
-        post_gather(work);
+    offers[work->call.coll].post(work);
     gpu_lane_note(work->lane, nccl_batch_end());
     return work->lane->status;
 }
 
 void group_work_after(struct group_work *work)
 {
-    const struct core_call *call = &work->call;
-    bool spreads = call->coll == CORE_BCAST || core_coll_gathers(call->coll) ||
-                   (call->coll == CORE_ALLREDUCE && work->comm);
-
-    for (int i = 0; i < work->member_count; i++) {
-        const struct group_member *member = &work->members[i];
-
-        if (spreads) {
-            gpu_lane_copy(work->lane, member->recv, hub(work), call->bytes);
-        } else if (core_coll_scatters(call->coll)) {
-            struct core_block block = core_call_block(call, member->rank);
-
-            gpu_lane_copy(work->lane, member->recv,
-                          work->comm ? share(work, member) : partial(work) + block.offset_bytes,
-                          block.bytes);
-        }
-    }
+    if (offers[work->call.coll].after)
+        offers[work->call.coll].after(work);
 }
 
 static void begin(struct group_work *work)
@@ -289,8 +340,7 @@ static void end(struct group_work *work)
     group_work_after(work);
 }
 
-static int for_each_gpu(struct group_work *works, int count, void *const *streams,
-                        void (*step)(struct group_work *work))
+static int for_each_gpu(struct group_work *works, int count, void *const *streams, step_fn *step)
 {
     int status = CORE_OK;
 

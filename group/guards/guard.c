@@ -1,16 +1,16 @@
-/* The way of a call on host buffers while a guard is on. */
+#include "group/guards/guard.h"
+
 #include "group/guards/hang.h"
 #include "group/guards/ordered.h"
 #include "group/guards/serial.h"
 #include "group/guards/verify.h"
-#include "shm/shm.h"
 
 #include <stdlib.h>
 
 static int run(struct group *group, const struct core_call *call)
 {
     /* The order of integers makes no difference. */
-    if (group->routes[call->coll] == CORE_ROUTE_MPI_ORDERED ||
+    if (group_runs_on(group, call->coll, CORE_ENGINE_ORDERED) ||
         (core_settings.reproducible && group->size > 1 && call->reduction &&
          !group_type_is_integer(call->reduction->type)))
         return group_ordered_reduce(group, call);
@@ -28,21 +28,22 @@ struct call_watch {
 static void name_late_ranks(FILE *out, const struct call_watch *self, int peer)
 {
     const struct group *group = self->group;
-    enum core_route route = group->routes[self->coll];
+    const struct core_engine *engine = group->engine;
+    /* With two levels, `peer` is no rank of the group. */
+    bool is_flat = group_runs_on(group, self->coll, CORE_ENGINE_TCP) ||
+                   group_runs_on(group, self->coll, CORE_ENGINE_RDMA);
     bool *late = calloc((size_t)group->size, sizeof *late), knows = false;
 
     for (int rank = 0; late && rank < group->size; rank++) {
-        if (route == CORE_ROUTE_SHM)
-            late[rank] = shm_engine_is_late(group->engine, rank);
-        else /* with two levels, `peer` is no rank of the group */
-            late[rank] = (route == CORE_ROUTE_TCP || route == CORE_ROUTE_RDMA) && rank == peer;
+        late[rank] =
+            engine->ops->is_late ? engine->ops->is_late(engine, rank) : is_flat && rank == peer;
         knows |= late[rank];
     }
     if (knows)
         group_hang_list(out, group->places, late, group->size);
     else
         fputs("other ranks", out);
-    if (knows && route != CORE_ROUTE_SHM)
+    if (knows && is_flat)
         fputs(", which may be waiting for another", out);
     free(late);
 }
@@ -67,8 +68,10 @@ static int check(struct core_watch *watch, const struct core_wait *wait, uint64_
     return group_hang_speak(&self->timer, stage, call, whom);
 }
 
-int group_run_guarded(struct group *group, const struct core_call *call)
+int group_guard_run(struct core_engine *guards, const struct core_call *call)
 {
+    struct group *group = (struct group *)((char *)guards - offsetof(struct group, guards));
+
     if (group->options->has_stock)
         return core_settings.verify && group->size > 1 ? group_verify(group, call, run)
                                                        : run(group, call);

@@ -1,5 +1,6 @@
 #include "group/guards/ordered.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -18,15 +19,14 @@ struct ordered {
 
 static struct core_block wanted_by(const struct core_call *call, int rank)
 {
-    if (call->coll == CORE_ALLREDUCE || call->coll == CORE_REDUCE)
-        return (struct core_block){
-            0, call->coll == CORE_REDUCE && rank != call->root ? 0 : call->bytes};
-    return core_call_block(call, rank);
+    if (core_coll_scatters(call->coll))
+        return core_call_block(call, rank);
+    return (struct core_block){0, core_call_receives(call, rank) ? call->bytes : 0};
 }
 
 static bool has_engine(const struct ordered *self)
 {
-    return self->group->routes[self->call->coll] != CORE_ROUTE_MPI_ORDERED;
+    return !group_runs_on(self->group, self->call->coll, CORE_ENGINE_ORDERED);
 }
 
 static int move(const struct ordered *self, enum core_coll coll, const void *send, void *recv,
@@ -37,11 +37,11 @@ static int move(const struct ordered *self, enum core_coll coll, const void *sen
 
     if (!has_engine(self))
         return coord->ops->allgather(coord, send, recv, block_bytes);
-    return engine->ops->run(engine, &(struct core_call){.coll = coll,
-                                                        .send = send,
-                                                        .recv = recv,
-                                                        .bytes = block_bytes * self->ranks,
-                                                        .block_bytes = block_bytes});
+    return core_engine_run(engine, &(struct core_call){.coll = coll,
+                                                       .send = send,
+                                                       .recv = recv,
+                                                       .bytes = block_bytes * self->ranks,
+                                                       .block_bytes = block_bytes});
 }
 
 /* The one place that computes. `out` may be `first`. */
@@ -138,13 +138,24 @@ static int by_scattering(const struct ordered *self)
 
 static int reduce(const struct ordered *self)
 {
-    enum core_coll coll = self->call->coll;
+
     bool can_slice = has_engine(self) && self->call->bytes / self->ranks >= LEAST_SLICE_BYTES &&
-                     (self->group->engine->ops->collectives & CORE_COLL_BIT(CORE_ALLTOALL));
+                     self->group->engine->ops->offers[CORE_ALLTOALL].run;
 
     if (!can_slice)
         return by_gathering(self, 0);
-    return coll == CORE_ALLREDUCE || coll == CORE_REDUCE ? by_slicing(self) : by_scattering(self);
+    return core_coll_scatters(self->call->coll) ? by_scattering(self) : by_slicing(self);
+}
+
+/* Memory for the length of one call, or NULL. */
+static void *scratch_of(struct group *group, size_t bytes)
+{
+    if (bytes > group->scratch_bytes) {
+        free(group->scratch);
+        group->scratch = aligned_alloc(64, core_round_up(bytes, 64));
+        group->scratch_bytes = group->scratch ? bytes : 0;
+    }
+    return group->scratch;
 }
 
 int group_ordered_reduce(struct group *group, const struct core_call *call)
@@ -156,7 +167,7 @@ int group_ordered_reduce(struct group *group, const struct core_call *call)
     struct ordered self = {group, call, ranks, slice_bytes, small, wanted_by(call, group->rank)};
 
     if (slice_bytes * ranks > sizeof small &&
-        !(self.slices = group_scratch(group, slice_bytes * ranks)))
+        !(self.slices = scratch_of(group, slice_bytes * ranks)))
         return core_fail(CORE_ERR_MEMORY, "out of memory for PGSHIM_REPRODUCIBLE");
     return reduce(&self);
 }

@@ -4,5 +4,5 @@
 
 #include "group/group.h"
 
-/* Moves the bytes with the group's engine, or on CORE_ROUTE_MPI_ORDERED with its coordinator. */
+/* Moves the bytes with the group's engine, or on CORE_ENGINE_ORDERED with its coordinator. */
 int group_ordered_reduce(struct group *group, const struct core_call *call);

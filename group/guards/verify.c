@@ -20,7 +20,7 @@ static size_t input_bytes(const struct core_call *call, int rank)
 {
     if (core_coll_gathers(call->coll))
         return core_call_block(call, rank).bytes;
-    return call->coll == CORE_BCAST && rank != call->root ? 0 : call->bytes;
+    return core_call_sends(call, rank) ? call->bytes : 0;
 }
 
 /* The part of a rank's input that goes into this rank's result. */
@@ -28,9 +28,9 @@ static struct core_block part_for_us(const struct round *round, int from)
 {
     const struct core_call *call = round->call;
 
-    if (call->coll == CORE_REDUCE && round->group->rank != call->root)
+    if (!core_call_receives(call, round->group->rank))
         return (struct core_block){0, 0};
-    if (call->coll == CORE_ALLTOALL || core_coll_scatters(call->coll))
+    if (core_coll_sends_blocks(call->coll))
         return core_call_block(call, round->group->rank);
     return (struct core_block){0, input_bytes(call, from)};
 }
@@ -80,7 +80,7 @@ static int check_moved(const struct round *round, int from)
     const unsigned char *sent = (const unsigned char *)part.input;
     const unsigned char *got =
         (const unsigned char *)call->recv + part.start +
-        (call->coll == CORE_BCAST ? 0 : core_call_block(call, from).offset_bytes);
+        (core_coll_receives_blocks(call->coll) ? core_call_block(call, from).offset_bytes : 0);
     size_t at = 0;
 
     if (memcmp(got, sent, part.end - part.start) == 0)
@@ -130,15 +130,28 @@ static int gather_and_check(struct group *group, const struct core_call *call, c
     return status;
 }
 
+static int find_longest(struct group *group, size_t own_bytes, size_t *out_longest)
+{
+    size_t *lengths = calloc((size_t)group->size, sizeof *lengths);
+
+    if (!lengths)
+        return core_fail(CORE_ERR_MEMORY, "out of memory for the check");
+
+    int status = group->coord->ops->allgather(group->coord, &own_bytes, lengths, sizeof own_bytes);
+    for (int rank = 0; rank < group->size; rank++)
+        *out_longest = core_max(*out_longest, lengths[rank]);
+    free(lengths);
+    return status;
+}
+
 int group_verify(struct group *group, const struct core_call *call,
                  int (*run)(struct group *group, const struct core_call *call))
 {
     size_t longest = 0, own_bytes = input_bytes(call, group->rank);
+    int status = find_longest(group, own_bytes, &longest);
 
-    for (int rank = 0; rank < group->size; rank++)
-        longest = core_max(longest, input_bytes(call, rank));
-    if (longest == 0)
-        return run(group, call);
+    if (status != CORE_OK || longest == 0)
+        return status == CORE_OK ? run(group, call) : status;
     /* A copy, since the call may overwrite its input. */
     char *input = calloc(1, longest);
 
@@ -146,9 +159,7 @@ int group_verify(struct group *group, const struct core_call *call,
         return core_fail(CORE_ERR_MEMORY, "out of memory for a copy of %zu bytes", longest);
     if (own_bytes > 0)
         memcpy(input, call->send, own_bytes);
-    int status = run(group, call);
-
-    if (status == CORE_OK)
+    if ((status = run(group, call)) == CORE_OK)
         status = gather_and_check(group, call, input, longest);
     free(input);
     return status;

@@ -1,52 +1,14 @@
-/* The two-level engine: its pipeline, its failures, and the collectives on one whole buffer. */
+/* The two-level engine: its offers, its failures, and the collectives on one whole buffer. */
 #include "group/levels/stages.h"
 
 #include "core/bcast.h"
 #include "core/settings.h"
 #include "core/wait.h"
 #include "sched/sched.h"
-#include "shm/shm.h"
 
 #include <stdlib.h>
 
-enum { MAX_ROUND_BYTES = 16 * CORE_MIB, SLOT_ALIGNMENT = 128, NOTICE_BYTES = CORE_EAGER_BYTES };
-
-static int reserve_scratch(struct levels *self, size_t slot_bytes)
-{
-    if (slot_bytes <= self->slot_bytes)
-        return CORE_OK;
-    slot_bytes = core_round_up(slot_bytes, SLOT_ALIGNMENT);
-    free(self->scratch);
-    self->scratch = aligned_alloc(SLOT_ALIGNMENT, 2 * slot_bytes);
-    self->slot_bytes = self->scratch ? slot_bytes : 0;
-    if (!self->scratch)
-        return core_fail(CORE_ERR_MEMORY,
-                         "out of memory for %zu bytes of scratch space; lower PG_CHUNK_BYTES",
-                         2 * slot_bytes);
-    return CORE_OK;
-}
-
-/*
- * A round goes up before the one ahead of it comes down. So while a leader is across with round N,
- * the rest of its host finishes N - 1 and starts N + 1.
- */
-int group_levels_pipeline(struct levels *self, const struct levels_stages *stages, size_t rounds,
-                          size_t slot_bytes)
-{
-    int status = reserve_scratch(self, slot_bytes);
-
-    if (status == CORE_OK)
-        status = stages->up(self, 0);
-    for (size_t round = 0; round < rounds && status == CORE_OK; round++) {
-        if (self->between)
-            status = stages->across(self, round);
-        if (status == CORE_OK && round + 1 < rounds)
-            status = stages->up(self, round + 1);
-        if (status == CORE_OK)
-            status = stages->down(self, round);
-    }
-    return status;
-}
+enum { MAX_ROUND_BYTES = 16 * CORE_MIB, NOTICE_BYTES = CORE_EAGER_BYTES };
 
 /* The call, narrowed to one round's piece of the buffer. */
 static struct core_call piece_of(const struct levels *self, size_t round)
@@ -146,7 +108,7 @@ static int reduce_down(struct levels *self, size_t round)
 static int run_in_pieces(struct levels *self, const struct levels_stages *stages)
 {
     const struct core_call *call = self->call;
-    bool needs_scratch = call->coll == CORE_REDUCE && self->between;
+    bool needs_scratch = core_coll_is_to_root(call->coll) && self->between;
     size_t rounds = 1;
 
     self->piece_bytes = call->bytes;
@@ -218,44 +180,32 @@ static int bcast(struct levels *self)
     return core_bcast_conclude(self->engine.ledger, call, &whole, status);
 }
 
-/* One byte up and one down: a rank waits once, where two barriers inside would make it twice. */
-int group_levels_barrier(struct levels *self)
+static int allreduce(struct levels *self)
 {
-    uint8_t token = 0;
-    int status = levels_reduce(self->inside, 0, &token, &token, sizeof token,
-                               core_reduction_find(CORE_UINT8, CORE_BOR));
+    static const struct levels_stages stages = {allreduce_up, allreduce_across, allreduce_down};
 
-    if (status == CORE_OK && self->between)
-        status = levels_run(self->between, &(struct core_call){.coll = CORE_BARRIER});
-    if (status == CORE_OK)
-        status = levels_bcast(self->inside, 0, &token, sizeof token);
-    return status;
+    return run_in_pieces(self, &stages);
 }
 
-static int run_collective(struct levels *self)
+static int reduce(struct levels *self)
 {
-    static const struct levels_stages allreduce = {allreduce_up, allreduce_across, allreduce_down};
-    static const struct levels_stages reduce = {reduce_up, reduce_across, reduce_down};
+    static const struct levels_stages stages = {reduce_up, reduce_across, reduce_down};
 
-    switch (self->call->coll) {
-    case CORE_ALLREDUCE:
-        return run_in_pieces(self, &allreduce);
-    case CORE_BCAST:
-        return bcast(self);
-    case CORE_REDUCE:
-        return run_in_pieces(self, &reduce);
-    case CORE_BARRIER:
-        return group_levels_barrier(self);
-    case CORE_REDUCE_SCATTER:
-    case CORE_REDUCE_SCATTER_BLOCK:
-    case CORE_ALLGATHER:
-    case CORE_ALLGATHERV:
-        return group_levels_blocks(self);
-    default:
-        return core_fail(CORE_ERR_UNAVAILABLE, "%s does not run on two levels",
-                         core_coll_names[self->call->coll]);
-    }
+    return run_in_pieces(self, &stages);
 }
+
+#define OFFERS(X)                                     \
+    X(CORE_ALLREDUCE, allreduce)                      \
+    X(CORE_BCAST, bcast)                              \
+    X(CORE_BARRIER, group_levels_barrier)             \
+    X(CORE_REDUCE_SCATTER, group_levels_blocks)       \
+    X(CORE_REDUCE_SCATTER_BLOCK, group_levels_blocks) \
+    X(CORE_ALLGATHER, group_levels_blocks)            \
+    X(CORE_REDUCE, reduce)                            \
+    X(CORE_ALLGATHERV, group_levels_blocks)
+
+#define FUNCTION(coll, function) [coll] = (function),
+static int (*const collectives[CORE_COLL_COUNT])(struct levels *self) = {OFFERS(FUNCTION)};
 
 struct host_watch {
     struct core_watch watch;
@@ -264,9 +214,10 @@ struct host_watch {
 
 static int check_host(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
 {
-    (void)wait;
-    (void)waited_ns;
-    return shm_engine_failure(((struct host_watch *)watch)->inside);
+    const struct core_engine *inside = ((struct host_watch *)watch)->inside;
+
+    (void)wait, (void)waited_ns;
+    return inside->ops->check_peers ? inside->ops->check_peers(inside) : CORE_OK;
 }
 
 /* A failure reaches this host's ranks through their shared memory, and the other hosts' leaders
@@ -280,7 +231,7 @@ static int run(struct core_engine *engine, const struct core_call *call)
         return core_ledger_refuse(engine->ledger);
     self->call = call;
     core_watch_push(&watch.watch);
-    int status = run_collective(self);
+    int status = collectives[call->coll](self);
     core_watch_pop(&watch.watch);
 
     if (!core_status_is_in_step(status)) {
@@ -305,8 +256,8 @@ static void close_engine(struct core_engine *engine)
 int group_levels_open(const struct group_roster *roster, struct core_engine *inside,
                       struct core_engine *between, struct core_engine **out_engine)
 {
-    static const struct core_engine_ops ops = {CORE_COLL_ALL & ~CORE_COLL_BIT(CORE_ALLTOALL), run,
-                                               close_engine};
+#define OFFER(coll, function) [coll] = {.run = run},
+    static const struct core_engine_ops ops = {{OFFERS(OFFER)}, .close = close_engine};
     size_t hosts = (size_t)roster->host_count;
     struct levels *self = malloc(sizeof *self);
 

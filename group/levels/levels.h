@@ -7,8 +7,8 @@
 
 /*
  * Local. On success it takes over the `shm` engine of this rank's host, and the
- * leaders' engine, which is NULL on the other ranks. The three share one ledger. It runs every
- * collective but Alltoall. The roster must outlive it.
+ * leaders' engine, which is NULL on the other ranks. The three share one ledger. The roster must
+ * outlive it.
  */
 int group_levels_open(const struct group_roster *roster, struct core_engine *inside,
                       struct core_engine *between, struct core_engine **out_engine);

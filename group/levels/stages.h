@@ -60,7 +60,7 @@ static inline size_t levels_whole_elements(const struct core_call *call, size_t 
 /* Runs an inner call, unless it is a reduction of nothing. */
 static inline int levels_run(struct core_engine *engine, const struct core_call *call)
 {
-    return call->bytes > 0 || !call->reduction ? engine->ops->run(engine, call) : CORE_OK;
+    return call->bytes > 0 || !call->reduction ? core_engine_run(engine, call) : CORE_OK;
 }
 
 static inline int levels_bcast(struct core_engine *engine, int root, void *buffer, size_t bytes)

@@ -7,10 +7,12 @@
  *
  * The MPICH family's bindings convert sentinels and descriptors and then call the C names, which we
  * intercept, so we leave those alone. Only its mpi_f08 calls that take no buffer go to PMPI.
+ * The standard ABI has no bindings of its own: those that are built on it call the C names.
  */
-#include "shim/abi/fortran.h"
-#include "shim/dispatch.h"
-#include "shim/names/entry.h"
+#include "shim/abi/abi.h"
+#include "shim/datatype/types.h"
+#include "shim/start/start.h"
+#include "shim/world.h"
 
 #include <pthread.h>
 
@@ -19,12 +21,12 @@ static shim_function *next_init, *next_init_thread;
 
 static void init(void *out_error)
 {
-    ABI_NAME(shim_init)(next_init, out_error, NULL, 0, NULL);
+    shim_init(next_init, out_error, NULL, 0, NULL);
 }
 
 static void init_thread(void *required, void *out_provided, void *out_error)
 {
-    ABI_NAME(shim_init)(next_init_thread, required, out_provided, (uintptr_t)out_error, NULL);
+    shim_init(next_init_thread, required, out_provided, (uintptr_t)out_error, NULL);
 }
 
 /*
@@ -44,14 +46,11 @@ static void give(int *out_error, int code)
         out_error[1] = 0;
 }
 
-#define DISPATCH(...) \
-    give(out_error,   \
-         shim_dispatch(&(const struct shim_args){.comm = COMM(*comm), .coll = __VA_ARGS__}))
-
 #ifdef OPEN_MPI
-#define COMM fortran.comm
-#define TYPE fortran.type
-#define OP fortran.op
+#define BUFFER buffer_of
+#define COMM(address) fortran.comm(INTEGER(address))
+#define TYPE(address) fortran.type(INTEGER(address))
+#define OP(address) fortran.op(INTEGER(address))
 
 /* A common block. Every library that names it has a copy; the bindings use one of these two. */
 struct sentinel {
@@ -80,19 +79,6 @@ static struct sentinel find_sentinel(const char *const *names)
     return (struct sentinel){&fortran, &fortran}; /* no buffer */
 }
 
-static bool has_wide_integers(void)
-{
-    MPI_Count bytes = 0;
-
-    pmpi.Type_size_x(mpi_library_symbol("ompi_mpi_integer"), &bytes);
-    return bytes == sizeof(int64_t);
-}
-
-bool shim_fortran_is_wide(void)
-{
-    return mpi_library_beside_fortran("PMPI_Init") && has_wide_integers();
-}
-
 static void load(void)
 {
     fortran.comm = mpi_library_symbol("PMPI_Comm_f2c");
@@ -100,7 +86,7 @@ static void load(void)
     fortran.op = mpi_library_symbol("PMPI_Op_f2c");
     fortran.in_place = SENTINEL("mpi_fortran_in_place", "MPI_FORTRAN_IN_PLACE");
     fortran.bottom = SENTINEL("mpi_fortran_bottom", "MPI_FORTRAN_BOTTOM");
-    is_wide = has_wide_integers();
+    is_wide = shim_integer_is_wide();
 }
 
 CORE_INLINE void *buffer_of(void *address)
@@ -111,101 +97,57 @@ CORE_INLINE void *buffer_of(void *address)
                                                                                : address;
 }
 
-#define BUFFERS .send = buffer_of(send), .recv = buffer_of(recv), .type = TYPE(*type)
-#define SENT .send_count = *send_count, .send_type = TYPE(*send_type)
-
-static void allreduce(void *send, void *recv, const int *count, const int *type, const int *op,
-                      const int *comm, int *out_error)
+static bool is_ours(struct shim_entry entry)
 {
-    DISPATCH(CORE_ALLREDUCE, BUFFERS, .count = *count, .op = OP(*op));
-}
-
-static void reduce(void *send, void *recv, const int *count, const int *type, const int *op,
-                   const int *root, const int *comm, int *out_error)
-{
-    DISPATCH(CORE_REDUCE, BUFFERS, .count = *count, .op = OP(*op), .root = *root);
-}
-
-static void reduce_scatter(void *send, void *recv, const int *counts, const int *type,
-                           const int *op, const int *comm, int *out_error)
-{
-    DISPATCH(CORE_REDUCE_SCATTER, BUFFERS, .counts = counts, .is_large = is_wide, .op = OP(*op));
-}
-
-static void reduce_scatter_block(void *send, void *recv, const int *count, const int *type,
-                                 const int *op, const int *comm, int *out_error)
-{
-    DISPATCH(CORE_REDUCE_SCATTER_BLOCK, BUFFERS, .count = *count, .op = OP(*op));
-}
-
-static void bcast(void *buffer, const int *count, const int *type, const int *root, const int *comm,
-                  int *out_error)
-{
-    DISPATCH(CORE_BCAST, .recv = buffer_of(buffer), .count = *count, .type = TYPE(*type),
-             .root = *root);
-}
-
-static void allgather(void *send, const int *send_count, const int *send_type, void *recv,
-                      const int *count, const int *type, const int *comm, int *out_error)
-{
-    DISPATCH(CORE_ALLGATHER, BUFFERS, SENT, .count = *count);
-}
-
-static void allgatherv(void *send, const int *send_count, const int *send_type, void *recv,
-                       const int *counts, const int *displacements, const int *type,
-                       const int *comm, int *out_error)
-{
-    DISPATCH(CORE_ALLGATHERV, BUFFERS, SENT, .counts = counts, .displacements = displacements,
-             .is_large = is_wide);
-}
-
-static void alltoall(void *send, const int *send_count, const int *send_type, void *recv,
-                     const int *count, const int *type, const int *comm, int *out_error)
-{
-    DISPATCH(CORE_ALLTOALL, BUFFERS, SENT, .count = *count);
-}
-#else
-#define COMM (MPI_Comm)
-
-bool shim_fortran_is_wide(void)
-{
-    return false;
-}
-#endif
-
-static void barrier(const int *comm, int *out_error)
-{
-    DISPATCH(CORE_BARRIER);
-}
-
-static shim_function *collective(enum shim_entry entry, bool is_f08)
-{
-#ifdef OPEN_MPI
-    static shim_function *const functions[SHIM_ENTRY_COUNT] = {
-        [SHIM_MPI_Allgather] = (shim_function *)allgather,
-        [SHIM_MPI_Allgatherv] = (shim_function *)allgatherv,
-        [SHIM_MPI_Allreduce] = (shim_function *)allreduce,
-        [SHIM_MPI_Alltoall] = (shim_function *)alltoall,
-        [SHIM_MPI_Barrier] = (shim_function *)barrier,
-        [SHIM_MPI_Bcast] = (shim_function *)bcast,
-        [SHIM_MPI_Reduce] = (shim_function *)reduce,
-        [SHIM_MPI_Reduce_scatter] = (shim_function *)reduce_scatter,
-        [SHIM_MPI_Reduce_scatter_block] = (shim_function *)reduce_scatter_block,
-    };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    (void)is_f08;
+    (void)entry;
     pthread_once(&once, load);
-    return is_wide && shim_world.mode == SHIM_ASIDE ? NULL : functions[entry];
-#else
-    return entry == SHIM_MPI_Barrier && is_f08 ? (shim_function *)barrier : NULL;
-#endif
+    return !is_wide || shim_world.mode != SHIM_ASIDE;
 }
+#else
+/* A handle is the same number in both languages. */
+#define BUFFER(address) (address)
+#define COMM(address) (MPI_Comm)(intptr_t) INTEGER(address)
+#define TYPE(address) (MPI_Datatype)(intptr_t) INTEGER(address)
+#define OP(address) (MPI_Op)(intptr_t) INTEGER(address)
 
-shim_function *ABI_NAME(shim_fortran)(enum shim_entry entry, bool is_f08, shim_function *next)
+static bool is_ours(struct shim_entry entry)
 {
-    if (entry != SHIM_MPI_Init && entry != SHIM_MPI_Init_thread)
-        return collective(entry, is_f08);
-    *(entry == SHIM_MPI_Init ? &next_init : &next_init_thread) = next;
-    return entry == SHIM_MPI_Init ? (shim_function *)init : (shim_function *)init_thread;
+    return entry.binding == SHIM_BINDING_F08 && !core_coll_has_data(entry.coll) &&
+           mpi_library_find().abi == MPI_LIBRARY_MPICH;
+}
+#endif
+
+#define INTEGER(address) (*(const int *)(address))
+#define LIST(address) (address)
+#define CONVERTER(int_type, large_type, fortran) fortran
+#define CONVERT(field) SHIM_ARGUMENT_##field(CONVERTER)(field)
+#define PARAMETER(field) void *field
+
+/* clang-format off */
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, ...) \
+    static void fortran_##name(SHIM_EACH(PARAMETER, arguments), int *out_error) \
+    { \
+        give(out_error, \
+             SHIM_IF(large, core_coll_is_uneven(coll) && is_wide \
+                                ? shim_##name##_c(SHIM_EACH(CONVERT, arguments)) :) \
+             shim_##name(SHIM_EACH(CONVERT, arguments))); \
+    }
+/* clang-format on */
+#include "core/collectives.def"
+#undef COLLECTIVE
+
+shim_function *shim_fortran_adapter(struct shim_entry entry, shim_function *next)
+{
+    static shim_function *const collectives[CORE_COLL_COUNT] = {
+#define COLLECTIVE(coll, c_name, name, ...) (shim_function *)fortran_##name,
+#include "core/collectives.def"
+#undef COLLECTIVE
+    };
+
+    if (entry.kind == SHIM_ENTRY_COLLECTIVE)
+        return is_ours(entry) ? collectives[entry.coll] : NULL;
+    *(entry.kind == SHIM_ENTRY_INIT ? &next_init : &next_init_thread) = next;
+    return entry.kind == SHIM_ENTRY_INIT ? (shim_function *)init : (shim_function *)init_thread;
 }

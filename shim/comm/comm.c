@@ -1,8 +1,8 @@
 #include "shim/comm/comm.h"
 
 #include "shim/comm/coord.h"
+#include "shim/comm/life.h"
 #include "shim/comm/setup.h"
-#include "shim/names/life.h"
 #include "shim/world.h"
 
 #include <pthread.h>
@@ -19,19 +19,6 @@ static pthread_mutex_t unused_states_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local struct shim_comm *being_freed;
 /* MPI also copies attributes in calls that only some of the parent's ranks make. */
 static _Thread_local MPI_Comm being_copied;
-
-void *shim_allocate(size_t bytes)
-{
-    void *memory = aligned_alloc(64, core_round_up(bytes, 64));
-
-    if (!memory) {
-        core_error_set("out of memory: a collective needs %zu bytes more; use smaller calls, or "
-                       "leave it to MPI with PGSHIM_COLLECTIVES",
-                       bytes);
-        shim_world_stop(true);
-    }
-    return memory;
-}
 
 int shim_attribute_not_copied(MPI_Comm comm, int key, void *extra, void *value, void *out_value,
                               int *out_copied)
@@ -59,13 +46,13 @@ static struct shim_comm *new_state(int rank, int size, bool is_inter, bool is_fr
         atomic_init(&comm->handle, (MPI_Comm)0);
     }
     memset(&comm->last_route, 0, sizeof *comm - offsetof(struct shim_comm, last_route));
-    comm->last_route = CORE_STOCK_BEFORE_SETUP;
+    comm->last_route = core_route_stock(CORE_REASON_BEFORE_SETUP);
     comm->is_inter = is_inter;
     comm->is_from_birth = is_from_birth;
     shim_coord_init(comm, rank, size);
     group_init(&comm->group, &comm->coord.coord, &shim_world.options);
     if (is_inter)
-        group_leave_to_stock(&comm->group, CORE_STOCK_INTERCOMM);
+        group_leave_to_stock(&comm->group, CORE_REASON_INTERCOMM);
     return comm;
 }
 

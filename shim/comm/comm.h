@@ -21,7 +21,7 @@ enum { SHIM_COMM_CACHE_BITS = 10 };
 
 struct shim_comm {
     _Alignas(64) _Atomic(MPI_Comm) handle;
-    enum core_route last_route;
+    struct core_route last_route;
     bool is_inter;
     bool has_had_idup; /* for shim/watch/meeting.c */
     struct shim_news news;
@@ -64,17 +64,6 @@ CORE_INLINE struct shim_comm *shim_comm_find(MPI_Comm handle)
     return shim_comm_attach(handle);
 }
 
-/* Whether no call of this collective on this communicator can be ours. */
-CORE_INLINE bool shim_is_left_to_stock(const struct shim_comm *comm, enum core_coll coll)
-{
-    enum core_route route = comm->group.routes[coll];
-
-    return core_route_is_stock(route) && route != CORE_STOCK_BEFORE_SETUP;
-}
-
 /* The world's number for each of `ranks`, or MPI_UNDEFINED. */
 void shim_comm_world_ranks(const struct shim_comm *comm, int count, const int *ranks,
                            int *out_ranks) PER_ABI(shim_comm_world_ranks);
-
-/* Stops the job if memory is short, since one rank cannot fall back alone. */
-void *shim_allocate(size_t bytes) PER_ABI(shim_allocate);

@@ -1,6 +1,5 @@
 #include "shim/comm/mailbox.h"
 
-#include "shim/comm/comm.h"
 #include "shim/world.h"
 
 #include <stdlib.h>

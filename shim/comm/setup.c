@@ -1,6 +1,5 @@
 #include "shim/comm/setup.h"
 
-#include "shim/describe/describe.h"
 #include "shim/world.h"
 
 #include <stdlib.h>
@@ -35,8 +34,9 @@ static void finish(struct shim_comm *comm, int status, bool is_joint)
     if (status != CORE_OK)
         shim_world_stop(comm->group.rank == 0 || !is_joint);
     for (enum core_coll coll = 0; comm->pinned && coll < CORE_COLL_COUNT; coll++)
-        if (comm->pinned & CORE_COLL_BIT(coll) && !core_route_is_stock(comm->group.routes[coll]))
-            comm->group.routes[coll] = CORE_STOCK_SAME_BITS;
+        if (comm->pinned & CORE_COLL_BIT(coll) && comm->group.slots[coll].run)
+            comm->group.slots[coll] =
+                (struct group_slot){.route = core_route_stock(CORE_REASON_SAME_BITS)};
 }
 
 /* No two calls give the same, but for the first call with 0 on each rank, which is the world's. */
@@ -96,7 +96,7 @@ void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, 
         return;
     if (parent->group.is_without_fabric) {
         comm->group.gpu.is_present = parent->group.gpu.is_present;
-        group_leave_to_stock(&comm->group, CORE_STOCK_NO_FABRIC);
+        group_leave_to_stock(&comm->group, CORE_REASON_NO_FABRIC);
     } else if (parent->has_id && (is_copy || parent->is_on_one_host)) {
         comm->coord.coord.id = core_mix(parent->coord.coord.id, number);
         comm->has_id = true;
@@ -171,7 +171,7 @@ static bool leaves_strangers(struct shim_comm *comm)
 {
     if (comm->has_id || !reaches_outside_world(comm->coord.comm))
         return false;
-    group_leave_to_stock(&comm->group, CORE_STOCK_OUTSIDE_WORLD);
+    group_leave_to_stock(&comm->group, CORE_REASON_OUTSIDE_WORLD);
     return true;
 }
 
@@ -186,18 +186,27 @@ void shim_setup_at_birth(struct shim_comm *comm, bool is_in_world)
         open_engine(comm);
 }
 
-void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum core_route verdict)
+void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum shim_verdict verdict)
 {
     bool must_be_ours = shim_world.options.engine != CORE_CHOICE_AUTO || core_settings.verify ||
                         core_settings.reproducible;
 
-    if (!is_pending(comm) || verdict == CORE_STOCK_ARGUMENT)
+    if (!is_pending(comm) || verdict == SHIM_INVALID)
         return;
     if (comm->is_on_one_host ||
-        (verdict != CORE_STOCK_EMPTY && (must_be_ours || group_coll_synchronises(coll)))) {
+        (verdict != SHIM_EMPTY && (must_be_ours || core_traits[coll].synchronises))) {
         if (!leaves_strangers(comm))
             open_engine(comm);
-    } else if (verdict == SHIM_DESCRIBED && core_coll_reduces(coll)) {
+    } else if (verdict == SHIM_FIT && core_coll_reduces(coll)) {
         comm->pinned |= CORE_COLL_BIT(coll);
     }
+}
+
+void shim_enter_unsettled(struct shim_comm *comm, const struct core_call *call,
+                          enum shim_verdict verdict)
+{
+    shim_setup_in_call(comm, call->coll, verdict);
+    shim_enter(&comm->group, call, verdict);
+    if (verdict == SHIM_FIT && group_connect_if_due(&comm->group, call->coll) != CORE_OK)
+        shim_world_stop(true);
 }

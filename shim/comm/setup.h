@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shim/comm/comm.h"
+#include "shim/describe/describe.h"
 
 /* Collective, in MPI_Init. */
 void shim_setup_world(struct shim_comm *world) PER_ABI(shim_setup_world);
@@ -20,6 +20,22 @@ void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, 
 void shim_setup_at_birth(struct shim_comm *comm, bool is_in_world) PER_ABI(shim_setup_at_birth);
 
 /* Collective, before a call is entered on a group that `is_unsettled`. It waits for no rank that
- * the call would not wait for. `verdict` is that of shim_describe. */
-void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum core_route verdict)
+ * the call would not wait for.  */
+void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum shim_verdict verdict)
     PER_ABI(shim_setup_in_call);
+
+CORE_INLINE void shim_enter(struct group *group, const struct core_call *call,
+                            enum shim_verdict verdict)
+{
+    /* MPI refuses an invalid call at once, and the program may go on without it. */
+    if (CORE_LIKELY(verdict == SHIM_FIT))
+        group_enter(group, call, CORE_CLAIM_MPI);
+    else if (verdict != SHIM_INVALID)
+        group_enter(group, call,
+                    CORE_CLAIM_MPI |
+                        (verdict == SHIM_EMPTY ? CORE_CLAIM_EMPTY : CORE_CLAIM_FOREIGN));
+}
+
+/* The same, on a group that has yet to be set up, or to connect. */
+void shim_enter_unsettled(struct shim_comm *comm, const struct core_call *call,
+                          enum shim_verdict verdict) PER_ABI(shim_enter_unsettled);

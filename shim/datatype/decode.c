@@ -1,20 +1,12 @@
 #include "shim/datatype/decode.h"
 
 #include "group/guards/serial.h"
-#include "shim/comm/comm.h"
 #include "shim/datatype/types.h"
+#include "shim/world.h"
 
 #include <stdlib.h>
 
 enum { MAX_DEPTH = 16 };
-
-/* Open MPI departs from the standard on a stride of -1 byte, and on a struct with an empty derived
- * member. The rest of the program sees its reading of those types, so we leave them to it. */
-#ifdef OPEN_MPI
-enum { HAS_ODD_TYPES = true };
-#else
-enum { HAS_ODD_TYPES = false };
-#endif
 
 struct envelope {
     MPI_Count ints, addresses, large_counts, types;
@@ -283,7 +275,8 @@ static struct shim_pattern decode_contents(struct decoder *decoder, int combiner
     case MPI_COMBINER_HVECTOR:
         member = decode_member(decoder, contents->types[0]);
         stride = combiner == MPI_COMBINER_VECTOR ? ints[2] * member.extent : contents->addresses[0];
-        if (HAS_ODD_TYPES && stride == -1)
+        /* The rest of the program sees the MPI's reading of an odd type, so we leave it to that. */
+        if (pmpi.quirks.has_odd_types && stride == -1)
             return give_up(decoder);
         return repeat(decoder, repeat(decoder, member.pattern, ints[1], member.extent), ints[0],
                       stride);
@@ -308,7 +301,7 @@ static struct shim_pattern decode(struct decoder *decoder, MPI_Datatype type)
 
     pmpi.Type_size_x(type, &bytes);
     if (bytes == 0)
-        return HAS_ODD_TYPES && envelope.types > 0 ? give_up(decoder) : no_bytes;
+        return pmpi.quirks.has_odd_types && envelope.types > 0 ? give_up(decoder) : no_bytes;
     if (envelope.types == 0) { /* predefined */
         pmpi.Type_get_true_extent(type, &true_lower, &true_extent);
         return true_extent == bytes ? shim_pattern_run(0, (size_t)bytes) : give_up(decoder);

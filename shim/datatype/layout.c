@@ -5,7 +5,6 @@
  */
 #include "shim/datatype/layout.h"
 
-#include "shim/comm/comm.h"
 #include "shim/world.h"
 
 #include <limits.h>
@@ -81,7 +80,7 @@ static bool is_accepted(MPI_Datatype type)
 
 bool shim_layout_commit_for_gather(MPI_Datatype type)
 {
-    return mpi_library_find().abi == MPI_LIBRARY_OMPI && type && type != pmpi.type_null &&
+    return pmpi.quirks.gathers_into_uncommitted && type && type != pmpi.type_null &&
            pmpi.Type_commit(&type) == MPI_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ void shim_layouts_start(void) PER_ABI(shim_layouts_start);
 bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layout *out_layout)
     PER_ABI(shim_layout_of_derived);
 
-/* Open MPI's Allgather(v) takes a receive type that is not committed, so there we commit it. */
+/* Commits a receive type, where the MPI's Allgather(v) would take it as it is. */
 bool shim_layout_commit_for_gather(MPI_Datatype type) PER_ABI(shim_layout_commit_for_gather);
 
 /* Copies between `count` elements at `buffer` and dense bytes. Stops the job on failure. */

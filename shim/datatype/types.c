@@ -92,6 +92,8 @@ static void add_c_types(void)
 #ifdef OPEN_MPI
 #define FORTRAN(NAME, ompi_name, mpich_value) \
     ((MPI_Datatype)mpi_library_symbol("ompi_mpi_" ompi_name))
+#elif defined MPI_ABI_VERSION
+#define FORTRAN(NAME, ompi_name, mpich_value) NAME
 #else
 #define FORTRAN(NAME, ompi_name, mpich_value) ((MPI_Datatype)(mpich_value))
 #endif
@@ -128,6 +130,16 @@ static void add_fortran_types(void)
     add(FORTRAN(MPI_2INTEGER, "2integer", 0x4c000820), PAIR, ONLY(INT32_INT));
     add(FORTRAN(MPI_2REAL, "2real", 0x4c000821), PAIR, CORE_FLOAT_FLOAT, CORE_DOUBLE_DOUBLE);
     add(FORTRAN(MPI_2DOUBLE_PRECISION, "2dblprec", 0x4c001023), PAIR, ONLY(DOUBLE_DOUBLE));
+}
+
+bool shim_integer_is_wide(void)
+{
+    MPI_Count bytes = 0;
+
+#ifdef OPEN_MPI
+    pmpi.Type_size_x(mpi_library_symbol("ompi_mpi_integer"), &bytes);
+#endif
+    return bytes == sizeof(int64_t);
 }
 
 void shim_types_load(void)

@@ -20,6 +20,9 @@ extern MPI_Op shim_ops[CORE_OP_COUNT] PER_ABI(shim_ops);
 /* Fills the tables. Call once, after MPI_Init. */
 void shim_types_load(void) PER_ABI(shim_types_load);
 
+/* Whether this is an Open MPI whose Fortran integers have 8 bytes. Ask after MPI_Init. */
+bool shim_integer_is_wide(void) PER_ABI(shim_integer_is_wide);
+
 /* The entry that holds the type, or the free one that would. */
 CORE_INLINE struct shim_type *shim_type_entry(MPI_Datatype handle)
 {

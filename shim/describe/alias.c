@@ -1,18 +1,11 @@
 #include "shim/describe/alias.h"
 
+#include "shim/stock/stock.h"
 #include "shim/world.h"
 
 #include <pthread.h>
 
-#ifdef OPEN_MPI
-/* It lets one element pass in an Allreduce. */
-bool shim_alias_is_refused(enum core_coll coll, MPI_Count count)
-{
-    return shim_world.checks_arguments &&
-           (coll == CORE_REDUCE || (coll == CORE_ALLREDUCE && count > 1));
-}
-#else
-/* It depends on the MPI, its build and its settings, so we try the call, on this rank alone. */
+/* On this rank alone. */
 static bool try_call(enum core_coll coll)
 {
     int buffer = 0, count = 1;
@@ -29,7 +22,7 @@ static bool try_call(enum core_coll coll)
         return false;
     pmpi.Comm_set_errhandler(args.comm, MPI_ERRORS_RETURN);
 
-    int code = shim_stock(&args);
+    int code = shim_stock_plain(&args);
     pmpi.Comm_free(&args.comm);
     return code != MPI_SUCCESS;
 }
@@ -39,7 +32,10 @@ bool shim_alias_is_refused(enum core_coll coll, MPI_Count count)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static _Atomic enum { UNKNOWN, ACCEPTED, REFUSED } answers[CORE_COLL_COUNT];
 
-    (void)count;
+    /* Open MPI lets one element pass in an Allreduce. */
+    if (!pmpi.quirks.alias_check_varies)
+        return shim_world.checks_arguments &&
+               (coll == CORE_REDUCE || (coll == CORE_ALLREDUCE && count > 1));
     if (answers[coll] == UNKNOWN) {
         pthread_mutex_lock(&lock);
         answers[coll] = try_call(coll) ? REFUSED : ACCEPTED;
@@ -47,4 +43,3 @@ bool shim_alias_is_refused(enum core_coll coll, MPI_Count count)
     }
     return answers[coll] == REFUSED;
 }
-#endif

@@ -1,7 +1,7 @@
 /* Reductions that are given one buffer twice. */
 #pragma once
 
-#include "shim/describe/args.h"
+#include "shim/args.h"
 
 /* Whether the program's MPI refuses the call for that, before it communicates. Otherwise it counts
  * as in place. */

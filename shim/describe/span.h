@@ -1,7 +1,7 @@
 /* Where the elements of a call's buffer lie, counted from its address. */
 #pragma once
 
-#include "shim/describe/args.h"
+#include "shim/args.h"
 
 /* Elements in a row, in extents. */
 struct shim_stretch {
@@ -9,10 +9,10 @@ struct shim_stretch {
     MPI_Count count;
 };
 
-/* A rank's block of the result of Allgather(v) or Alltoall. */
+/* A rank's block of a result that has one for each. */
 static inline struct shim_stretch shim_block_of(const struct shim_args *args, int rank)
 {
-    if (args->coll == CORE_ALLGATHERV)
+    if (core_coll_is_displaced(args->coll))
         return (struct shim_stretch){shim_args_displacement(args, rank),
                                      shim_args_count(args, rank)};
     return (struct shim_stretch){rank * args->count, args->count};

@@ -1,102 +1,137 @@
 #include "shim/device/device.h"
 
-#include "gpu/lane.h"
+#include "group/device/device.h"
 #include "mpi/gpu.h"
-#include "shim/dispatch.h"
+#include "shim/device/shadow.h"
+#include "shim/run.h"
+
+struct device_call {
+    struct shim_comm *comm;
+    const struct shim_args *args;
+    struct shim_call described;
+    enum shim_verdict verdict;
+    struct core_route route; /* for host buffers, until another is taken */
+};
 
 /* An error handler or a user's op may throw past a call. The thread's next one tidies up. */
 static _Thread_local struct gpu_lane *lent_lane;
 
-static bool is_stock_by_choice(enum core_route route)
+static bool is_stock_by_choice(struct core_route route)
 {
-    return route == CORE_STOCK_FORCED || route == CORE_STOCK_DESELECTED;
+    return route.reason == CORE_REASON_FORCED || route.reason == CORE_REASON_DESELECTED;
 }
 
-bool shim_device_passes_stock(struct shim_comm *comm, enum core_route route)
+static bool may_vote(const struct shim_comm *comm, struct core_route route)
 {
-    bool has_no_vote =
-        is_stock_by_choice(route) || shim_is_foreign(route) || !group_has_gpu(&comm->group);
-    return has_no_vote && !gpu_is_started();
+    return comm->group.gpu.is_present && !is_stock_by_choice(route) && !shim_is_foreign(route);
 }
 
-static int run_on_host(struct shim_comm *comm, const struct shim_args *args,
-                       const struct shim_call *described, enum core_route route, int status)
+bool shim_device_passes(struct shim_comm *comm, const struct core_call *call, bool packs,
+                        struct core_route route)
 {
-    return status == CORE_OK ? shim_run_watched(comm, args, described, route)
-                             : shim_recover(comm, args, described, status);
+    if (core_route_is_stock(route))
+        return !may_vote(comm, route) && !gpu_is_started();
+    return !packs && group_device_passes(&comm->group, call);
 }
 
-/* For a call that packs, or goes to stock MPI, or has ended with CORE_ERR_LENGTHS as `outcome`. */
-static int run_on_shadows(struct shim_comm *comm, const struct shim_args *args,
-                          struct shim_call *described, enum core_route verdict,
-                          enum core_route *route, int outcome)
+/* `status` is that of an earlier try. */
+static int run_on_host(const struct device_call *self, const struct shim_args *args, int status)
 {
-    bool is_stock = core_route_is_stock(*route);
+    return status == CORE_OK ? shim_run(self->comm, args, &self->described, self->route)
+                             : shim_recover(self->comm, args, &self->described, status);
+}
+
+/* For a call that no device route has run, or that has ended with CORE_ERR_LENGTHS as `outcome`. */
+static int run_on_shadows(struct device_call *self, int outcome)
+{
+    bool is_stock = core_route_is_stock(self->route);
     /* A CUDA-aware MPI may still crash on a derived type, as Open MPI 5 does from MPI_BOTTOM. */
-    bool is_safe = is_stock_by_choice(*route) || (verdict == SHIM_DESCRIBED && !described->packs);
+    bool is_safe =
+        is_stock_by_choice(self->route) || (self->verdict == SHIM_FIT && !self->described.packs);
     struct shim_shadows shadows;
 
     if (!gpu_is_started() || (is_stock && is_safe && mpi_gpu_is_cuda_aware()))
-        return run_on_host(comm, args, described, *route, outcome);
+        return run_on_host(self, self->args, outcome);
 
     if (lent_lane)
         gpu_lane_give_back(lent_lane);
     lent_lane = NULL;
 
-    int status = shim_shadows_open(comm, args, &shadows);
+    int status = shim_shadows_open(self->comm, self->args, &shadows);
     if (status != CORE_OK)
         shim_world_stop(true);
     if (!shadows.lane)
-        return run_on_host(comm, args, described, *route, outcome);
-    if (!is_stock) {
-        shim_describe(comm, &shadows.args, described);
-        described->packs = true;
-    }
-
+        return run_on_host(self, self->args, outcome);
+    if (!is_stock)
+        shim_describe_any(self->comm, &shadows.args, &self->described);
     lent_lane = shadows.lane;
 
-    int code = run_on_host(comm, &shadows.args, described, *route, outcome);
-    *route = CORE_ROUTE_CUDA_STAGED;
+    int code = run_on_host(self, &shadows.args, outcome);
+    self->route = core_route_on(CORE_ENGINE_CUDA_STAGED);
     if (!lent_lane) /* the error handler has made a call of its own */
         return code;
     lent_lane = NULL;
     status = shim_shadows_close(&shadows, code == MPI_SUCCESS || code == MPI_ERR_TRUNCATE);
-    return status == CORE_OK ? code : shim_raise(args, status);
+    return status == CORE_OK ? code : shim_raise(self->args, status);
 }
 
-int shim_device_run(struct shim_comm *comm, const struct shim_args *args,
-                    struct shim_call *described, enum core_route verdict, enum core_route *route)
+/* Collective. */
+static int try_device_routes(struct device_call *self, bool *out_done)
 {
-    bool is_stock = core_route_is_stock(*route), done = false;
-    int status = CORE_OK;
+    struct shim_comm *comm = self->comm;
+    struct core_route *route = &self->route;
+    bool is_ours = !core_route_is_stock(*route);
 
-    if (args->coll == CORE_BARRIER || verdict == CORE_STOCK_ARGUMENT || verdict == CORE_STOCK_EMPTY)
-        return shim_run_watched(comm, args, described, *route);
-    /* A call that packs for one of our engines votes in shim_run_packed. */
-    if (verdict == SHIM_DESCRIBED && !is_stock_by_choice(*route) && group_has_gpu(&comm->group)) {
-        if (!is_stock)
-            shim_drain_before(comm, args);
-        if (!described->packs)
-            status = group_device_try(&comm->group, &described->call, route, &done);
-        else if (is_stock)
-            status = group_device_decline(&comm->group, &described->call, false);
-    }
+    if (is_ours)
+        shim_drain_before(comm, self->args);
+
+    int status = self->described.packs
+                     ? group_device_decline(&comm->group, &self->described.call, is_ours)
+                     : group_device_try(&comm->group, &self->described.call, route, out_done);
+    bool is_staged = route->engine == CORE_ENGINE_CUDA_STAGED;
+
     /* Staging has failed on this rank alone, and an error that returned would leave the rest
      * waiting. */
-    if (status == CORE_ERR_MEMORY ||
-        (status == CORE_ERR_SYSTEM && *route == CORE_ROUTE_CUDA_STAGED))
+    if (status == CORE_ERR_MEMORY || (status == CORE_ERR_SYSTEM && is_staged))
         shim_world_stop(true);
-    if (done && *route == CORE_ROUTE_CUDA_STAGED)
-        status = shim_drain_after(comm, args, status);
-    else if (done && status == CORE_OK)
-        status = shim_drain_jointly(comm, args->coll, args->root);
+    if (*out_done && is_staged)
+        return shim_drain_after(comm, self->args, status);
+    return *out_done && status == CORE_OK
+               ? shim_drain_jointly(comm, self->args->coll, self->args->root)
+               : status;
+}
+
+static int run(struct device_call *self)
+{
+    enum core_coll coll = self->args->coll;
+    bool done = false;
+
+    if (!core_coll_has_data(coll) || self->verdict == SHIM_INVALID || self->verdict == SHIM_EMPTY)
+        return run_on_host(self, self->args, CORE_OK);
+    if (self->verdict != SHIM_FIT || !group_device_offers(coll) ||
+        !may_vote(self->comm, self->route))
+        return run_on_shadows(self, CORE_OK);
+
+    int status = try_device_routes(self, &done);
     if (status == CORE_ERR_LENGTHS)
-        return run_on_shadows(comm, args, described, verdict, route, status);
+        return run_on_shadows(self, status);
     if (status != CORE_OK)
-        return shim_raise(args, status);
+        return shim_raise(self->args, status);
     if (done)
         return MPI_SUCCESS;
-    if (is_stock || described->packs)
-        return run_on_shadows(comm, args, described, verdict, route, CORE_OK);
-    return shim_run(comm, args, described);
+    /* Those routes would have staged any other call's device buffers. */
+    return core_route_is_stock(self->route) || self->described.packs
+               ? run_on_shadows(self, CORE_OK)
+               : run_on_host(self, self->args, CORE_OK);
+}
+
+int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct core_route route)
+{
+    struct device_call self = {comm, args, .route = route};
+
+    self.verdict = shim_describe_any(comm, args, &self.described);
+
+    int code = run(&self);
+    comm->last_route = self.route;
+    return code;
 }

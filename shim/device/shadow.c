@@ -1,8 +1,8 @@
 /* A shadow spans a buffer from its first byte of data to its last, so any datatype works on it. */
-#include "gpu/lane.h"
+#include "shim/device/shadow.h"
+
 #include "shim/describe/describe.h"
 #include "shim/describe/span.h"
-#include "shim/device/device.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static void *device_data(const struct shim_shadow *side)
 
 static bool is_displaced(const struct shim_shadows *shadows, const struct shim_shadow *side)
 {
-    return shadows->args.coll == CORE_ALLGATHERV && side == &shadows->recv;
+    return core_coll_is_displaced(shadows->args.coll) && side == &shadows->recv;
 }
 
 static int stretch_count(const struct shim_shadows *shadows, const struct shim_shadow *side)
@@ -62,46 +62,46 @@ static void measure(const struct shim_shadows *shadows, struct shim_shadow *side
     side->is_device = gpu_memory_is_device(device_data(side));
 }
 
-/* Says what this rank's part of the call reads and writes, on an intercommunicator too. */
+/* Whether this rank is among those, on an intercommunicator too. */
+static bool is_among(enum core_ranks ranks, const struct shim_comm *comm,
+                     const struct shim_args *args)
+{
+    if (!comm->is_inter || !core_coll_has_root(args->coll))
+        return core_ranks_include(ranks, args->root == comm->group.rank);
+    return ranks == CORE_RANKS_ROOT ? args->root == MPI_ROOT
+                                    : args->root != MPI_ROOT && args->root != MPI_PROC_NULL;
+}
+
+/* Says what this rank's part of the call reads and writes. */
 static void find_roles(const struct shim_comm *comm, struct shim_shadows *shadows)
 {
     const struct shim_args *args = &shadows->args;
+    const struct core_traits *traits = &core_traits[args->coll];
     struct shim_shadow *send = &shadows->send, *recv = &shadows->recv;
     bool in_place = args->send == MPI_IN_PLACE;
-    bool is_root = args->root == (comm->is_inter ? MPI_ROOT : comm->group.rank);
-    bool is_idle = comm->is_inter && args->root == MPI_PROC_NULL;
+    bool sends = is_among(traits->senders, comm, args),
+         receives = is_among(traits->receivers, comm, args);
 
-    *send = (struct shim_shadow){.is_read = !in_place,
+    *send = (struct shim_shadow){.is_read = sends && !in_place,
                                  .type = args->send_type,
                                  .count = args->send_count,
                                  .buffer = (MPI_Aint)args->send};
-    *recv = (struct shim_shadow){.is_read = in_place,
-                                 .is_written = true,
+    *recv = (struct shim_shadow){.is_written = receives,
                                  .type = args->type,
                                  .count = args->count,
                                  .buffer = (MPI_Aint)args->recv};
-    if (core_coll_reduces(args->coll)) {
+    if (traits->reduces) {
         send->type = args->type;
         send->count = shim_whole_count(comm, args);
-        if (args->coll == CORE_REDUCE_SCATTER && send->count > 0)
-            recv->count = shim_args_count(args, comm->group.rank);
-    } else if (args->coll != CORE_BCAST) {
-        recv->is_read = true; /* a rank may get less than it has room for */
-        recv->count *= shadows->peers;
-        send->count *= args->coll == CORE_ALLTOALL ? shadows->peers : 1;
+        shadows->result_count = send->count > 0 ? shim_result_count(comm, args) : 0;
+        recv->count = in_place ? send->count : shadows->result_count;
+        recv->is_read = in_place && receives;
+        return;
     }
-    shadows->result_count = recv->count;
-    if (core_coll_reduces(args->coll) && in_place)
-        recv->count = send->count;
-    if (args->coll == CORE_BCAST) {
-        send->is_read = false;
-        recv->is_read = !is_idle; /* the root may send less than a receiver has room for */
-        recv->is_written = !is_root && !is_idle;
-    } else if (args->coll == CORE_REDUCE) {
-        send->is_read &= !comm->is_inter || (!is_root && !is_idle);
-        recv->is_read &= is_root;
-        recv->is_written = is_root;
-    }
+    send->count *= core_coll_sends_blocks(args->coll) ? shadows->peers : 1;
+    shadows->result_count = recv->count *=
+        core_coll_receives_blocks(args->coll) ? shadows->peers : 1;
+    recv->is_read = receives || (sends && in_place); /* a rank may get less than it has room for */
 }
 
 /* Returns the buffer to pass in place of the program's. */

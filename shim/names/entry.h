@@ -1,66 +1,39 @@
-/* The names that libpgshim.so exports, and the adapters that serve them. Free of mpi.h. */
+/* The names that libpgshim.so serves, and what an ABI gives for them. Free of mpi.h. */
 #pragma once
 
-#include "core/util.h"
+#include "core/coll.h"
 
-/* X(name, number of arguments but at least 1) */
-#define SHIM_ENTRIES(X)            \
-    X(MPI_Init, 2)                 \
-    X(MPI_Init_thread, 4)          \
-    X(MPI_Finalize, 1)             \
-    X(MPI_Pcontrol, 6)             \
-    X(MPI_Allgather, 7)            \
-    X(MPI_Allgatherv, 8)           \
-    X(MPI_Allreduce, 6)            \
-    X(MPI_Alltoall, 7)             \
-    X(MPI_Barrier, 1)              \
-    X(MPI_Bcast, 5)                \
-    X(MPI_Reduce, 7)               \
-    X(MPI_Reduce_scatter, 6)       \
-    X(MPI_Reduce_scatter_block, 6) \
-    X(MPI_Allgather_c, 7)          \
-    X(MPI_Allgatherv_c, 8)         \
-    X(MPI_Allreduce_c, 6)          \
-    X(MPI_Alltoall_c, 7)           \
-    X(MPI_Bcast_c, 5)              \
-    X(MPI_Reduce_c, 7)             \
-    X(MPI_Reduce_scatter_c, 6)     \
-    X(MPI_Reduce_scatter_block_c, 6)
+enum shim_entry_kind {
+    SHIM_ENTRY_NONE, /* the name goes on to its next definition */
+    SHIM_ENTRY_INIT,
+    SHIM_ENTRY_INIT_THREAD,
+    SHIM_ENTRY_FINALIZE,
+    SHIM_ENTRY_PCONTROL,
+    SHIM_ENTRY_COLLECTIVE,
+};
 
-/* X(C name, Fortran name, the same in capitals, number of arguments) */
-#define SHIM_FORTRAN_ENTRIES(X)                                      \
-    X(MPI_Init, mpi_init, MPI_INIT, 1)                               \
-    X(MPI_Init_thread, mpi_init_thread, MPI_INIT_THREAD, 3)          \
-    X(MPI_Allgather, mpi_allgather, MPI_ALLGATHER, 8)                \
-    X(MPI_Allgatherv, mpi_allgatherv, MPI_ALLGATHERV, 9)             \
-    X(MPI_Allreduce, mpi_allreduce, MPI_ALLREDUCE, 7)                \
-    X(MPI_Alltoall, mpi_alltoall, MPI_ALLTOALL, 8)                   \
-    X(MPI_Barrier, mpi_barrier, MPI_BARRIER, 2)                      \
-    X(MPI_Bcast, mpi_bcast, MPI_BCAST, 6)                            \
-    X(MPI_Reduce, mpi_reduce, MPI_REDUCE, 8)                         \
-    X(MPI_Reduce_scatter, mpi_reduce_scatter, MPI_REDUCE_SCATTER, 7) \
-    X(MPI_Reduce_scatter_block, mpi_reduce_scatter_block, MPI_REDUCE_SCATTER_BLOCK, 7)
+enum shim_binding { SHIM_BINDING_C, SHIM_BINDING_LARGE, SHIM_BINDING_FORTRAN, SHIM_BINDING_F08 };
 
-#define SHIM_ENUMERATOR(name, argument_count) SHIM_##name,
-enum shim_entry { SHIM_ENTRIES(SHIM_ENUMERATOR) SHIM_ENTRY_COUNT };
+struct shim_entry {
+    enum shim_entry_kind kind;
+    enum shim_binding binding;
+    enum core_coll coll;
+};
 
 typedef void shim_function(void);
 
-/* An ABI's function for the entry; NULL leaves the entry to the next definition. */
-shim_function *shim_adapter_ompi(enum shim_entry entry);
-shim_function *shim_adapter_mpich(enum shim_entry entry);
+struct shim_abi {
+    /* False if the MPI lacks a function that we need. It comes before the rest. */
+    bool (*load)(void);
+    /* The function for a name whose next definition is `next`; NULL leaves the name to that. */
+    shim_function *(*adapter)(struct shim_entry entry, shim_function *next);
+    /* See shim/start/start.h. */
+    int (*init)(shim_function *next, void *a, void *b, uintptr_t c, void *d);
+    /* Whether an argument is a communicator of the ABI, or its null handle. Safe for any value. */
+    bool (*is_comm)(uintptr_t word);
+};
 
-/* The same for one of the entry's Fortran names, whose next definition is `next`. */
-shim_function *shim_fortran_ompi(enum shim_entry entry, bool is_f08, shim_function *next);
-shim_function *shim_fortran_mpich(enum shim_entry entry, bool is_f08, shim_function *next);
-
-/* Calls any form of Init, C or Fortran, and then starts the shim. One form may hold another. */
-int shim_init_ompi(shim_function *next, void *a, void *b, uintptr_t c, void *d);
-int shim_init_mpich(shim_function *next, void *a, void *b, uintptr_t c, void *d);
-
-/* Whether an argument is a communicator of the ABI, or its null handle. Safe for any value. */
-bool shim_is_comm_ompi(uintptr_t word);
-bool shim_is_comm_mpich(uintptr_t word);
+extern const struct shim_abi shim_abi_ompi, shim_abi_mpich, shim_abi_standard;
 
 /* For references to the MPI that would not reach our exported names. Each table ends with NULL. */
 struct shim_stand_in {

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "shim/names/entry.h"
+#include "shim/rows.h"
 
 #include <stdatomic.h>
 
@@ -19,8 +20,7 @@ struct shim_name {
     shim_function *_Atomic target;  /* set if the name belongs to the MPI that we serve */
     shim_function *_Atomic foreign; /* set if it belongs to something else, for good */
     const char *text;
-    enum shim_entry entry; /* SHIM_ENTRY_COUNT if no adapter serves it */
-    bool is_fortran;
+    struct shim_entry entry;
 };
 
 /* The function for this call. Sets `target` to it, if it is an adapter or the MPI's own. */
@@ -63,10 +63,10 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
 #define SHIM_AT_LEAST_6_13 SHIM_WORDS_13
 #define SHIM_AT_LEAST_6_14 SHIM_WORDS_14
 
-/* The first call has a function of its own, so that later ones save no register. */
-#define SHIM_DEFINE(name, n, entry_, is_fortran_, ...)                                         \
-    static struct shim_name name_##name = {                                                    \
-        .text = #name, .entry = (entry_), .is_fortran = (is_fortran_)};                        \
+/* The first call has a function of its own, so that later ones save no register. `entry_` holds the
+ * fields of a struct shim_entry, in brackets. */
+#define SHIM_DEFINE(name, n, entry_, ...)                                                      \
+    static struct shim_name name_##name = {.text = #name, .entry = {SHIM_BARE entry_}};        \
     CORE_INLINE int serve_##name(shim_function *next, SHIM_WORDS_##n(uintptr_t))               \
     {                                                                                          \
         __VA_ARGS__;                                                                           \
@@ -99,4 +99,4 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
  *
  *     SHIM_DEFINE_PASS(MPI_Send, 6, note_a_send(); return SHIM_JUMP(next, 6))
  */
-#define SHIM_DEFINE_PASS(name, n, ...) SHIM_DEFINE(name, n, SHIM_ENTRY_COUNT, false, __VA_ARGS__)
+#define SHIM_DEFINE_PASS(name, n, ...) SHIM_DEFINE(name, n, (.kind = SHIM_ENTRY_NONE), __VA_ARGS__)

@@ -80,10 +80,14 @@ static void *definition_without_us(const struct scan *scan, const char *name)
 /* We supply the large-count forms of our collectives to an MPI that lacks them. */
 static bool is_supplied(const struct scan *scan, const char *name)
 {
-#define OR_IS(entry, argument_count) || strcmp(name, #entry) == 0
     void *init = definition_without_us(scan, "MPI_Init");
+    bool is_collective = false;
 
-    return (false SHIM_ENTRIES(OR_IS)) && init && mpi_library_owns(&scan->all, init, "MPI_Init");
+#define COLLECTIVE(coll, c_name, ...) is_collective |= strcmp(name, #c_name "_c") == 0;
+#include "core/collectives.def"
+#undef COLLECTIVE
+
+    return is_collective && init && mpi_library_owns(&scan->all, init, "MPI_Init");
 }
 
 struct reference {

@@ -1,9 +1,8 @@
 /* A call that packs, and cannot go piecewise, runs in place on a dense scratch buffer. */
 #include "shim/pack/pack.h"
 
-#include "group/device/device.h"
 #include "group/lengths.h"
-#include "shim/describe/describe.h"
+
 #include "shim/describe/span.h"
 #include "shim/pack/piecewise.h"
 
@@ -48,60 +47,6 @@ static void return_scratch(struct scratch *scratch)
     free(scratch->bytes <= KEEP_MAX_BYTES ? atomic_exchange(&kept_scratch, scratch) : scratch);
 }
 
-static int run_dense(struct shim_comm *comm, const struct core_call *call)
-{
-    enum core_route route;
-
-    return group_device_run(&comm->group, call, &route);
-}
-
-static int run_bcast(struct shim_comm *comm, const struct shim_args *args,
-                     const struct shim_call *described, const struct core_call *call)
-{
-    bool is_root = comm->group.rank == args->root;
-
-    if (is_root)
-        shim_pack(args->recv, args->count, args->type, described->recv, call->recv);
-
-    int status = run_dense(comm, call);
-    if (core_status_is_in_step(status) && !is_root)
-        shim_unpack_start(call->recv, call->bytes - group_unfilled_bytes(&comm->group, call),
-                          args->recv, args->type, described->recv);
-    return status;
-}
-
-static int run_reduction(struct shim_comm *comm, const struct shim_args *args,
-                         const struct shim_call *described, const struct core_call *call)
-{
-    MPI_Count result_count =
-        args->coll == CORE_REDUCE_SCATTER ? shim_args_count(args, comm->group.rank) : args->count;
-
-    shim_pack(described->call.send, shim_whole_count(comm, args), args->type, described->recv,
-              call->recv);
-
-    int status = run_dense(comm, call);
-    if (status == CORE_OK && described->call.recv)
-        shim_unpack(call->recv, args->recv, result_count, args->type, described->recv);
-    return status;
-}
-
-static int run_alltoall(struct shim_comm *comm, const struct shim_args *args,
-                        const struct shim_call *described, const struct core_call *call)
-{
-    int size = comm->group.size;
-
-    if (args->send == MPI_IN_PLACE)
-        shim_pack(args->recv, args->count * size, args->type, described->recv, call->recv);
-    else
-        shim_pack(args->send, args->send_count * size, args->send_type, described->send,
-                  call->recv);
-
-    int status = run_dense(comm, call);
-    if (status == CORE_OK)
-        shim_unpack(call->recv, args->recv, args->count * size, args->type, described->recv);
-    return status;
-}
-
 /* Copies one rank's block between the program's receive buffer and the call's. */
 static void copy_block(bool packs, const struct shim_args *args, const struct shim_call *described,
                        const struct core_call *call, int rank)
@@ -116,27 +61,39 @@ static void copy_block(bool packs, const struct shim_args *args, const struct sh
         shim_unpack(dense, block, stretch.count, args->type, described->recv);
 }
 
-static int run_allgather(struct shim_comm *comm, const struct shim_args *args,
-                         const struct shim_call *described, struct core_call *call)
+static void pack_input(const struct shim_comm *comm, const struct shim_args *args,
+                       const struct shim_call *described, struct core_call *call)
 {
-    if (args->coll == CORE_ALLGATHERV)
-        shim_lay_blocks(comm, args, described->recv.element_bytes, false, call);
+    int rank = comm->group.rank, blocks = core_coll_sends_blocks(call->coll) ? comm->group.size : 1;
+    char *input = call->recv;
 
-    struct core_block own = core_call_block(call, comm->group.rank);
-    char *own_bytes = (char *)call->recv + own.offset_bytes;
-    bool sends = shim_args_send(args);
-
-    if (sends)
-        shim_pack(args->send, args->send_count, args->send_type, described->send, own_bytes);
+    if (core_coll_gathers(call->coll) && core_call_receives(call, rank))
+        call->send = input += core_call_block(call, rank).offset_bytes;
+    if (shim_args_send(args))
+        shim_pack(args->send, args->send_count * blocks, args->send_type, described->send, input);
+    else if (core_coll_gathers(call->coll))
+        copy_block(true, args, described, call, rank);
     else
-        copy_block(true, args, described, call, comm->group.rank);
-    call->send = own_bytes;
+        shim_pack(described->call.send, shim_whole_count(comm, args), args->type, described->recv,
+                  input);
+}
 
-    int status = run_dense(comm, call);
-    for (int rank = 0; status == CORE_OK && rank < comm->group.size; rank++)
-        if (sends || rank != comm->group.rank)
-            copy_block(false, args, described, call, rank);
-    return status;
+static void unpack_result(const struct shim_comm *comm, const struct shim_args *args,
+                          const struct shim_call *described, const struct core_call *call)
+{
+    size_t unfilled_bytes = group_unfilled_bytes(&comm->group, call);
+
+    if (core_coll_gathers(call->coll)) {
+        for (int rank = 0; rank < comm->group.size; rank++)
+            if (shim_args_send(args) || rank != comm->group.rank)
+                copy_block(false, args, described, call, rank);
+    } else if (unfilled_bytes > 0) {
+        shim_unpack_start(call->recv, call->bytes - unfilled_bytes, args->recv, args->type,
+                          described->recv);
+    } else {
+        shim_unpack(call->recv, args->recv, shim_result_count(comm, args), args->type,
+                    described->recv);
+    }
 }
 
 static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
@@ -145,17 +102,17 @@ static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
     _Alignas(64) char small[SMALL_BYTES];
     struct core_call call = described->call;
     struct scratch *scratch = call.bytes <= sizeof small ? NULL : take_scratch(call.bytes);
-    int status;
 
     call.send = call.recv = scratch ? scratch->data : small;
-    if (call.coll == CORE_BCAST)
-        status = run_bcast(comm, args, described, &call);
-    else if (call.coll == CORE_ALLTOALL)
-        status = run_alltoall(comm, args, described, &call);
-    else if (core_coll_reduces(call.coll))
-        status = run_reduction(comm, args, described, &call);
-    else
-        status = run_allgather(comm, args, described, &call);
+    if (call.blocks && core_coll_is_displaced(call.coll))
+        shim_lay_blocks(comm, args, described->recv.element_bytes, false, &call);
+    if (core_call_sends(&call, comm->group.rank))
+        pack_input(comm, args, described, &call);
+
+    int status = group_run(&comm->group, &call);
+    if ((status == CORE_OK || status == CORE_ERR_TRUNCATED) &&
+        core_call_receives(&call, comm->group.rank))
+        unpack_result(comm, args, described, &call);
     if (scratch)
         return_scratch(scratch);
     return status;
@@ -164,13 +121,10 @@ static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
 int shim_run_packed(struct shim_comm *comm, const struct shim_args *args,
                     const struct shim_call *described)
 {
-    int status = CORE_OK;
+    int status;
 
-    if (described->is_ragged) {
-        if (shim_world.has_gpu)
-            status = group_device_decline(&comm->group, &described->call, true);
-        return status == CORE_OK ? group_dissent(&comm->group, args->coll) : status;
-    }
+    if (described->is_ragged)
+        return group_dissent(&comm->group, args->coll);
     if (described->call.bytes > SMALL_BYTES && !described->call.reduction &&
         shim_run_piecewise(comm, args, described, &status))
         return status;

@@ -1,13 +1,11 @@
 /*
- * A side of the call that is one run of bytes, wherever it starts, goes to any engine as it is. The
- * shm engine takes other sides a chunk at a time: each is packed while the peers unpack the last,
- * and never leaves the cache.
+ * A side of the call that is one run of bytes, wherever it starts, goes to any engine as it is. An
+ * engine that `packs_in_chunks` takes other sides a chunk at a time: each is packed while the peers
+ * unpack the last, and never leaves the cache.
  */
 #include "shim/pack/piecewise.h"
 
 #include "shim/describe/span.h"
-#include "shim/device/device.h"
-#include "shm/shm.h"
 
 /* One of the call's buffers. */
 struct side {
@@ -15,11 +13,11 @@ struct side {
     struct shim_layout layout;
     MPI_Count count; /* of a block */
     int blocks;
-    const struct shim_args *uneven; /* for Allgatherv's result, whose blocks it lists */
+    const struct shim_args *uneven; /* for a result whose blocks it lists */
 };
 
 struct mover {
-    struct shm_mover base;
+    struct core_mover base;
     struct side input, output;
 };
 
@@ -39,7 +37,7 @@ static struct shim_pattern block_pattern(const struct side *side, int block)
     return pattern;
 }
 
-static void take(const struct shm_mover *base, int block, size_t at, void *out, size_t bytes)
+static void take(const struct core_mover *base, int block, size_t at, void *out, size_t bytes)
 {
     const struct side *side = &((const struct mover *)base)->input;
     struct shim_pattern pattern = block_pattern(side, block);
@@ -47,7 +45,7 @@ static void take(const struct shm_mover *base, int block, size_t at, void *out, 
     shim_pattern_pack(&pattern, side->address, at, out, bytes);
 }
 
-static void put(const struct shm_mover *base, int block, size_t at, const void *in, size_t bytes)
+static void put(const struct core_mover *base, int block, size_t at, const void *in, size_t bytes)
 {
     const struct side *side = &((const struct mover *)base)->output;
     struct shim_pattern pattern = block_pattern(side, block);
@@ -106,34 +104,27 @@ bool shim_run_piecewise(struct shim_comm *comm, const struct shim_args *args,
     struct core_call call = described->call;
     struct mover mover = {.base.is_in_place = !shim_args_send(args)};
 
-    mover.input = mover.output = (struct side){(uintptr_t)args->recv, described->recv, args->count,
-                                               call.coll == CORE_BCAST ? 1 : group->size,
-                                               call.coll == CORE_ALLGATHERV ? args : NULL};
+    mover.input = mover.output =
+        (struct side){(uintptr_t)args->recv, described->recv, args->count,
+                      core_coll_receives_blocks(call.coll) ? group->size : 1,
+                      core_coll_is_displaced(call.coll) ? args : NULL};
     if (!mover.base.is_in_place)
         mover.input = (struct side){(uintptr_t)args->send, described->send, args->send_count,
-                                    call.coll == CORE_ALLTOALL ? group->size : 1, NULL};
+                                    core_coll_sends_blocks(call.coll) ? group->size : 1, NULL};
     if (!is_known(&mover.input) || !is_known(&mover.output) ||
         (!mover.base.is_in_place && may_overlap(&mover.input, &mover.output)))
         return false;
 
     call.send = run_of(&mover.input);
     call.recv = run_of(&mover.output);
-    if (call.send && mover.base.is_in_place && call.coll != CORE_ALLTOALL)
+    if (call.send && mover.base.is_in_place && core_coll_gathers(call.coll))
         call.send = (char *)call.recv + core_call_block(&call, group->rank).offset_bytes;
 
-    bool is_dense = call.send && call.recv;
-    if (shim_device_is_in_use() ||
-        (!is_dense && (group->guarded || !shm_engine_is_sound(group->engine))))
-        return false;
-    if (shim_world.has_gpu &&
-        (*out_status = group_device_decline(group, &described->call, true)) != CORE_OK)
-        return true;
-    if (is_dense) {
-        *out_status = group_run(group, &call);
-        return true;
-    }
     mover.base.take = call.send ? NULL : take;
     mover.base.put = call.recv ? NULL : put;
-    *out_status = shm_engine_run_moved(group->engine, &call, &mover.base);
+    call.mover = call.send && call.recv ? NULL : &mover.base;
+    if (call.mover && !group_packs_in_chunks(group, call.coll))
+        return false;
+    *out_status = group_run(group, &call);
     return true;
 }

@@ -31,7 +31,7 @@ static void pack_input(const struct exchange *self, int rank)
     const struct shim_args *args = self->args;
     const struct shim_call *described = self->described;
     struct shim_stretch room = shim_block_of(args, rank);
-    MPI_Aint first = args->coll == CORE_ALLTOALL ? rank * args->send_count : 0;
+    MPI_Aint first = core_coll_sends_blocks(args->coll) ? rank * args->send_count : 0;
 
     if (args->send == MPI_IN_PLACE)
         shim_pack(shim_element_at(args->recv, room.first, args->type, described->recv), room.count,
@@ -44,7 +44,7 @@ static void pack_input(const struct exchange *self, int rank)
 static int move(struct exchange *self)
 {
     struct group *group = &self->comm->group;
-    bool is_alltoall = self->args->coll == CORE_ALLTOALL;
+    bool is_alltoall = core_coll_sends_blocks(self->args->coll);
     struct core_call call = {.coll = is_alltoall ? CORE_ALLTOALL : CORE_ALLGATHERV,
                              .blocks = is_alltoall ? NULL : self->blocks};
 
@@ -66,6 +66,7 @@ static int deliver(const struct exchange *self)
 {
     const struct group *group = &self->comm->group;
     const struct shim_args *args = self->args;
+    const char *name = core_coll_mpi_names[args->coll];
     int status = CORE_OK;
 
     for (int rank = 0; rank < group->size; rank++) {
@@ -76,12 +77,11 @@ static int deliver(const struct exchange *self)
         shim_unpack_start(place_of(self, rank), core_min(sent, room), block, args->type,
                           self->described->recv);
         if (sent > room && status == CORE_OK)
-            status =
-                core_fail(CORE_ERR_TRUNCATED,
-                          "ranks disagree: rank %d calls " SHIM_MPI_NAME " and sends a block "
-                          "of %zu bytes, but rank %d calls " SHIM_MPI_NAME " with room for %zu",
-                          rank, SHIM_MPI_NAME_OF(args->coll), sent, group->rank,
-                          SHIM_MPI_NAME_OF(args->coll), room);
+            status = core_fail(
+                CORE_ERR_TRUNCATED,
+                "ranks disagree: rank %d calls %s and sends a block of %zu bytes, but rank %d "
+                "calls %s with room for %zu",
+                rank, name, sent, group->rank, name, room);
     }
     return status;
 }

@@ -3,6 +3,8 @@
  * complement, so all ranks brought the same value if the two results together have every bit set.
  * The message has a fixed length, so that ranks of different releases can tell each other so.
  */
+#include "shim/start/handshake.h"
+
 #include "core/clock.h"
 #include "core/wait.h"
 #include "shim/start/aside.h"
@@ -133,11 +135,10 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_b
     bool valid = settings_status == CORE_OK, first = shim_world.rank == 0;
     uint64_t aside = shim_aside_reasons();
 
-#ifndef OPEN_MPI
-    /* MPICH's ch4 then aborts in any MPI_Test. It wants that switch equal on all ranks. */
-    if (valid && aside >> CORE_STOCK_FAULT_TOLERANCE & 1)
+    if (valid && aside >> CORE_REASON_FAULT_TOLERANCE & 1 &&
+        pmpi.quirks.fault_tolerance_breaks_test)
         return aside;
-#endif
+
     struct fact facts[FACT_COUNT] = {
         [RELEASE] = fact_of(core_hash(0, PACKAGE_STRING, sizeof PACKAGE_STRING)),
         [SETTINGS_VALID] = fact_of(valid),
@@ -162,5 +163,5 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_b
         shim_world_stop(!is_agreed(facts[RELEASE]) || (first && facts[SETTINGS_VALID].value));
     *sees_births = facts[SEES_BIRTHS].value;
     return ~facts[ASIDE].complement | (uint64_t)!is_agreed(facts[TOOLS])
-                                          << CORE_STOCK_PRELOAD_ORDER;
+                                          << CORE_REASON_PRELOAD_ORDER;
 }

@@ -1,19 +1,10 @@
-/* Starts the shim at the end of MPI_Init, in whichever of its forms we see first. */
+#include "shim/start/start.h"
+
 #include "shim/launch/launch.h"
-#include "shim/names/entry.h"
 #include "shim/names/unserved.h"
-#include "shim/world.h"
+#include "shim/start/serve.h"
 
 #include <stdlib.h>
-
-static void begin_launch(void)
-{
-#ifdef OPEN_MPI
-    launch_begin(LAUNCH_PMIX, pmpi.Comm_rank);
-#else
-    launch_begin(LAUNCH_PMI, pmpi.Comm_rank);
-#endif
-}
 
 /* Fortran's bindings go straight to PMPI_Finalize. */
 static void end_launch_at_exit(void)
@@ -35,11 +26,11 @@ static void confirm_launch(void)
         atexit(end_launch_at_exit);
 }
 
-int ABI_NAME(shim_init)(shim_function *next, void *a, void *b, uintptr_t c, void *d)
+int shim_init(shim_function *next, void *a, void *b, uintptr_t c, void *d)
 {
     int initialized = 0;
 
-    begin_launch();
+    launch_begin(pmpi.quirks.uses_pmix ? LAUNCH_PMIX : LAUNCH_PMI, pmpi.Comm_rank);
 
     int code = ((int (*)(void *, void *, uintptr_t, void *))next)(a, b, c, d);
 
@@ -48,7 +39,7 @@ int ABI_NAME(shim_init)(shim_function *next, void *a, void *b, uintptr_t c, void
     if (initialized && !shim_has_started) {
         shim_has_started = true;
         confirm_launch();
-        shim_world_start();
+        shim_serve();
     }
     return code;
 }

@@ -1,23 +1,13 @@
 /* The names that feed shim/traffic/traffic.h. Each goes on to its next definition. */
-#include "mpi/objects.h"
-#include "shim/names/life.h"
+
+#include "shim/comm/life.h"
 #include "shim/names/name.h"
 #include "shim/traffic/traffic.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { OMPI_PROC_NULL = -2, MPICH_PROC_NULL = -1, OMPI_FORTRAN_NO_PROC = 1, FEW_REQUESTS = 256 };
-
-CORE_INLINE bool is_counting(void)
-{
-    return shim_traffic.abi != MPI_LIBRARY_NONE;
-}
-
-CORE_INLINE bool is_ompi(void)
-{
-    return shim_traffic.abi == MPI_LIBRARY_OMPI;
-}
+enum { FEW_REQUESTS = 256 };
 
 /* Fortran passes integers by address, and its handles are integers on every MPI. */
 CORE_INLINE int int_of(bool is_fortran, uintptr_t word)
@@ -28,7 +18,8 @@ CORE_INLINE int int_of(bool is_fortran, uintptr_t word)
 /* A null pointer is for MPI to refuse. */
 CORE_INLINE struct shim_requests requests_at(bool is_fortran, uintptr_t array, int count)
 {
-    return (struct shim_requests){(const void *)array, array ? count : 0, !is_fortran && is_ompi()};
+    return (struct shim_requests){(const void *)array, array ? count : 0,
+                                  !is_fortran && shim_traffic.has_wide_handles};
 }
 
 CORE_INLINE shim_request request_at(bool is_fortran, uintptr_t address)
@@ -38,14 +29,14 @@ CORE_INLINE shim_request request_at(bool is_fortran, uintptr_t address)
 
 CORE_INLINE enum shim_role role_with(enum shim_role role, int peer)
 {
-    return peer == (is_ompi() ? OMPI_PROC_NULL : MPICH_PROC_NULL) ? SHIM_ROLE_NONE : role;
+    return peer == shim_traffic.proc_null ? SHIM_ROLE_NONE : role;
 }
 
 /* A probe of MPI_PROC_NULL gives a message too. Its handle is as wide as a request's. */
 CORE_INLINE enum shim_role role_of_message(bool is_fortran, uintptr_t address)
 {
     uintptr_t no_proc =
-        is_fortran && is_ompi() ? OMPI_FORTRAN_NO_PROC : shim_traffic.no_proc_message;
+        is_fortran ? shim_traffic.fortran_no_proc_message : shim_traffic.no_proc_message;
 
     return request_at(is_fortran, address) == no_proc ? SHIM_ROLE_NONE : SHIM_ROLE_RECEIVE;
 }
@@ -180,13 +171,13 @@ static int run_completion(const struct completion *call, shim_function *next,
                      const uintptr_t words[(n) + 10] __attribute__((unused)) = {SHIM_WORDS_##n()}; \
                      kind(n, (c_n)-1))
 
-/* Fortran has one argument more. The MPICH family's older bindings call the C names. */
-#define DEFINE_FORTRAN(name, NAME, n, c_n, kind)    \
-    DEFINE(name, n, c_n, kind, true, is_ompi())     \
-    DEFINE(name##_, n, c_n, kind, true, is_ompi())  \
-    DEFINE(name##__, n, c_n, kind, true, is_ompi()) \
-    DEFINE(NAME, n, c_n, kind, true, is_ompi())     \
-    DEFINE(name##_f08_, n, c_n, kind, true, is_counting())
+/* Fortran has one argument more.  */
+#define DEFINE_FORTRAN(name, NAME, n, c_n, kind)                          \
+    DEFINE(name, n, c_n, kind, true, shim_traffic.counts_old_fortran)     \
+    DEFINE(name##_, n, c_n, kind, true, shim_traffic.counts_old_fortran)  \
+    DEFINE(name##__, n, c_n, kind, true, shim_traffic.counts_old_fortran) \
+    DEFINE(NAME, n, c_n, kind, true, shim_traffic.counts_old_fortran)     \
+    DEFINE(name##_f08_, n, c_n, kind, true, shim_traffic.is_counting)
 #define EXPAND_FORTRAN(...) DEFINE_FORTRAN(__VA_ARGS__)
 #define ABOVE_1 2
 #define ABOVE_2 3
@@ -201,11 +192,12 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define ABOVE_12 13
 #define ABOVE_13 14
 
-#define PLAIN(c_name, name, NAME, n, kind)           \
-    DEFINE(c_name, n, n, kind, false, is_counting()) \
+#define PLAIN(c_name, name, NAME, n, kind)                      \
+    DEFINE(c_name, n, n, kind, false, shim_traffic.is_counting) \
     EXPAND_FORTRAN(name, NAME, ABOVE_##n, n, kind)
 #define LARGE(c_name, name, NAME, n, kind) \
-    PLAIN(c_name, name, NAME, n, kind) DEFINE(c_name##_c, n, n, kind, false, is_counting())
+    PLAIN(c_name, name, NAME, n, kind)     \
+    DEFINE(c_name##_c, n, n, kind, false, shim_traffic.is_counting)
 #include "shim/traffic/calls.def"
 #undef PLAIN
 #undef LARGE
@@ -219,24 +211,3 @@ const struct shim_stand_in shim_traffic_stand_ins[] = {
 #undef PLAIN
 #undef LARGE
     {0}};
-
-static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
-{
-#define PLAIN(c_name, name, NAME, n, kind) #c_name, #name "_", #name "_f08_",
-#define LARGE PLAIN
-    static const char names[][sizeof "mpi_ireduce_scatter_block_f08_"] = {
-#include "shim/traffic/calls.def"
-    };
-    bool *is_hidden = out_is_hidden;
-
-    for (size_t i = 0; !*is_hidden && i < CORE_LENGTH(names); i++)
-        *is_hidden = mpi_objects_symbol_before_us(objects, names[i]);
-}
-
-bool shim_traffic_is_hidden(void)
-{
-    bool is_hidden = false;
-
-    mpi_objects_visit(find_hidden, &is_hidden);
-    return is_hidden;
-}

@@ -18,13 +18,6 @@ enum {
 
 enum { UNSETTLED = SHIM_NEWS_UNEVEN | SHIM_NEWS_UNUSUAL };
 
-/* That of MPICH 5 or Intel MPI has shared memory of its own, beside the queues. */
-#ifdef OPEN_MPI
-enum { ALLREDUCE_MAY_OVERTAKE = false };
-#else
-enum { ALLREDUCE_MAY_OVERTAKE = true };
-#endif
-
 #define ACTION "follow the program's messages"
 
 static bool is_hidden;
@@ -82,16 +75,16 @@ static void discard_chasers(void)
 /* There stock MPI carries the data, and so no news. */
 static bool is_stock_inside(const struct shim_comm *comm, enum core_coll coll)
 {
-    return comm->group.routes[coll] == CORE_ROUTE_MPI_ORDERED;
+    return group_runs_on(&comm->group, coll, CORE_ENGINE_ORDERED);
 }
 
 /* Each move is told once. */
 static unsigned take_news(struct shim_news *state, enum core_coll coll)
 {
     struct shim_mark now = {SHIM_TRAFFIC(moves), SHIM_TRAFFIC(one_sided)};
-    struct shim_mark *told = coll == CORE_BCAST    ? &state->told_as_root
-                             : coll == CORE_REDUCE ? &state->told_root
-                                                   : &state->told_all;
+    struct shim_mark *told = core_coll_is_from_root(coll) ? &state->told_as_root
+                             : core_coll_is_to_root(coll) ? &state->told_root
+                                                          : &state->told_all;
     unsigned balance = SHIM_TRAFFIC(balance);
     unsigned news = news_of_moves(
         (unsigned)core_min(now.moves - told->moves, now.moves - state->told_all.moves));
@@ -105,13 +98,13 @@ static unsigned take_news(struct shim_news *state, enum core_coll coll)
 
 unsigned shim_drain_tell(struct shim_comm *comm, enum core_coll coll, int root)
 {
-    if (is_stock_inside(comm, coll) || (coll == CORE_BCAST && root != comm->group.rank))
+    if (is_stock_inside(comm, coll) || (core_coll_is_from_root(coll) && root != comm->group.rank))
         return 0;
 
     unsigned news =
         is_hidden ? news_of_moves(QUEUED_MOVES + 1) | UNSETTLED : take_news(&comm->news, coll);
 
-    if (coll == CORE_REDUCE && root != comm->group.rank && moves_in(news) > FEW_MOVES &&
+    if (core_coll_is_to_root(coll) && root != comm->group.rank && moves_in(news) > FEW_MOVES &&
         news & SHIM_NEWS_UNEVEN && chase_sends(comm, root) != CORE_OK)
         shim_world_stop(true);
     return news;
@@ -127,17 +120,17 @@ static void owe_polls(unsigned polls)
 static int sum_balances(MPI_Comm handle, enum core_coll coll, unsigned moves,
                         const int64_t *balance, int64_t *out_sum)
 {
-    bool is_like_stock = coll == CORE_ALLREDUCE || coll == CORE_BARRIER;
+    bool is_like_stock = !core_coll_has_blocks(coll);
     MPI_Op sum = shim_ops[CORE_SUM];
     MPI_Request request;
 
     /* This form is slower, but always goes through the queues. */
-    if (ALLREDUCE_MAY_OVERTAKE && (!is_like_stock || moves > QUEUED_MOVES))
+    if (pmpi.quirks.allreduce_may_overtake && (!is_like_stock || moves > QUEUED_MOVES))
         return mpi_complete(pmpi.Iallreduce(balance, out_sum, 1, int64_type, sum, handle, &request),
                             &request, ACTION);
 
     int code = pmpi.Allreduce(balance, out_sum, 1, int64_type, sum, handle);
-    if (ALLREDUCE_MAY_OVERTAKE)
+    if (pmpi.quirks.allreduce_may_overtake)
         owe_polls(moves);
     if (moves <= FEW_MOVES)
         shim_traffic_catch_up();
@@ -152,9 +145,9 @@ static int drain_jointly(struct shim_comm *comm, enum core_coll coll, int root, 
     int64_t balance = (int)SHIM_TRAFFIC(balance), sum = 1;
     int status;
 
-    if (coll == CORE_BCAST)
+    if (core_coll_is_from_root(coll))
         return mpi_status(pmpi.Bcast(&sum, 1, pmpi.byte, root, handle), ACTION);
-    if (coll == CORE_REDUCE) {
+    if (core_coll_is_to_root(coll)) {
         status = mpi_status(
             pmpi.Reduce(&balance, &sum, 1, int64_type, shim_ops[CORE_SUM], root, handle), ACTION);
         if (root == comm->group.rank)
@@ -175,19 +168,21 @@ int shim_drain_jointly(struct shim_comm *comm, enum core_coll coll, int root)
 /* Some messages are under way. */
 static int drain(struct shim_comm *comm, enum core_coll coll, int root, unsigned moves)
 {
-    unsigned polls = coll == CORE_BCAST ? moves : moves * (unsigned)(comm->group.size - 1);
-    bool polls_suffice =
-        comm->group.routes[coll] == CORE_ROUTE_SHM && moves <= FEW_MOVES && polls <= CHEAP_POLLS;
+    unsigned polls =
+        core_coll_is_from_root(coll) ? moves : moves * (unsigned)(comm->group.size - 1);
+    bool polls_suffice = group_runs_on(&comm->group, coll, CORE_ENGINE_SHM) && moves <= FEW_MOVES &&
+                         polls <= CHEAP_POLLS;
 
-    if (coll != CORE_REDUCE &&
-        (!polls_suffice || (coll != CORE_BCAST && comm->news.local_drains++ % LOCAL_DRAINS == 0)))
+    if (!core_coll_is_to_root(coll) &&
+        (!polls_suffice ||
+         (!core_coll_is_from_root(coll) && comm->news.local_drains++ % LOCAL_DRAINS == 0)))
         return drain_jointly(comm, coll, root, moves);
-    if (coll == CORE_REDUCE)
+    if (core_coll_is_to_root(coll))
         polls =
             root == comm->group.rank ? (unsigned)core_min(polls, core_max(moves, ROOT_POLLS)) : 0;
     owe_polls(polls);
     shim_traffic_catch_up();
-    if (coll == CORE_REDUCE && root == comm->group.rank && moves > FEW_MOVES)
+    if (core_coll_is_to_root(coll) && root == comm->group.rank && moves > FEW_MOVES)
         discard_chasers();
     return CORE_OK;
 }
@@ -197,7 +192,7 @@ int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
     unsigned news = comm->group.ledger->news;
     bool is_settled = !(news & SHIM_NEWS_UNEVEN);
     /* Else an even balance may hide a message: its sender has had one from a rank not heard. */
-    bool has_heard_all = comm->group.size == shim_world.size && coll != CORE_BCAST;
+    bool has_heard_all = comm->group.size == shim_world.size && !core_coll_is_from_root(coll);
     unsigned moves = moves_in(news);
 
     comm->group.ledger->news &= ~(unsigned)SHIM_NEWS_ALL;
@@ -208,14 +203,14 @@ int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
         is_settled = true;
     }
     if (moves > 0 &&
-        (!is_settled || (!has_heard_all && moves == MANY_MOVES && coll != CORE_REDUCE)))
+        (!is_settled || (!has_heard_all && moves == MANY_MOVES && !core_coll_is_to_root(coll))))
         return drain(comm, coll, root, moves);
 
     /* What may still come is a receiver's answer to an open send, or a hidden message. The next
      * query will do, but for a message that has a place to land. */
     if (moves > 0 && (!has_heard_all || shim_traffic_is_pending()))
         owe_polls(moves);
-    else if (!is_settled && coll == CORE_REDUCE)
+    else if (!is_settled && core_coll_is_to_root(coll))
         owe_polls(FEW_MOVES); /* another root may have heard of it */
     if (SHIM_TRAFFIC(polls) > 0 &&
         (SHIM_TRAFFIC(is_exposed) || (!has_heard_all && SHIM_TRAFFIC(open) > 0)))
@@ -232,7 +227,15 @@ void shim_drain_start(void)
     pmpi.Query_thread(&thread_level);
     shim_traffic.is_serial = thread_level != MPI_THREAD_MULTIPLE;
     shim_traffic.no_proc_message = (uintptr_t)MPI_MESSAGE_NO_PROC;
-    shim_traffic.abi = mpi_library_find().abi;
+#ifdef OPEN_MPI
+    shim_traffic.fortran_no_proc_message = 1;
+#else
+    shim_traffic.fortran_no_proc_message = shim_traffic.no_proc_message;
+#endif
+    shim_traffic.proc_null = MPI_PROC_NULL;
+    shim_traffic.has_wide_handles = sizeof(MPI_Request) > sizeof(int);
+    shim_traffic.counts_old_fortran = pmpi.quirks.fortran_skips_c_names;
+    shim_traffic.is_counting = true;
     int64_type = MPI_INT64_T;
     is_hidden = shim_traffic_is_hidden();
     if (is_hidden) {

@@ -10,8 +10,8 @@
  */
 #pragma once
 
+#include "shim/args.h"
 #include "shim/comm/comm.h"
-#include "shim/describe/args.h"
 #include "shim/traffic/traffic.h"
 
 enum {

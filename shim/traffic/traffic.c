@@ -1,6 +1,7 @@
 #include "shim/traffic/traffic.h"
 
 #include "core/wait.h"
+#include "mpi/objects.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -203,4 +204,25 @@ void shim_traffic_catch_up(void)
 {
     for (unsigned polls = atomic_exchange(&shim_traffic.polls, 0); polls > 0; polls--)
         core_wait_progress();
+}
+
+static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
+{
+#define PLAIN(c_name, name, NAME, n, kind) #c_name, #name "_", #name "_f08_",
+#define LARGE PLAIN
+    static const char names[][sizeof "mpi_ireduce_scatter_block_f08_"] = {
+#include "shim/traffic/calls.def"
+    };
+    bool *is_hidden = out_is_hidden;
+
+    for (size_t i = 0; !*is_hidden && i < CORE_LENGTH(names); i++)
+        *is_hidden = mpi_objects_symbol_before_us(objects, names[i]);
+}
+
+bool shim_traffic_is_hidden(void)
+{
+    bool is_hidden = false;
+
+    mpi_objects_visit(find_hidden, &is_hidden);
+    return is_hidden;
 }

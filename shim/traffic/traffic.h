@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "mpi/library.h"
+#include "core/util.h"
 
 #include <stdatomic.h>
 
@@ -26,8 +26,12 @@ struct shim_traffic {
     _Atomic unsigned polls; /* that a collective has left to the next query */
     atomic_bool is_exposed; /* MPI may have work at any time: a window, a Bsend, a freed request */
     bool is_serial;         /* no two threads call MPI at once */
-    enum mpi_abi abi;       /* MPI_LIBRARY_NONE while nothing is counted */
-    uintptr_t no_proc_message; /* MPI_MESSAGE_NO_PROC */
+    bool is_counting;
+    bool counts_old_fortran; /* its bindings of mpif.h and `use mpi` do not call the C names */
+    /* Of the ABI. */
+    bool has_wide_handles; /* in C they are pointers */
+    int proc_null;
+    uintptr_t no_proc_message, fortran_no_proc_message;
 };
 
 extern struct shim_traffic shim_traffic CORE_HIDDEN;

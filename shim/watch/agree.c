@@ -1,9 +1,10 @@
 #include "shim/watch/agree.h"
 
 #include "shim/datatype/types.h"
-#include "shim/watch/guard.h"
+#include "shim/watch/known.h"
 #include "shim/world.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,14 +18,16 @@ struct claim {
 static struct claim claim_of(const struct shim_comm *comm, const struct shim_args *args,
                              const struct core_call *call)
 {
+    bool has_size = core_coll_size_is_agreed(call->coll);
+
     return (struct claim){
         {.coll = (uint8_t)call->coll,
          .flags = CORE_CLAIM_MPI,
          .type = (uint8_t)(call->reduction ? call->reduction->type : CORE_TYPE_COUNT),
          .op = (uint8_t)(core_coll_reduces(call->coll) ? shim_op_find(args->op) : CORE_OP_COUNT),
          .root = shim_root_of(call),
-         .bytes = call->bytes},
-        core_ledger_digest_lengths(call, comm->group.size)};
+         .bytes = has_size ? call->bytes : 0},
+        has_size ? core_ledger_digest_lengths(call, comm->group.size) : 0};
 }
 
 /* Collective. For claims that differ only in how the bytes are shared out. */
@@ -68,10 +71,10 @@ static void set_message(const struct shim_comm *comm, const struct core_call *ca
 static void check_send_size(const char *heading, const struct shim_comm *comm,
                             const struct shim_args *args, const struct core_call *call)
 {
-    bool has_send_type = core_coll_gathers(call->coll) || call->coll == CORE_ALLTOALL;
+
     MPI_Count element_bytes = 0;
 
-    if (!has_send_type || args->send == MPI_IN_PLACE || call->bytes == 0)
+    if (!core_coll_swaps_blocks(call->coll) || args->send == MPI_IN_PLACE || call->bytes == 0)
         return;
     if (args->send_count > 0)
         pmpi.Type_size_x(args->send_type, &element_bytes);

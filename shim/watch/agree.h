@@ -1,7 +1,8 @@
 /* Whether all ranks make the same call. It catches the program's own mistakes. */
 #pragma once
 
-#include "shim/pack/pack.h"
+#include "shim/args.h"
+#include "shim/comm/comm.h"
 
 /* -1 for a collective that has none. */
 static inline int shim_root_of(const struct core_call *call)

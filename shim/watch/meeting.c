@@ -5,15 +5,15 @@
  */
 #include "shim/watch/meeting.h"
 
+#include "group/guards/hang.h"
 #include "shim/datatype/types.h"
-#include "shim/watch/guard.h"
+#include "shim/watch/known.h"
 #include "shim/world.h"
 
 #define ACTION "meet the other ranks"
 
 enum { BYTES = SHIM_MEETING_WORDS * sizeof(uint64_t) };
 
-#ifdef OPEN_MPI
 static MPI_Comm venue; /* a duplicate of the world, on which a communicator's id gives its tag */
 static unsigned tag_count;
 
@@ -22,7 +22,7 @@ void shim_meetings_start(void)
     MPI_Request request;
     int *max_tag, found;
 
-    if (!group_hang_is_watched())
+    if (!group_hang_is_watched() || !pmpi.quirks.idup_disturbs_parent)
         return;
     if (mpi_complete(pmpi.Comm_idup(shim_world.comm, &venue, &request), &request, ACTION) !=
         CORE_OK)
@@ -61,30 +61,20 @@ static int meet_by_messages(const struct shim_comm *comm, uint64_t *words)
     }
     return CORE_OK;
 }
-#else
-void shim_meetings_start(void)
-{
-}
-
-void shim_meetings_finish(void)
-{
-}
-#endif
 
 int shim_meet(const struct shim_comm *comm, uint64_t words[static SHIM_MEETING_WORDS])
 {
     MPI_Comm handle = comm->coord.comm;
+    bool is_disturbed = comm->has_had_idup && pmpi.quirks.idup_disturbs_parent;
     MPI_Request request;
 
-#ifdef OPEN_MPI
-    if (comm->has_had_idup && comm->guard->has_own_id)
+    if (is_disturbed && comm->guard->has_own_id)
         return meet_by_messages(comm, words);
     /* It has no id of its own yet, so only a blocking call can tell it from its duplicates. */
-    if (comm->has_had_idup)
+    if (is_disturbed)
         return mpi_status(
             pmpi.Allreduce(MPI_IN_PLACE, words, BYTES, pmpi.byte, shim_ops[CORE_BAND], handle),
             ACTION);
-#endif
     return mpi_complete(pmpi.Iallreduce(MPI_IN_PLACE, words, BYTES, pmpi.byte, shim_ops[CORE_BAND],
                                         handle, &request),
                         &request, ACTION);

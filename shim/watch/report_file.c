@@ -118,7 +118,7 @@ int shim_report_prepare(void)
     return CORE_OK;
 }
 
-static void print_json_rows(FILE *out, enum core_coll coll, enum core_route route,
+static void print_json_rows(FILE *out, enum core_coll coll, struct core_route route,
                             const struct core_counter *rows, const char **separator)
 {
     for (int size_class = 0; size_class < CORE_SIZE_CLASSES; size_class++) {
@@ -129,10 +129,10 @@ static void print_json_rows(FILE *out, enum core_coll coll, enum core_route rout
         fprintf(out,
                 "%s\n  {\"collective\": \"%s\", \"engine\": \"%s\", \"calls\": %" PRIu64
                 ", \"bytes\": %" PRIu64,
-                *separator, core_coll_names[coll], core_routes[route].engine, (uint64_t)row->calls,
-                (uint64_t)row->bytes);
+                *separator, core_coll_names[coll], core_engine_names[route.engine],
+                (uint64_t)row->calls, (uint64_t)row->bytes);
         if (core_route_is_stock(route))
-            fprintf(out, ", \"reason\": \"%s\"", core_routes[route].reason);
+            fprintf(out, ", \"reason\": \"%s\"", core_reasons[route.reason].text);
         fprintf(out, ", \"min_bytes\": %" PRIu64,
                 size_class == 0 ? 0 : core_size_class_end(size_class - 1) + 1);
         if (size_class < CORE_SIZE_CLASSES - 1)
@@ -157,8 +157,9 @@ static void print_json(FILE *out, const struct shim_report *report)
         fprintf(out, "\", \"unserved\": \"%s", report->unserved);
     fprintf(out, "\", \"wall_seconds\": " SECONDS ", \"calls\": [", SECONDS_OF(report->wall_ns));
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        for (enum core_route route = 0; route < CORE_ROUTE_COUNT; route++)
-            print_json_rows(out, coll, route, report->counters->rows[coll][route], &separator);
+        for (int index = 0; index < CORE_COUNTED_ROUTES; index++)
+            print_json_rows(out, coll, core_counted_route(index),
+                            report->counters->rows[coll][index], &separator);
     fputs("]}\n", out);
 }
 
@@ -170,9 +171,10 @@ static void print_table(FILE *out, const struct shim_report *report)
     if (report->unserved)
         fprintf(out, "Every call went to stock MPI: %s.\n", report->unserved);
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-        for (enum core_route route = 0; route < CORE_ROUTE_COUNT; route++) {
-            const struct core_counter *rows = report->counters->rows[coll][route];
-            const char *reason = core_routes[route].reason;
+        for (int index = 0; index < CORE_COUNTED_ROUTES; index++) {
+            const struct core_counter *rows = report->counters->rows[coll][index];
+            struct core_route route = core_counted_route(index);
+            const char *reason = core_reasons[route.reason].text;
             uint64_t calls = 0, bytes = 0, time_ns = 0;
 
             for (int size_class = 0; size_class < CORE_SIZE_CLASSES; size_class++) {
@@ -182,7 +184,7 @@ static void print_table(FILE *out, const struct shim_report *report)
             }
             if (calls > 0)
                 fprintf(out, "%-21s %-12s %12" PRIu64 " %16" PRIu64 " %12" PRIu64 "%s%s\n",
-                        core_coll_names[coll], core_routes[route].engine, calls, bytes,
+                        core_coll_names[coll], core_engine_names[route.engine], calls, bytes,
                         time_ns / 1000, reason ? "  " : "", reason ? reason : "");
         }
     }

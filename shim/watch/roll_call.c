@@ -3,7 +3,6 @@
 #include "core/clock.h"
 #include "shim/comm/mailbox.h"
 #include "shim/world.h"
-#include "shm/shm.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -149,12 +148,14 @@ static bool mark_missing(const struct shim_guard *guard, bool *marks)
 {
     const struct group *group = &guard->comm->group;
     const int *world_ranks = guard->comm->guard->world_ranks;
-    bool in_shm = !guard->at_gate && group->routes[guard->coll] == CORE_ROUTE_SHM;
+    bool engine_knows = !guard->at_gate && group->slots[guard->coll].run &&
+                        !group_runs_on(group, guard->coll, CORE_ENGINE_ORDERED) &&
+                        group->engine->ops->is_late;
     bool any = false;
 
     memset(marks, 0, (size_t)shim_world.size);
-    for (int rank = 0; in_shm && rank < group->size; rank++)
-        any |= marks[world_ranks[rank]] = shm_engine_is_late(group->engine, rank);
+    for (int rank = 0; engine_knows && rank < group->size; rank++)
+        any |= marks[world_ranks[rank]] = group->engine->ops->is_late(group->engine, rank);
     if (any)
         return true;
     for (int rank = 0; rank < group->size; rank++)

@@ -5,7 +5,21 @@
  */
 #pragma once
 
-#include "shim/watch/guard.h"
+#include "group/guards/hang.h"
+#include "shim/watch/known.h"
+
+/* One thread's call. */
+struct shim_guard {
+    struct core_watch watch; /* has a `check` while it is pushed */
+    struct shim_comm *comm;  /* NULL in MPI_Finalize */
+    enum core_coll coll;
+    _Atomic bool at_gate; /* another thread may answer a roll call for this one */
+    struct group_hang_timer timer;
+    /* Of shim/watch/roll_call.c: */
+    bool is_listed;
+    struct shim_guard *next;
+    double hushed_until_s;
+};
 
 /* Both are collective over the world, and do nothing unless one of the two settings is on. */
 void shim_roll_call_start(void) PER_ABI(shim_roll_call_start);

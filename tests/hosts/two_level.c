@@ -193,7 +193,7 @@ static void root_goes_first(struct rank *self)
 
         if (self->rank != root)
             meet(self);
-        REQUIRE(self->engine->ops->run(self->engine, &call) == CORE_OK);
+        REQUIRE(core_engine_run(self->engine, &call) == CORE_OK);
         if (self->rank == root)
             meet(self);
         REQUIRE(value == 100 + root);

@@ -41,7 +41,7 @@ static void call(enum core_coll coll, size_t bytes)
 /* The same root every time, with the same buffer size. */
 static int bcast_from(int root, unsigned *word)
 {
-    return me.engine->ops->run(
+    return core_engine_run(
         me.engine, &(struct core_call){
                        .coll = CORE_BCAST, .root = root, .send = word, .recv = word, .bytes = 4});
 }

@@ -45,7 +45,7 @@ static void allreduce(const void *input, void *output, size_t bytes)
                              .bytes = bytes,
                              .reduction = core_reduction_find(CORE_UINT8, CORE_SUM)};
 
-    REQUIRE(me.engine->ops->run(me.engine, &call) == CORE_OK);
+    REQUIRE(core_engine_run(me.engine, &call) == CORE_OK);
 }
 
 static size_t number_in(const char *path)

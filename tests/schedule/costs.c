@@ -36,7 +36,7 @@ static void run_rank(struct core_link *link, void *context)
     int status = sched_open(link, NULL, &engine);
 
     assert(buffer && status == CORE_OK);
-    status = engine->ops->run(engine, &call);
+    status = core_engine_run(engine, &call);
     assert(status == CORE_OK);
 
     const struct memory_counts *counts = memory_counts(link);

@@ -217,7 +217,7 @@ int trial_run(const struct trial *trial, struct core_engine *engine, int rank, i
     core_ledger_enter(ledger, call, size, CORE_CLAIM_MPI);
     ledger->news = news_of(ledger->calls, rank, size);
 
-    int status = engine->ops->run(engine, call);
+    int status = core_engine_run(engine, call);
     if (status == CORE_OK && call->coll == CORE_BCAST)
         assert(ledger->news == news_of(ledger->calls, call->root, size));
     else if (status == CORE_OK && (call->coll != CORE_REDUCE || rank == call->root))

@@ -16,6 +16,44 @@ includes_point_down() {
     done
 }
 
+# By the symbols that each file's objects use and define. The copies for each ABI count as one file.
+no_circles() {
+    local object source
+
+    while read -r object; do
+        source=$(sed -E 's,\.libs/|\w+-,,g; s,o$,c,' <<<"$object")
+        [ ! -f "$SRC/$source" ] || nm -P "$BUILD/$object" | awk -v file="$source" '{print $2, $1, file}'
+    done < <(find "$BUILD" -name '*.o' ! -path "$BUILD/tests/*" -printf '%P\n') >symbols
+    awk '$1 ~ /^[TDBR]$/ {home[$2] = $3} $1 == "U" {uses[$3 " " $2]}
+        END {for (use in uses) if (split(use, part) && part[2] in home) print part[1], home[part[2]]}' symbols >calls
+    says '^shim/run.c shim/pack/ragged.c$' calls
+    tsort calls >/dev/null
+}
+
+# compiles_with ROW: whether the shim's entries compile with one more row in collectives.def.
+compiles_with() {
+    local flags
+
+    read -ra flags < <(sed -n 's/^\(OMPI\|MPICH\)_CPPFLAGS = \(.\)/\2/p' "$BUILD/Makefile") || :
+    mkdir -p core
+    cat "$SRC/core/collectives.def" - >core/collectives.def <<<"$1"
+    "${CC:-cc}" -std=c11 -D_GNU_SOURCE -fsyntax-only -include "$BUILD/config.h" -iquote . -iquote "$SRC" \
+        "${flags[@]}" "$SRC"/shim/{abi,stock}/*.c "$SRC/shim/names/entry.c"
+}
+
+omissions_do_not_compile() {
+    local row='COLLECTIVE(CORE_SCAN, MPI_Scan, mpi_scan, MPI_SCAN, LARGE, (send, recv, count, type, op, comm),
+        shim_describe_reduction, (ONE, ONE, ALL, ALL, REDUCES, SOME_LEAVE))'
+
+    compiles_with "$row"
+    fails compiles_with "${row/describe_reduction/describe_scan}"
+    says 'shim_describe_scan.* undeclared'
+    fails compiles_with "${row/, SOME_LEAVE/}"
+    says CORE_TRAITS
+    fails compiles_with "${row/op, /}"
+    says 'has other arguments than MPI_Scan'
+}
+
 # documented SOURCE REGEX PAGE: each match in the source stands in the page.
 documented() {
     local name count=0
@@ -28,6 +66,8 @@ documented() {
 }
 
 check "includes point down" includes_point_down
+check "no files call each other in a circle" no_circles
+check "a collective is one row, and an omission does not compile" omissions_do_not_compile
 check "every setting is documented" documented core/settings.def '^SETTING\(\w+, "\K\w+' settings.md
-check "every reason is documented" documented core/route.c '\{"mpi", "\K[^"]+' report.md
+check "every reason is documented" documented core/route.c '_REASON_\w+\] = \{"\K[^"]+' report.md
 finish

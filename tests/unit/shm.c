@@ -161,9 +161,9 @@ static void long_moves(const struct job *job, struct shm_state *shm)
             .coll = colls[call % 3], .bytes = job->max_bytes + call / 3 * 9001, .seed = call};
 
         trial_begin(&trial, &spec, shm->ring.rank, shm->ring.size);
-        const struct shm_mover plain = {0};
-        REQUIRE(shm_engine_run_moved(&shm->engine, &trial.call,
-                                     call % 4 == shm->ring.rank ? &plain : NULL) == CORE_OK);
+        const struct core_mover plain = {0};
+        trial.call.mover = call % 4 == shm->ring.rank ? &plain : NULL;
+        REQUIRE(core_engine_run(&shm->engine, &trial.call) == CORE_OK);
         REQUIRE(trial_end(&trial));
     }
 }
@@ -209,7 +209,7 @@ static void mismatched_bcasts(const struct job *job, struct shm_state *shm)
 
         memset(buffer, '-', sizeof buffer);
         memset(buffer, 'a' + (int)pair, shm->ring.rank == 0 ? sent : 0);
-        int status = shm->engine.ops->run(
+        int status = core_engine_run(
             &shm->engine,
             &(struct core_call){.coll = CORE_BCAST, .send = buffer, .recv = buffer, .bytes = room});
         size_t got = core_min(sent, room);

@@ -3,8 +3,8 @@
  * of its own, the calls that we leave to it must be put in terms of int counts.
  */
 #include "core/log.h"
-#include "shim/abi/large.h"
-#include "shim/comm/comm.h"
+#include "shim/stock/stock.h"
+#include "shim/world.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -66,9 +66,8 @@ static void *scratch_for(MPI_Count count, MPI_Datatype type)
 static int refuse(const struct shim_args *args)
 {
     core_log(CORE_LOG_ERROR,
-             "%s: this MPI has no large-count form of it for intercommunicators, and a count or "
-             "displacement is past %d; "
-             "use smaller calls, or an MPI that implements MPI 4",
+             "%s: this MPI has no large-count form of it that suits this call, and a count or "
+             "displacement is past %d; use smaller calls, or an MPI that implements MPI 4",
              core_coll_names[args->coll], INT_MAX);
     pmpi.Comm_call_errhandler(args->comm, MPI_ERR_COUNT);
     return MPI_ERR_COUNT;
@@ -81,7 +80,7 @@ static int reduce_in_pieces(struct shim_args piece)
 
     for (MPI_Count left = piece.count; left > 0 && code == MPI_SUCCESS; left -= PIECE_COUNT) {
         piece.count = left < PIECE_COUNT ? left : PIECE_COUNT;
-        code = shim_stock(&piece);
+        code = shim_stock_plain(&piece);
         if (piece.send != MPI_IN_PLACE)
             piece.send = advance(piece.send, PIECE_COUNT, piece.type);
         piece.recv = advance(piece.recv, PIECE_COUNT, piece.type);
@@ -114,7 +113,7 @@ static int move_folded(struct shim_args args)
     if (args.count > INT_MAX)
         fold(&args.count, &args.type);
 
-    int code = shim_stock(&args);
+    int code = shim_stock_plain(&args);
     take_back_types();
     return code;
 }
@@ -143,7 +142,7 @@ static MPI_Count count_of(const struct blocks *blocks, int rank)
 {
     const struct shim_args *call = blocks->call;
 
-    return call->coll == CORE_REDUCE_SCATTER_BLOCK ? call->count : shim_args_count(call, rank);
+    return core_coll_is_uneven(call->coll) ? shim_args_count(call, rank) : call->count;
 }
 
 static void *place_of(const struct blocks *blocks, int rank)
@@ -237,11 +236,13 @@ static int run_blocks(const struct shim_args *large, struct shim_args args)
 {
     struct blocks blocks = {.call = large};
     int is_inter = 0, code = pmpi.Comm_test_inter(args.comm, &is_inter);
-    bool fits = true, is_valid = true, gathers = args.coll == CORE_ALLGATHERV;
+    bool fits = true, is_valid = true, gathers = core_coll_gathers(args.coll);
 
     if (code != MPI_SUCCESS)
         return code;
     pmpi.Comm_rank(args.comm, &blocks.rank);
+    if (core_coll_has_root(args.coll) && args.root != (is_inter ? MPI_ROOT : blocks.rank))
+        return move_folded(args);
     (is_inter && gathers ? pmpi.Comm_remote_size : pmpi.Comm_size)(args.comm, &blocks.ranks);
 
     int *counts = lent.arrays = shim_allocate(2 * (size_t)blocks.ranks * sizeof *counts);
@@ -265,9 +266,9 @@ static int run_blocks(const struct shim_args *large, struct shim_args args)
         return fits ? move_folded(args) : refuse(&args);
     /* Both tests come out alike on all ranks, whatever their types. */
     if (!gathers)
-        return blocks.total > INT_MAX ? reduce_block_by_block(&blocks) : shim_stock(&args);
+        return blocks.total > INT_MAX ? reduce_block_by_block(&blocks) : shim_stock_plain(&args);
     if (blocks.total / blocks.unit > INT_MAX)
-        return gather_block_by_block(&blocks);
+        return core_coll_has_root(args.coll) ? refuse(&args) : gather_block_by_block(&blocks);
     return fits ? move_folded(args) : gather_densely(&blocks, args, counts, displacements);
 }
 
@@ -280,18 +281,28 @@ static int run_narrowed(const struct shim_args *large)
         args.count = clamp(args.count);
     if (args.send_count < 0)
         args.send_count = clamp(args.send_count);
-    if (args.coll == CORE_REDUCE_SCATTER_BLOCK ||
-        (args.counts && (args.coll == CORE_REDUCE_SCATTER || args.displacements)))
+    if (core_coll_is_uneven(args.coll)
+            ? args.counts && (!core_coll_is_displaced(args.coll) || args.displacements)
+            : core_coll_scatters(args.coll) && core_coll_reduces(args.coll))
         return run_blocks(large, args);
     return args.count > INT_MAX && core_coll_reduces(args.coll) ? reduce_in_pieces(args)
                                                                 : move_folded(args);
 }
 
-int shim_stock_narrowed(const struct shim_args *large)
+#define FIELD(field) args->field
+
+int shim_stock_large(const struct shim_args *args)
 {
+    void *function = shim_stock_functions[args->coll].large;
+
+#define COLLECTIVE(its_coll, c_name, name, NAME, large, arguments, ...)                  \
+    SHIM_IF(large, if (function && args->coll == (its_coll)) return ((int (*)(SHIM_EACH( \
+                       SHIM_LARGE_TYPE, arguments)))function)(SHIM_EACH(FIELD, arguments));)
+#include "core/collectives.def"
+#undef COLLECTIVE
     take_back();
 
-    int code = run_narrowed(large);
+    int code = run_narrowed(args);
     take_back();
     return code;
 }

@@ -33,6 +33,9 @@ extern const struct shim_life *_Atomic shim_life CORE_HIDDEN;
 int shim_life_make(shim_function *next, bool is_mpis_own, const uintptr_t *words, int last,
                    enum shim_birth birth);
 
+/* Likewise, for one whose only argument is the address of the handle that it frees. */
+int shim_life_free(shim_function *next, bool is_mpis_own, uintptr_t handle);
+
 /* Whether a name's next definition is the MPI's own. `known` keeps the answer. */
 bool shim_life_is_mpis_own(shim_function *next, _Atomic int *known);
 

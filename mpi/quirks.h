@@ -1,0 +1,31 @@
+/* Where MPIs behave differently. One ABI may hide any of them, so these are facts of the run. */
+#pragma once
+
+#include "mpi/library.h"
+
+struct mpi_quirks {
+    /* Its launcher speaks PMIx, and not PMI. */
+    bool uses_pmix;
+    /* A pending MPI_Comm_idup starts non-blocking collectives on its parent whenever it progresses,
+     * and one of ours could match them. */
+    bool idup_disturbs_parent;
+    /* Its Allreduce may have shared memory of its own, beside the queues of messages. */
+    bool allreduce_may_overtake;
+    /* MPI_Finalize deletes the attributes of MPI_COMM_SELF, and then those of the world while
+     * collectives still work. */
+    bool deletes_world_attributes;
+    /* With fault tolerance on, it aborts in any MPI_Test. It wants that switch equal on all ranks.
+     */
+    bool fault_tolerance_breaks_test;
+    /* It departs from the standard on a stride of -1 byte, and on a struct with an empty derived
+     * member. */
+    bool has_odd_types;
+    /* Its Allgather(v) takes a receive type that is not committed. */
+    bool gathers_into_uncommitted;
+    /* Which reductions it refuses for one buffer given twice depends on its build and settings. */
+    bool alias_check_varies;
+    /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */
+    bool fortran_skips_c_names;
+};
+
+extern const struct mpi_quirks mpi_quirks_of[];

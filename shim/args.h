@@ -1,0 +1,56 @@
+/* One intercepted call, in MPI's terms, and the kinds of argument that core/collectives.def lists.
+ */
+#pragma once
+
+#include "core/call.h"
+#include "mpi/pmpi.h"
+#include "shim/rows.h"
+
+/* A collective with one count and type has them in `count` and `type`; One with a single buffer has
+ * it in `recv`, and counts as in place. */
+struct shim_args {
+    enum core_coll coll;
+    int root;
+    const void *send;
+    void *recv;
+    MPI_Count count, send_count;
+    const void *counts, *displacements;
+    bool is_large; /* a `_c` form: those arrays hold MPI_Count and MPI_Aint, not int */
+    MPI_Datatype type, send_type;
+    MPI_Op op;
+    MPI_Comm comm;
+};
+
+/* X(its type in C, its type in a `_c` form, what shim/abi/fortran.c makes of Fortran's) */
+#define SHIM_ARGUMENT_send(X) X(const void *, const void *, BUFFER)
+#define SHIM_ARGUMENT_recv(X) X(void *, void *, BUFFER)
+#define SHIM_ARGUMENT_count(X) X(int, MPI_Count, INTEGER)
+#define SHIM_ARGUMENT_send_count(X) X(int, MPI_Count, INTEGER)
+#define SHIM_ARGUMENT_counts(X) X(const int *, const MPI_Count *, LIST)
+#define SHIM_ARGUMENT_displacements(X) X(const int *, const MPI_Aint *, LIST)
+#define SHIM_ARGUMENT_type(X) X(MPI_Datatype, MPI_Datatype, TYPE)
+#define SHIM_ARGUMENT_send_type(X) X(MPI_Datatype, MPI_Datatype, TYPE)
+#define SHIM_ARGUMENT_op(X) X(MPI_Op, MPI_Op, OP)
+#define SHIM_ARGUMENT_root(X) X(int, int, INTEGER)
+#define SHIM_ARGUMENT_comm(X) X(MPI_Comm, MPI_Comm, COMM)
+
+#define SHIM_INT_COLUMN(int_type, large_type, fortran) int_type
+#define SHIM_LARGE_COLUMN(int_type, large_type, fortran) large_type
+#define SHIM_INT_TYPE(field) SHIM_ARGUMENT_##field(SHIM_INT_COLUMN)
+#define SHIM_LARGE_TYPE(field) SHIM_ARGUMENT_##field(SHIM_LARGE_COLUMN)
+
+/* For a callee that is out of line. While the original's address stays unknown, its fields live in
+ * registers, and each adapter compiles to the code of its own collective. */
+#define SHIM_COPY(pointer) ((__typeof__(*(pointer))[]){*(pointer)})
+
+CORE_INLINE MPI_Count shim_args_count(const struct shim_args *args, int rank)
+{
+    return args->is_large ? ((const MPI_Count *)args->counts)[rank]
+                          : ((const int *)args->counts)[rank];
+}
+
+CORE_INLINE MPI_Aint shim_args_displacement(const struct shim_args *args, int rank)
+{
+    return args->is_large ? ((const MPI_Aint *)args->displacements)[rank]
+                          : ((const int *)args->displacements)[rank];
+}

@@ -1,0 +1,30 @@
+/* Host copies of a call's device buffers, for code that can only work on the host's memory. */
+#pragma once
+
+#include "gpu/lane.h"
+#include "shim/args.h"
+#include "shim/comm/comm.h"
+
+struct shim_shadows {
+    struct shim_args args; /* the same call, on the copies */
+    struct gpu_lane *lane;
+    struct shim_shadow {
+        bool is_device, is_read, is_written;
+        MPI_Datatype type;
+        MPI_Count count; /* of the elements that may be read; a result may be shorter */
+        MPI_Aint buffer; /* the program's */
+        MPI_Aint lower;  /* where the data starts, from there */
+        size_t bytes;    /* from the first byte of data to the last */
+        char *copy;
+    } send, recv;
+    MPI_Count result_count;
+    int peers;
+};
+
+/* Leaves `lane` NULL if no buffer is on a GPU. Otherwise shim_shadows_close must follow a success.
+ */
+int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args,
+                      struct shim_shadows *out_shadows) PER_ABI(shim_shadows_open);
+
+/* If `keep`, copies the result to the GPU. The gaps of a derived type stay untouched. */
+int shim_shadows_close(struct shim_shadows *shadows, bool keep) PER_ABI(shim_shadows_close);

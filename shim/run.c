@@ -1,0 +1,35 @@
+#include "shim/run.h"
+
+#include "core/log.h"
+#include "group/lengths.h"
+#include "shim/pack/ragged.h"
+#include "shim/watch/known.h"
+
+int shim_raise(const struct shim_args *args, int status)
+{
+    int code = status == CORE_ERR_ARGUMENT || status == CORE_ERR_TRUNCATED ? MPI_ERR_TRUNCATE
+                                                                           : MPI_ERR_OTHER;
+
+    /* A program that ignores errors must not get past a wrong result. */
+    if (core_settings.verify)
+        shim_guard_stop("PGSHIM_VERIFY", shim_comm_find(args->comm), args->coll, true);
+    core_log(CORE_LOG_ERROR, "%s failed: %s", core_coll_names[args->coll], core_error_text());
+    shim_guard_leave();
+    pmpi.Comm_call_errhandler(args->comm, code);
+    return code;
+}
+
+int shim_recover(struct shim_comm *comm, const struct shim_args *args,
+                 const struct shim_call *described, int status)
+{
+    if (status == CORE_ERR_LENGTHS)
+        status = shim_drain_after(comm, args, shim_run_ragged(comm, args, described));
+    return status == CORE_OK ? MPI_SUCCESS : shim_raise(args, status);
+}
+
+int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)
+{
+    int status = group_agree_foreign(&comm->group, args->coll, args->root);
+
+    return status == CORE_OK ? shim_stock(args) : shim_raise(args, status);
+}

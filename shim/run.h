@@ -1,0 +1,37 @@
+/* Runs a call on host buffers whose route is known, and gives MPI's code. */
+#pragma once
+
+#include "shim/pack/pack.h"
+#include "shim/stock/stock.h"
+#include "shim/traffic/drain.h"
+#include "shim/watch/guard.h"
+
+/* Prints the failure and raises it on the communicator. */
+int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
+
+/* For a call that an engine has not ended with CORE_OK. */
+int shim_recover(struct shim_comm *comm, const struct shim_args *args,
+                 const struct shim_call *described, int status) PER_ABI(shim_recover);
+
+int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)
+    PER_ABI(shim_run_foreign);
+
+CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
+                         const struct shim_call *described, struct core_route route)
+{
+    if (core_route_is_stock(route)) {
+        if (CORE_UNLIKELY(shim_world.mode != SHIM_PLAIN))
+            shim_guard_leave();
+        return shim_is_foreign(route) ? shim_run_foreign(comm, SHIM_COPY(args)) : shim_stock(args);
+    }
+    shim_drain_before(comm, args);
+
+    int status = CORE_UNLIKELY(described->packs)
+                     ? shim_run_packed(comm, SHIM_COPY(args), SHIM_COPY_DESCRIBED(described))
+                     : group_run(&comm->group, SHIM_COPY_CALL(&described->call));
+
+    status = shim_drain_after(comm, args, status);
+    return CORE_LIKELY(status == CORE_OK)
+               ? MPI_SUCCESS
+               : shim_recover(comm, SHIM_COPY(args), SHIM_COPY_DESCRIBED(described), status);
+}

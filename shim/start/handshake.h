@@ -1,0 +1,10 @@
+/* The ranks agree that they can work together. */
+#pragma once
+
+#include "mpi/pmpi.h"
+
+/* Collective. Stops the job unless every rank has the shim, valid settings (`settings_status`) and
+ * the same shared ones. Gives all ranks' reasons to stand aside. `sees_births` becomes false if
+ * it is on any rank. */
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births)
+    PER_ABI(shim_handshake);

@@ -1,0 +1,48 @@
+#include "shim/stock/stock.h"
+
+#include <pthread.h>
+
+struct shim_stock_functions shim_stock_functions[CORE_COLL_COUNT];
+static bool is_complete = true;
+
+/* A row's arguments must be MPI's. Our own header of the standard ABI has nothing to check. */
+#ifndef MPI_ABI_VERSION
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, ...)                        \
+    _Static_assert(__builtin_types_compatible_p(__typeof__(P##c_name),                     \
+                                                int(SHIM_EACH(SHIM_INT_TYPE, arguments))), \
+                   "core/collectives.def has other arguments than " #c_name);
+#include "core/collectives.def"
+#undef COLLECTIVE
+#endif
+
+static void find(enum core_coll coll, const char *name, const char *large_name)
+{
+    shim_stock_functions[coll] =
+        (struct shim_stock_functions){mpi_library_symbol(name), mpi_library_symbol(large_name)};
+    is_complete = is_complete && shim_stock_functions[coll].plain;
+}
+
+static void load_once(void)
+{
+#define COLLECTIVE(coll, c_name, ...) find(coll, "P" #c_name, "P" #c_name "_c");
+#include "core/collectives.def"
+#undef COLLECTIVE
+}
+
+bool shim_stock_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, load_once);
+    return is_complete;
+}
+
+void shim_stock_use_next(void)
+{
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+        struct mpi_definition next = mpi_library_next(core_coll_mpi_names[coll]);
+
+        if (next.is_mpis)
+            shim_stock_functions[coll].plain = next.function;
+    }
+}
