@@ -155,7 +155,7 @@ static void rings_take_the_fewest_bytes_and_log_frames(void **state)
     }
 }
 
-/* Prints the table of docs/schedules.md. */
+/* Also prints, in KiB, the largest tree call and the largest call that is no ring. */
 static void thresholds_suit_the_number_of_ranks(void **state)
 {
     static const enum core_coll colls[] = {CORE_ALLREDUCE, CORE_BCAST, CORE_REDUCE, CORE_ALLGATHER};
