@@ -4,6 +4,7 @@
 #include "mpi/library.h"
 #include "mpi/objects.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,11 +13,11 @@
 enum vendor { NVIDIA, INTEL, AMD, VENDOR_COUNT };
 
 static const struct {
-    const char *mpich_query, *ompi_query, *ucx_module;
+    const char *mpich_query, *ompi_query, *ucx_module, *runtime_function;
 } vendors[VENDOR_COUNT] = {
-    [NVIDIA] = {"MPIX_Query_cuda_support", NULL, "libuct_cuda.so"},
-    [INTEL] = {"MPIX_Query_ze_support", NULL, "libuct_ze.so"},
-    [AMD] = {"MPIX_Query_hip_support", "MPIX_Query_rocm_support", "libuct_rocm.so"},
+    [NVIDIA] = {"MPIX_Query_cuda_support", NULL, "libuct_cuda.so", "cuInit"},
+    [INTEL] = {"MPIX_Query_ze_support", NULL, "libuct_ze.so", "zeInit"},
+    [AMD] = {"MPIX_Query_hip_support", "MPIX_Query_rocm_support", "libuct_rocm.so", "hipInit"},
 };
 
 static bool has_intel_card(void)
@@ -95,6 +96,14 @@ static void find_ucx_modules(struct mpi_objects objects, void *out_by_vendor)
                 strstr(object->soname, vendors[vendor].ucx_module) != NULL;
 }
 
+/* MPICH's libmpi_abi exports no query, but links to the runtime of each vendor that it knows. */
+static bool is_silently_aware(enum vendor vendor)
+{
+    struct mpi_library library = mpi_library_find();
+
+    return library.abi == MPI_LIBRARY_STANDARD && library.handle && dlsym(library.handle, vendors[vendor].runtime_function);
+}
+
 /* Cray's, Intel's and MVAPICH's switches, which need not say for which vendor. */
 static bool is_switched_on(void)
 {
@@ -119,7 +128,7 @@ bool mpi_gpu_is_out_of_reach(bool serves_cuda)
     for (enum vendor vendor = serves_cuda ? INTEL : NVIDIA; vendor < VENDOR_COUNT; vendor++) {
         bool has_memory = may_have_device(vendor);
 
-        if (is_aware(vendor, has_memory) || (has_memory && has_ucx_module[vendor]))
+        if (is_aware(vendor, has_memory) || (has_memory && (has_ucx_module[vendor] || is_silently_aware(vendor))))
             return true;
     }
     return is_switched_on() && (!serves_cuda || has_device(AMD) ||
