@@ -10,6 +10,7 @@ libengines_la_SOURCES += \
 	core/ledger.c core/ledger.h \
 	core/link.c core/link.h \
 	core/log.c core/log.h \
+	core/misspelt.c \
 	core/parse.c core/parse.h \
 	core/pcontrol.h \
 	core/place.c core/place.h \

@@ -62,11 +62,11 @@ extern const size_t core_setting_count;
  * fails with the variable and the accepted values. */
 int core_settings_load(void);
 
-/* Warns of each unknown PGSHIM_* variable, with the nearest known one. */
-void core_settings_warn_unknown(void);
-
 /* Says what the setting accepts, as in "a size, such as 8192 or 8K". */
 void core_setting_describe(const struct core_setting *setting, char *out_text, size_t bytes);
 
 /* Equal for equal values, however they were spelled. */
 uint64_t core_setting_digest(const struct core_setting *setting);
+
+/* core/misspelt.c. Warns of each unknown PGSHIM_* variable, with the nearest known one. */
+void core_settings_warn_unknown(void);
