@@ -23,7 +23,10 @@ EXTRA_DIST += shim/names/exports.map
 
 libpgshim_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CPPFLAGS)
 if HAVE_PMIX
-libpgshim_la_SOURCES += shim/launch/pmix.c shim/launch/pmix_helper.c shim/launch/pmix_helper.h
+libpgshim_la_SOURCES += \
+	shim/launch/frame.c shim/launch/frame.h \
+	shim/launch/pmix.c \
+	shim/launch/pmix_helper.c shim/launch/pmix_helper.h
 endif
 
 # Compiled once for each ABI.

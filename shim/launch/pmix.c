@@ -3,6 +3,7 @@
  * PMIx, so each host's leader starts a helper, and carries its fences to the other hosts.
  */
 #include "core/net/socket.h"
+#include "shim/launch/frame.h"
 #include "shim/launch/pmix_helper.h"
 
 #include <errno.h>
@@ -15,23 +16,6 @@
 
 static int frame_fd = -1, life_fd = -1; /* on leaders only */
 static atomic_bool is_finished;
-
-bool launch_frame_send(int fd, struct launch_frame frame, const void *body)
-{
-    return core_socket_write(fd, &frame, sizeof frame, body, frame.bytes) == 0;
-}
-
-char *launch_frame_receive(int fd, struct launch_frame *out_frame)
-{
-    if (core_socket_read(fd, out_frame, sizeof *out_frame, CORE_NO_DEADLINE) != 0)
-        return NULL;
-
-    char *body = calloc(out_frame->bytes + 1, 1);
-    if (body && core_socket_read(fd, body, out_frame->bytes, CORE_NO_DEADLINE) == 0)
-        return body;
-    free(body);
-    return NULL;
-}
 
 /* The helper is a grandchild, so that the program's own `wait` never meets it. */
 static void start_helper(const struct launch_job *job, const void *mpi_function)

@@ -5,6 +5,7 @@
 #include "shim/launch/pmix_helper.h"
 
 #include "core/net/socket.h"
+#include "shim/launch/frame.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
