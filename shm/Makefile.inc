@@ -3,7 +3,7 @@ libengines_la_SOURCES += \
 	shm/arena.c shm/arena.h shm/heap.c shm/heap.h shm/kit.c shm/kit.h shm/lines.c shm/lines.h \
 	shm/copy.c shm/copy.h \
 	shm/engine.c shm/shm.h shm/state.h \
-	shm/exchange.h shm/ring.c shm/ring.h shm/room.c shm/spill.c \
+	shm/exchange.h shm/failure.c shm/ring.c shm/ring.h shm/room.c shm/spill.c \
 	shm/model.c shm/model.h \
 	shm/segment.c shm/segment.h \
 	shm/tree.c shm/tree.h

@@ -1,17 +1,6 @@
 /* Waiting for a peer, and noticing meanwhile that it disagrees or has failed. */
 #include "shm/ring.h"
 
-bool shm_ring_fail(struct shm_ring *ring, int status)
-{
-    ring->status = core_ledger_fail(&ring->ledger, status);
-    return false;
-}
-
-bool shm_ring_blame(struct shm_ring *ring, int peer)
-{
-    return shm_ring_fail(ring, core_ledger_blame(&ring->ledger, &shm_region(ring, peer)->history));
-}
-
 /* A wait for one peer. */
 struct vigil {
     struct core_wait wait;
@@ -35,8 +24,10 @@ CORE_INLINE bool keep_vigil(struct shm_ring *ring, struct vigil *vigil)
 {
     int status = vigil->suspicion != CORE_OK ? vigil->suspicion : core_wait_step(&vigil->wait);
 
-    if (CORE_UNLIKELY(status != CORE_OK))
-        return shm_ring_fail(ring, status);
+    if (CORE_UNLIKELY(status != CORE_OK)) {
+        shm_ring_fail(ring, status);
+        return false;
+    }
     if (CORE_UNLIKELY(vigil->wait.since_ns != 0) && ++vigil->steps % 16 == 0)
         vigil->suspicion = suspect(ring, vigil->wait.peer);
     return true;
@@ -114,31 +105,5 @@ bool shm_ring_wait_for_box(struct shm_ring *ring, const struct shm_cell *box, in
         if (has_two_lines)
             __builtin_prefetch((const char *)box + SHM_LINE_BYTES);
     } while (!shm_flag_is(&box->flag, ring->exchange));
-    return true;
-}
-
-/* A peer that has gone on to later calls is no suspect here: it may be another that is late. */
-bool shm_ring_wait_for_courier(struct shm_ring *ring)
-{
-    struct core_wait wait = core_wait_for(-1);
-
-    for (int turn = 0; !ring->arena->sharing->has_sent_all(); turn = (turn + 1) % ring->size) {
-        const struct core_history *theirs = &shm_region(ring, turn)->history;
-        int status = core_wait_step(&wait);
-
-        if (status == CORE_OK && wait.since_ns != 0 &&
-            (status = core_history_failure(theirs)) == CORE_OK)
-            status = core_ledger_compare(&ring->ledger, theirs);
-        if (status != CORE_OK)
-            return shm_ring_fail(ring, status);
-    }
-    return true;
-}
-
-bool shm_ring_tolerate(struct shm_ring *ring, const struct shm_cell *cell, int peer)
-{
-    if (cell->stamp >> 32 != ring->stamp >> 32)
-        return shm_ring_blame(ring, peer);
-    ring->ledger.news |= CORE_NEWS_DISSENT;
     return true;
 }

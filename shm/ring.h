@@ -87,9 +87,11 @@ const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t nu
 bool shm_ring_wait_for_box(struct shm_ring *ring, const struct shm_cell *box, int peer,
                            bool has_two_lines);
 bool shm_ring_wait_for_room(struct shm_ring *ring, uint64_t needs_finished);
-bool shm_ring_wait_for_courier(struct shm_ring *ring);
 
-/* Sets ring->status, and returns false. */
+/* The peer's message, if it has come. */
+const struct shm_cell *shm_ring_look(struct shm_ring *ring, uint64_t number, int peer);
+
+/* shm/failure.c. Sets ring->status, and returns false. */
 bool shm_ring_fail(struct shm_ring *ring, int status);
 
 /* The same, for a peer that has made another call. */
@@ -97,9 +99,6 @@ bool shm_ring_blame(struct shm_ring *ring, int peer);
 
 /* For a message with another stamp. False, likewise, unless only its lengths differ. */
 bool shm_ring_tolerate(struct shm_ring *ring, const struct shm_cell *cell, int peer);
-
-/* The peer's message, if it has come. */
-const struct shm_cell *shm_ring_look(struct shm_ring *ring, uint64_t number, int peer);
 
 /* How many looks are worth taking at something that a rank can do without. */
 static inline unsigned shm_patience(void)

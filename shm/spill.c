@@ -140,6 +140,24 @@ const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell,
     return inbox->payload;
 }
 
+/* A peer that has gone on to later calls is no suspect here: it may be another that is late. */
+static bool wait_for_courier(struct shm_ring *ring)
+{
+    struct core_wait wait = core_wait_for(-1);
+
+    for (int turn = 0; !ring->arena->sharing->has_sent_all(); turn = (turn + 1) % ring->size) {
+        const struct core_history *theirs = &shm_region(ring, turn)->history;
+        int status = core_wait_step(&wait);
+
+        if (status == CORE_OK && wait.since_ns != 0 &&
+            (status = core_history_failure(theirs)) == CORE_OK)
+            status = core_ledger_compare(&ring->ledger, theirs);
+        if (status != CORE_OK)
+            return shm_ring_fail(ring, status);
+    }
+    return true;
+}
+
 /* As in stock MPI, a call does not end while its messages need their sender. */
 int shm_end_spilling(struct shm_ring *ring, int status)
 {
@@ -148,7 +166,7 @@ int shm_end_spilling(struct shm_ring *ring, int status)
         free(ring->peers[peer].inbox);
         ring->peers[peer].inbox = NULL;
     }
-    if (ring->status == CORE_OK && shm_ring_wait_for_courier(ring))
+    if (ring->status == CORE_OK && wait_for_courier(ring))
         return status;
     ring->arena->sharing->give_up();
     return ring->status;
