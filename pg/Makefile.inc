@@ -10,9 +10,10 @@ libapi_la_SOURCES = \
 	pg/mean.c pg/mean.h \
 	pg/mpi.c \
 	pg/op.c \
-	pg/request.c
+	pg/request.c \
+	pg/step.c
 if HAVE_CUDA
-libapi_la_SOURCES += pg/device.c pg/room.c
+libapi_la_SOURCES += pg/device.c pg/gpus.c pg/room.c
 else
 libapi_la_SOURCES += pg/without_cuda.c
 endif

@@ -1,7 +1,12 @@
-/* What the files behind include/pg.h share. Only libpg holds them. */
+/*
+ * What the files behind include/pg.h share. Only libpg holds them. A call goes down through
+ * collectives.c, then request.c if it is asynchronous, step.c, mean.c if it averages, and a
+ * backend.
+ */
 #pragma once
 
 #include "coord/job.h"
+#include "coord/local.h"
 #include "core/wait.h"
 #include "group/group.h"
 
@@ -103,26 +108,28 @@ void api_queue_drain(pg_group *group);
 
 void api_queue_close(pg_group *group);
 
-/* A blocking call, and an asynchronous one. */
-int api_run(pg_group *group, const struct api_arguments *arguments);
+/* An asynchronous call. */
 int api_issue(pg_group *group, const struct api_arguments *arguments, pg_request **out_request);
 
-/* In the order of a CUDA stream. */
-int api_enqueue(pg_group *group, const struct api_arguments *arguments, void *stream);
-
-/* The nccl backend's check, and what it adds to opening and to closing the engines. */
+/* The nccl backend's check, and what it adds to opening the engines. */
 int api_device_check(void);
 int api_device_open(pg_group *group);
-void api_device_finish(pg_group *group);
 
 int api_device_check_stream(const pg_group *group, const struct api_call *call);
+int api_device_refuse_per_thread(const void *stream);
 
 /* If the result is on a GPU, moves it there, and sets `out_done`. */
 int api_device_conclude(const struct api_call *call, bool *out_done);
 
+/* Moves the result to where the program expects it, which is never onto itself: on the call's
+ * stream, or else on the lane's and to the end. */
+struct gpu_lane;
+int api_device_conclude_on(struct gpu_lane *lane, const struct api_call *call);
+
 /* A call between this process's GPUs. The lists take the place of the arguments' buffers. */
-int api_device_run_all(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
-                       void *const *recvbufs, void *const *streams);
+int api_gpus_run(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
+                 void *const *recvbufs, void *const *streams);
+void api_gpus_close(pg_group *group);
 
 struct api_backend {
     const char *name;
@@ -194,6 +201,11 @@ static inline int api_group_check_own(const pg_group *group)
     if (status == CORE_OK && group->is_inherited)
         return core_fail(CORE_ERR_STATE, "a forked child cannot use its parent's group");
     return status;
+}
+
+static inline bool api_group_is_local(const pg_group *group)
+{
+    return group->coord->core == &coord_local;
 }
 
 static inline int api_require(const void *pointer, const char *name)

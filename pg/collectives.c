@@ -11,32 +11,59 @@
     (&(struct api_arguments){CORE_BCAST, buffer, buffer, count, datatype, OP_SUM, root})
 #define BARRIER (&(struct api_arguments){.coll = CORE_BARRIER})
 
+static int run(pg_group *group, const struct api_arguments *arguments)
+{
+    struct api_call call;
+    bool done;
+    int status = api_call_check(group, arguments, &call);
+
+    if (status != CORE_OK)
+        return status;
+    api_queue_drain(group);
+    return api_call_step(group, &call, true, &done);
+}
+
+/* In the order of a CUDA stream. */
+static int enqueue(pg_group *group, const struct api_arguments *arguments, void *stream)
+{
+    struct api_call call;
+    bool done;
+    int status = api_call_check(group, arguments, &call);
+
+    call.has_stream = true;
+    call.stream = stream;
+    if (status != CORE_OK || (status = api_device_check_stream(group, &call)) != CORE_OK)
+        return status;
+    api_queue_drain(group);
+    return api_call_step(group, &call, true, &done);
+}
+
 int pg_group_all_reduce(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                         DATATYPE datatype, OPERATION op)
 {
-    return api_run(group, ALL_REDUCE);
+    return run(group, ALL_REDUCE);
 }
 
 int pg_group_broadcast(pg_group *group, void *buffer, size_t count, DATATYPE datatype, int root)
 {
-    return api_run(group, BROADCAST);
+    return run(group, BROADCAST);
 }
 
 int pg_group_barrier(pg_group *group)
 {
-    return api_run(group, BARRIER);
+    return run(group, BARRIER);
 }
 
 int pg_group_reduce_scatter(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                             DATATYPE datatype, OPERATION op)
 {
-    return api_run(group, REDUCE_SCATTER);
+    return run(group, REDUCE_SCATTER);
 }
 
 int pg_group_all_gather(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                         DATATYPE datatype)
 {
-    return api_run(group, ALL_GATHER);
+    return run(group, ALL_GATHER);
 }
 
 int pg_group_all_reduce_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
@@ -71,25 +98,25 @@ int pg_group_all_gather_async(pg_group *group, const void *sendbuf, void *recvbu
 int pg_group_all_reduce_stream(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                                DATATYPE datatype, OPERATION op, void *stream)
 {
-    return api_enqueue(group, ALL_REDUCE, stream);
+    return enqueue(group, ALL_REDUCE, stream);
 }
 
 int pg_group_broadcast_stream(pg_group *group, void *buffer, size_t count, DATATYPE datatype,
                               int root, void *stream)
 {
-    return api_enqueue(group, BROADCAST, stream);
+    return enqueue(group, BROADCAST, stream);
 }
 
 int pg_group_reduce_scatter_stream(pg_group *group, const void *sendbuf, void *recvbuf,
                                    size_t count, DATATYPE datatype, OPERATION op, void *stream)
 {
-    return api_enqueue(group, REDUCE_SCATTER, stream);
+    return enqueue(group, REDUCE_SCATTER, stream);
 }
 
 int pg_group_all_gather_stream(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                                DATATYPE datatype, void *stream)
 {
-    return api_enqueue(group, ALL_GATHER, stream);
+    return enqueue(group, ALL_GATHER, stream);
 }
 
 #define ON_GPUS(coll, op, root)                     \
@@ -101,29 +128,27 @@ int pg_group_all_gather_stream(pg_group *group, const void *sendbuf, void *recvb
 int pg_group_all_reduce_gpus(pg_group *group, const void *const *sendbufs, void *const *recvbufs,
                              size_t count, DATATYPE datatype, OPERATION op, void *const *streams)
 {
-    return api_device_run_all(group, ON_GPUS(CORE_ALLREDUCE, op, 0), sendbufs, recvbufs, streams);
+    return api_gpus_run(group, ON_GPUS(CORE_ALLREDUCE, op, 0), sendbufs, recvbufs, streams);
 }
 
 int pg_group_broadcast_gpus(pg_group *group, void *const *buffers, size_t count, DATATYPE datatype,
                             int root, void *const *streams)
 {
-    return api_device_run_all(group, ON_GPUS(CORE_BCAST, OP_SUM, root),
-                              (const void *const *)buffers, buffers, streams);
+    return api_gpus_run(group, ON_GPUS(CORE_BCAST, OP_SUM, root), (const void *const *)buffers,
+                        buffers, streams);
 }
 
 int pg_group_reduce_scatter_gpus(pg_group *group, const void *const *sendbufs,
                                  void *const *recvbufs, size_t count, DATATYPE datatype,
                                  OPERATION op, void *const *streams)
 {
-    return api_device_run_all(group, ON_GPUS(CORE_REDUCE_SCATTER, op, 0), sendbufs, recvbufs,
-                              streams);
+    return api_gpus_run(group, ON_GPUS(CORE_REDUCE_SCATTER, op, 0), sendbufs, recvbufs, streams);
 }
 
 int pg_group_all_gather_gpus(pg_group *group, const void *const *sendbufs, void *const *recvbufs,
                              size_t count, DATATYPE datatype, void *const *streams)
 {
-    return api_device_run_all(group, ON_GPUS(CORE_ALLGATHER, OP_SUM, 0), sendbufs, recvbufs,
-                              streams);
+    return api_gpus_run(group, ON_GPUS(CORE_ALLGATHER, OP_SUM, 0), sendbufs, recvbufs, streams);
 }
 
 static int refuse_count(int count)

@@ -1,21 +1,7 @@
-/* GPU buffers in pg.h: the nccl backend, calls on a stream, and one process on several GPUs. */
-#include "group/device/device.h"
-#include "coord/local.h"
+/* GPU buffers in pg.h: opening the nccl backend, checking streams, and moving a result. */
 #include "gpu/gpu.h"
-#include "group/device/window.h"
-#include "group/device/work.h"
-#include "pg/mean.h"
-
-#include <stdlib.h>
-
-/* Under the local coordinator each GPU is a rank of its own. */
-struct api_gpus {
-    int *ranks;
-    struct core_block *blocks;
-    struct api_call *calls;
-    struct api_mean *means;
-    struct group_work works[];
-};
+#include "nccl/comm.h"
+#include "pg/api.h"
 
 int api_device_check(void)
 {
@@ -29,11 +15,6 @@ int api_device_check(void)
     return CORE_OK;
 }
 
-static bool is_local(const pg_group *group)
-{
-    return group->coord->core == &coord_local;
-}
-
 int api_device_open(pg_group *group)
 {
     struct core_team everyone = {group->coord->core, .rank = group->rank, .size = group->size};
@@ -43,46 +24,14 @@ int api_device_open(pg_group *group)
     group->gpu_count = 1;
     if (!gpu_current(&group->first_gpu))
         status = gpu_select(group->coord->local_rank, &group->first_gpu);
-    if (status == CORE_OK && is_local(group)) {
+    if (status == CORE_OK && api_group_is_local(group)) {
         group->first_gpu = 0;
         status = gpu_count(&group->gpu_count);
     }
     return core_team_vote(&everyone, status);
 }
 
-static void close_gpus(pg_group *group)
-{
-    struct api_gpus *gpus = group->gpus;
-
-    for (struct group_work *work = gpus->works; work < gpus->works + group->gpu_count; work++) {
-        if (work->comm && gpu_lane_is_alive(work->lane))
-            nccl_comm_close(work->comm);
-        if (work->lane)
-            gpu_lane_give_back(work->lane);
-    }
-    for (int gpu = 0; gpus->means && gpu < group->gpu_count; gpu++)
-        api_mean_close(&gpus->means[gpu]);
-    free(gpus->means);
-    free(gpus->ranks);
-    free(gpus->blocks);
-    free(gpus->calls);
-    free(gpus);
-    group->gpus = NULL;
-}
-
-/* A rank that closed its communicator early could take data from a peer that still needs it. */
-void api_device_finish(pg_group *group)
-{
-    api_queue_drain(group);
-    if (group->engines.gpu.has_enqueued && group->status == CORE_OK)
-        pg_group_barrier(group);
-    if (group->gpus)
-        close_gpus(group);
-}
-
-/* Moves the result to where the program expects it, which is never onto itself: on the call's
- * stream, or else on the lane's and to the end. */
-static int conclude_on(struct gpu_lane *lane, const struct api_call *call)
+int api_device_conclude_on(struct gpu_lane *lane, const struct api_call *call)
 {
     void *own_stream = lane->stream;
 
@@ -110,13 +59,13 @@ int api_device_conclude(const struct api_call *call, bool *out_done)
     int status = gpu_lane_take(&memory, &lane);
     if (status != CORE_OK)
         return status;
-    status = conclude_on(lane, call);
+    status = api_device_conclude_on(lane, call);
     gpu_lane_give_back(lane);
     return status;
 }
 
 /* NCCL may launch from a thread of its own, where this handle would name another stream. */
-static int refuse_per_thread(const void *stream)
+int api_device_refuse_per_thread(const void *stream)
 {
     enum { PER_THREAD = 2 }; /* CU_STREAM_PER_THREAD of cuda.h */
 
@@ -132,183 +81,5 @@ int api_device_check_stream(const pg_group *group, const struct api_call *call)
                          group->backend_name);
     if (call->core.bytes > 0 && !gpu_memory_is_device(call->core.send))
         return core_fail(CORE_ERR_ARGUMENT, "a call on a stream needs buffers on a GPU");
-    return refuse_per_thread(call->stream);
-}
-
-static int allocate_gpus(pg_group *group)
-{
-    size_t count = (size_t)group->gpu_count;
-    struct api_gpus *gpus = group->gpus = calloc(1, sizeof *gpus + count * sizeof *gpus->works);
-
-    if (gpus && (gpus->ranks = calloc(count, sizeof *gpus->ranks)) &&
-        (gpus->blocks = calloc(count, sizeof *gpus->blocks)) &&
-        (gpus->means = calloc(count, sizeof *gpus->means)) &&
-        (gpus->calls = calloc(count, sizeof *gpus->calls)))
-        return CORE_OK;
-    if (gpus)
-        close_gpus(group);
-    return core_fail(CORE_ERR_MEMORY, "out of memory for %zu GPUs", count);
-}
-
-/* Checks GPU `gpu`'s part as the call of a rank, and puts it in its work. */
-static int plan_call(pg_group *group, int gpu, const struct api_arguments *arguments)
-{
-    struct api_gpus *gpus = group->gpus;
-    struct group_work *work = &gpus->works[gpu];
-    struct api_call *call = &gpus->calls[gpu];
-    pg_group as_rank = {.magic = group->magic,
-                        .rank = gpu,
-                        .size = group->gpu_count,
-                        .backend = group->backend,
-                        .backend_name = group->backend_name,
-                        .blocks = gpus->blocks};
-    struct group_buffers buffers;
-    int status = api_call_check(&as_rank, arguments, call);
-
-    if (status != CORE_OK || call->core.bytes == 0)
-        return status;
-    api_call_begin(&as_rank, call);
-    if (call->core.reduction && !call->averages &&
-        !gpu_math_find(call->core.reduction, &work->math))
-        return core_fail(CORE_ERR_ARGUMENT, "NCCL has no such reduction; it lacks 16-bit integers, "
-                                            "bitwise ops and those of pg_op_create");
-    group_buffers_find(&call->core, gpu, &buffers);
-    if (!work->lane && buffers.send_is_device && buffers.send_memory.gpu == gpu &&
-        (status = gpu_lane_take(&buffers.send_memory, &work->lane)) != CORE_OK)
-        return status;
-
-    struct core_call as_read = call->core;
-    as_read.reduction = call->averages ? NULL : as_read.reduction; /* NCCL sums another form */
-    if (!work->lane || !work->lane->is_primary ||
-        !group_buffers_fit(&buffers, &as_read, work->lane))
-        return core_fail(CORE_ERR_ARGUMENT,
-                         "the buffers at index %d must be aligned, and on GPU %d", gpu, gpu);
-    gpus->ranks[gpu] = gpu;
-    group->engine_name = core_routes[CORE_ROUTE_NCCL].engine;
-    work->gpus = gpus->ranks;
-    work->rank_count = work->gpu_count = group->gpu_count;
-    work->member_count = 1;
-    work->members[0].rank = gpu;
-    group_work_set_call(work, &call->core);
-    return CORE_OK;
-}
-
-static int connect_gpus(struct group_work *works, int count)
-{
-    struct nccl_id id;
-    int status = nccl_id_make(&id);
-
-    nccl_batch_begin();
-    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++) {
-        gpu_lane_enter(works[gpu].lane);
-        status = nccl_comm_open(&id, gpu, count, &works[gpu].comm);
-        gpu_lane_leave(works[gpu].lane);
-    }
-
-    int ended = nccl_batch_end();
-    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++)
-        status = ended == CORE_OK ? nccl_comm_wait(works[gpu].comm) : ended;
-    return status;
-}
-
-/* One GPU's failure would leave the others waiting, so all are watched at once. */
-static int wait_for_gpus(struct group_work *works, int count)
-{
-    struct core_wait wait = core_wait_for(-1);
-
-    for (;;) {
-        int status = CORE_OK, idle_count = 0;
-
-        for (struct group_work *work = works; work < works + count && status == CORE_OK; work++) {
-            bool is_idle = false;
-
-            if ((status = nccl_comm_poll(work->comm, &is_idle)) == CORE_OK)
-                status = gpu_lane_poll(work->lane, &is_idle);
-            idle_count += is_idle;
-        }
-        if (status != CORE_OK || idle_count == count || (status = core_wait_step(&wait)) != CORE_OK)
-            return status;
-    }
-}
-
-static int run_plans(struct group_work *works, int count, void *const *streams)
-{
-    int status = works->comm ? CORE_OK : connect_gpus(works, count);
-
-    for (int gpu = 0; gpu < count && !streams && status == CORE_OK; gpu++) {
-        gpu_lane_enter(works[gpu].lane);
-        status = gpu_stream_wait(NULL);
-        gpu_lane_leave(works[gpu].lane);
-    }
-    if (status == CORE_OK)
-        status = group_work_enqueue(works, count, streams);
-    if (status == CORE_OK && !streams)
-        status = wait_for_gpus(works, count);
-    return status;
-}
-
-static int run_call(struct api_gpus *gpus, int count, void *const *streams)
-{
-    int status = run_plans(gpus->works, count, streams);
-
-    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++)
-        if (gpus->calls[gpu].shift_bytes > 0)
-            status = conclude_on(gpus->works[gpu].lane, &gpus->calls[gpu]);
-    return status;
-}
-
-static int run_means(pg_group *group, void *const *streams)
-{
-    struct api_gpus *gpus = group->gpus;
-    int count = group->gpu_count, status = CORE_OK;
-    bool done = false;
-
-    for (int gpu = 0; gpu < count && status == CORE_OK; gpu++)
-        status = api_mean_begin(&gpus->means[gpu], group, &gpus->calls[gpu], gpu, count);
-    while (status == CORE_OK && !done) {
-        for (int gpu = 0; gpu < count && status == CORE_OK; gpu++) {
-            status = api_mean_next(&gpus->means[gpu], &done);
-            group_work_set_call(&gpus->works[gpu], &gpus->means[gpu].part.core);
-        }
-        if (status == CORE_OK && !done)
-            status = run_plans(gpus->works, count, streams);
-    }
-    return status;
-}
-
-int api_device_run_all(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
-                       void *const *recvbufs, void *const *streams)
-{
-    int status = api_group_check(group);
-
-    if (status != CORE_OK)
-        return status;
-    if (group->gpu_count == 0 || !is_local(group))
-        return core_fail(CORE_ERR_ARGUMENT,
-                         "a call on several GPUs needs the local coordinator and the nccl backend");
-    if (!sendbufs || !recvbufs)
-        return api_require(NULL, "a list of buffers");
-    api_queue_drain(group);
-    if (group->status != CORE_OK)
-        return core_fail(group->status, "an earlier %s", group->message);
-    if (!group->gpus && (status = allocate_gpus(group)) != CORE_OK)
-        return status;
-    for (int gpu = 0; gpu < group->gpu_count && status == CORE_OK; gpu++) {
-        arguments.send = sendbufs[gpu];
-        arguments.recv = recvbufs[gpu];
-        status = refuse_per_thread(streams ? streams[gpu] : NULL);
-        if (status == CORE_OK)
-            status = plan_call(group, gpu, &arguments);
-        group->gpus->calls[gpu].has_stream = streams != NULL;
-        group->gpus->calls[gpu].stream = streams ? streams[gpu] : NULL;
-    }
-    if (status != CORE_OK || arguments.count == 0)
-        return status;
-    status = arguments.op == OP_AVG ? run_means(group, streams)
-                                    : run_call(group->gpus, group->gpu_count, streams);
-    if (status == CORE_OK)
-        return CORE_OK;
-    status = api_group_fail(group, arguments.coll, status);
-    close_gpus(group);
-    return status;
+    return api_device_refuse_per_thread(call->stream);
 }

@@ -213,6 +213,14 @@ static bool unlist(const pg_group *group)
     return is_listed;
 }
 
+/* A rank that closed its NCCL communicator early could take data from a peer that needs it. */
+static void finish_calls(pg_group *group)
+{
+    api_queue_drain(group);
+    if (group->engines.gpu.has_enqueued && group->status == CORE_OK)
+        pg_group_barrier(group);
+}
+
 int pg_close(void *pg_handle)
 {
     pg_group *group = pg_handle;
@@ -223,7 +231,8 @@ int pg_close(void *pg_handle)
         return core_fail(CORE_ERR_STATE, "the handle is not that of an open group");
     if (group->is_inherited)
         return CORE_OK; /* a forked child's exit handler; the group is the parent's */
-    api_device_finish(group);
+    finish_calls(group);
+    api_gpus_close(group);
     api_queue_close(group);
     if (coord_is_star(group->coord->core))
         coord_star_stop(group->coord->core, group->calls);

@@ -15,11 +15,6 @@ int api_device_open(pg_group *group)
     return api_device_check();
 }
 
-void api_device_finish(pg_group *group)
-{
-    (void)group;
-}
-
 int api_device_conclude(const struct api_call *call, bool *out_done)
 {
     (void)call;
@@ -34,11 +29,16 @@ int api_device_check_stream(const pg_group *group, const struct api_call *call)
     return CORE_ERR_ARGUMENT;
 }
 
-int api_device_run_all(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
-                       void *const *recvbufs, void *const *streams)
+int api_gpus_run(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
+                 void *const *recvbufs, void *const *streams)
 {
     (void)arguments, (void)sendbufs, (void)recvbufs, (void)streams;
     return api_device_check_stream(group, NULL);
+}
+
+void api_gpus_close(pg_group *group)
+{
+    (void)group;
 }
 
 int api_room_meet_gpu(struct api_room *room, const struct api_call *call, bool prefers_host)
