@@ -1,16 +1,18 @@
-/* usage: cases RANKS CASE [ARGUMENT...]. One job over real verbs, with no MPI; see verbs.sh. */
+/* usage: cases RANKS CASE [ARGUMENT...]. One job over real verbs, with no MPI; see job.sh. */
 #include "core/parse.h"
 #include "core/settings.h"
 #include "core/wait.h"
-#include "rdma/device.h"
+#include "rdma/link.h"
 #include "rdma/rdma.h"
 #include "tests/rdma/ranks.h"
 
 #include <dirent.h>
 #include <malloc.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -123,16 +125,38 @@ static void repeat(char **arguments)
     report_verbs();
 }
 
+/* The words that the ranks share. */
+enum { ROOT_ROUND, STALLED_ROUND, IS_STOPPED, WAS_PROBED };
+
+static int note_stall(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
+{
+    const struct rdma_link *link = (const struct rdma_link *)me.link;
+
+    (void)watch, (void)wait, (void)waited_ns;
+    for (int i = 0; i < link->peer_count; i++)
+        if ((uint8_t)(link->peers[i]->sent_count - link->peers[i]->acked) == link->window)
+            me.shared[STALLED_ROUND] = me.shared[ROOT_ROUND];
+    return CORE_OK;
+}
+
 /* A root that runs far ahead uses up its credits, and the counts wrap several times. */
 static void flood(char **arguments)
 {
+    struct core_watch watch = {.check = note_stall};
+
     (void)arguments;
     ranks_open();
+    if (me.rank == 0) {
+        core_wait_set_watchful();
+        core_watch_push(&watch);
+    }
     for (unsigned round = 1; round <= 1000; round++) {
         unsigned word = me.rank == 0 ? round : 0;
 
-        if (me.rank != 0 && round % 200 == 1)
-            usleep(50000);
+        if (me.rank == 0)
+            me.shared[ROOT_ROUND] = round;
+        while (me.rank != 0 && round % 200 == 100 && me.shared[STALLED_ROUND] < round)
+            sched_yield();
         REQUIRE(bcast_from(0, &word) == CORE_OK && word == round);
     }
     ranks_close();
@@ -156,26 +180,47 @@ static void leave(char **arguments)
     }
 }
 
-/* The last rank stops for several timeouts while the others wait for it. */
+/* More probes than peers take a second round, which follows only on an answer. */
+static int note_probes(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
+{
+    static size_t earlier_probes;
+
+    (void)watch, (void)wait, (void)waited_ns;
+    if (!me.shared[IS_STOPPED])
+        earlier_probes = me.verbs.probes;
+    else if (me.verbs.probes > earlier_probes + (size_t)me.size - 1)
+        me.shared[WAS_PROBED] = true;
+    return CORE_OK;
+}
+
+/* For several timeouts, and until some rank has probed. */
+static void be_stopped(void)
+{
+    pid_t rank = getpid();
+    int status;
+
+    if (fork() == 0) {
+        REQUIRE(kill(rank, SIGSTOP) == 0);
+        me.shared[IS_STOPPED] = true;
+        usleep((useconds_t)(4e6 * core_settings.rdma_timeout_s));
+        while (!me.shared[WAS_PROBED] && getppid() == rank)
+            sched_yield();
+        _exit(kill(rank, SIGCONT));
+    }
+    REQUIRE(wait(&status) > 0 && status == 0);
+}
+
+/* The last rank stops while the others wait for it. */
 static void slow(char **arguments)
 {
+    struct core_watch watch = {.check = note_probes};
+
     (void)arguments;
     ranks_open();
     call(CORE_BARRIER, 0);
-    if (me.rank == me.size - 1) {
-        pid_t sleeper = getpid();
-
-        if (fork() == 0) {
-            usleep((useconds_t)(4e6 * core_settings.rdma_timeout_s));
-            /* More than once, in case the rank has yet to stop. */
-            while (!me.shared[0] && getppid() == sleeper && kill(sleeper, SIGCONT) == 0)
-                usleep(10000);
-            _exit(0);
-        }
-        raise(SIGSTOP);
-        me.shared[0] = 1;
-        wait(NULL);
-    }
+    core_watch_push(&watch);
+    if (me.rank == me.size - 1)
+        be_stopped();
     call(CORE_ALLREDUCE, CORE_MIB);
     call(CORE_ALLREDUCE, 8);
     ranks_close();
@@ -209,6 +254,7 @@ static void fault(char **arguments)
         signal(SIGALRM, die);
         setitimer(ITIMER_REAL, &soon, NULL);
     } else if (me.rank == 1 && fork() == 0) {
+        setpriority(PRIO_PROCESS, 0, -20); /* or the ranks would leave it little of one CPU */
         execlp("sh", "sh", "-c", arguments[2], NULL);
         _exit(1);
     }
@@ -247,10 +293,11 @@ static void give_up(char **arguments)
     ranks_open();
     if (me.rank == 0)
         core_watch_push(&watch);
-    while (me.rank == 1 && !me.shared[0])
-        usleep(10000);
+    if (me.rank == 1)
+        board_barrier();
     expect_failure(ranks_try(CORE_ALLREDUCE, CORE_MIB, 1));
-    me.shared[0] = 1;
+    if (me.rank != 1)
+        board_barrier();
 }
 
 static void mismatch(char **arguments)

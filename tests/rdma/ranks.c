@@ -38,6 +38,7 @@ static int counted_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
         me.verbs.inline_sends += (request->send_flags & IBV_SEND_INLINE) != 0;
     } else if (request->opcode == IBV_WR_RDMA_READ) {
         me.verbs.reads += bytes > 0;
+        me.verbs.probes += bytes == 0;
         me.verbs.read_bytes += bytes;
         me.verbs.largest_read_bytes = core_max(me.verbs.largest_read_bytes, bytes);
     } else {

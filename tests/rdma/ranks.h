@@ -8,7 +8,7 @@
 /* What this rank has asked of the device. */
 struct ranks_verbs {
     size_t sends, inline_sends, reads, read_bytes, largest_read_bytes, other_requests;
-    size_t registrations, queue_pairs;
+    size_t probes, registrations, queue_pairs;
 };
 
 struct ranks_self {
