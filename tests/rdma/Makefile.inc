@@ -23,5 +23,5 @@ tests_rdma_ports_LDADD = $(UNIT_LIBS)
 endif
 
 EXTRA_DIST += tests/harness/rxe-guest
-EXTRA_DIST += tests/rdma/as-host tests/rdma/handler.c tests/rdma/lib.sh
-SCRIPT_TESTS += tests/rdma/programs.sh tests/rdma/verbs.sh
+EXTRA_DIST += tests/rdma/as-host tests/rdma/handler.c tests/rdma/job.sh tests/rdma/lib.sh
+SCRIPT_TESTS += tests/rdma/failures.sh tests/rdma/programs.sh tests/rdma/verbs.sh

@@ -54,6 +54,29 @@ until_the_end() {
     trap "$1" EXIT
 }
 
+# await_port DEVICE FILE REGEX: the kernel tells a port of its interface's changes in the background.
+await_port() {
+    local deadline=$((SECONDS + ${PGTEST_TIMEOUT:-240}))
+    until grep -qs -- "$3" "/sys/class/infiniband/$1/ports/1/$2"; do
+        ((SECONDS < deadline)) || fail "$2 of $1 never says: $3"
+    done
+}
+
+# The MPIs keep to loopback, so that only pgshim feels what happens to the fabric.
+prepare_mpi() {
+    export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_osc=^ucx
+    export OMPI_MCA_mpi_yield_when_idle=1 UCX_TLS=self,tcp UCX_NET_DEVICES=lo
+    export PGSHIM_HANDSHAKE_TIMEOUT=0 PGSHIM_RDMA_REGISTER_MIN=64k PGTEST_TIMEOUT=${PGTEST_TIMEOUT:-400}
+}
+
+# on_named_hosts RANKS RANKS-PER-HOST PROGRAM [ARG...]
+on_named_hosts() {
+    unshare --uts true || skip "made-up hosts need root"
+    set -o pipefail
+    shimmed -n "$1" "$SRC/tests/rdma/as-host" "$2" "$BUILD/tests/out/$MPI/$3" "${@:4}" 2>&1 |
+        tee output
+}
+
 # all_say COUNT REGEX: exactly so many lines of ./output match.
 all_say() {
     (($(grep -Ec -- "$2" output) == $1)) || fail "not $1 lines say: $2"

@@ -8,23 +8,11 @@
 # Compiling in the guest would be slow.
 compile() {
     hosts_preload >/dev/null
-    mpi_program mpi/property.c >/dev/null && mpi_program rdma/handler.c >/dev/null
+    mpi_program mpi/property.c >/dev/null
 }
 [ -z "$MPI_LIST" ] || [ -n "${PGTEST_IN_GUEST:-}" ] || each_mpi compile
 enter_verbs "$SRC/tests/rdma/programs.sh"
-
-# The MPIs keep to loopback, so that only pgshim feels what happens to the fabric.
-export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_osc=^ucx
-export OMPI_MCA_mpi_yield_when_idle=1 UCX_TLS=self,tcp UCX_NET_DEVICES=lo
-export PGSHIM_HANDSHAKE_TIMEOUT=0 PGSHIM_RDMA_REGISTER_MIN=64k PGTEST_TIMEOUT=${PGTEST_TIMEOUT:-400}
-
-# on_named_hosts RANKS RANKS-PER-HOST PROGRAM [ARG...]
-on_named_hosts() {
-    unshare --uts true || skip "made-up hosts need root"
-    set -o pipefail
-    shimmed -n "$1" "$SRC/tests/rdma/as-host" "$2" "$BUILD/tests/out/$MPI/$3" "${@:4}" 2>&1 |
-        tee output
-}
+prepare_mpi
 
 forced() {
     set -o pipefail
@@ -50,14 +38,6 @@ software_is_not_chosen() {
     ran allreduce shm+mpi
 }
 
-error_handler() {
-    need_guest
-    until_the_end 'ip link set rail1 up'
-    PGSHIM_RDMA_TIMEOUT=0.4 on_named_hosts 4 2 rdma/handler 'ip link set rail1 down'
-    all_say 4 'handled the error'
-    all_say 4 'allreduce failed: .*RDMA to rank [02] on host[01] failed, seen from'
-}
-
 with_mpi() {
     if [ "$MPI_FAMILY" = mpich ]; then
         PGTEST_PRELOAD="$PGTEST_PRELOAD $(hosts_preload)" check "PGSHIM_ENGINE=rdma, 2 ranks" forced 2
@@ -66,7 +46,6 @@ with_mpi() {
     check "PGSHIM_ENGINE=rdma, 3 ranks" forced 3
     check "shm+rdma on uneven hosts" two_levels
     check "auto leaves a software device alone" software_is_not_chosen
-    check "a downed link reaches every rank's error handler" error_handler
 }
 
 check "the ring API of pg.h" \

@@ -1,37 +1,11 @@
 #!/bin/bash
-# The rdma engine over real verbs. Every case shares one boot of the guest.
+# The rdma engine over real verbs. Every case shares one boot of the guest. A case that needs a
+# time limit to run out, or not to, belongs in failures.sh.
 # shellcheck source=tests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 . "$SRC/tests/rdma/lib.sh"
+. "$SRC/tests/rdma/job.sh"
 enter_verbs "$SRC/tests/rdma/verbs.sh"
-
-# job [VARIABLE=VALUE...] RANKS CASE [ARGUMENT...]: leaves the output in ./output, and no RNR.
-# RNR_MAY_RISE is for jobs in which Soft-RoCE cannot transmit a READ reply: it counts that as RNR.
-job() {
-    local settings=() status=0 rnr_before
-    count_rnr && rnr_before=$RNR
-    while [[ $1 == *=* ]]; do settings+=("$1") && shift; done
-    timeout -k 5 "${PGTEST_TIMEOUT:-240}" env "${settings[@]}" "${LAUNCHER[@]}" "$DRIVER" "$@" \
-        >output 2>&1 || status=$?
-    echo "$(<output)"
-    count_rnr
-    ((RNR == rnr_before)) || [ -n "${RNR_MAY_RISE:-}" ] || fail "$((RNR - rnr_before)) RNR events"
-    return $status
-}
-LAUNCHER=()
-
-impair() {
-    need_guest
-    until_the_end 'tc qdisc del dev rail0 root; tc qdisc del dev rail1 root'
-    tc qdisc add dev rail0 root netem "$@"
-    tc qdisc add dev rail1 root netem "$@"
-}
-
-# Root may lock any amount.
-limit_locked_memory() {
-    ulimit -l "$1"
-    ((EUID != 0)) || LAUNCHER=(setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock)
-}
 
 eager_limit() {
     job 2 repeat bcast 8k 2
@@ -114,10 +88,12 @@ unequal_mtus() {
 
 gid_hole() {
     need_guest
-    until_the_end 'ip address del 10.77.1.1/24 dev rail0; ip address add 10.77.0.1/24 dev rail0'
+    until_the_end 'ip address del 10.77.1.1/24 dev rail0; ip address add 10.77.0.1/24 dev rail0
+        await_port rxe0 gids/1 :0a4d:0001'
     ip address add 10.77.1.1/24 dev rail0
     ip address del 10.77.0.1/24 dev rail0
-    timeout 60 sh -c 'while cat /sys/class/infiniband/rxe0/ports/1/gid_attrs/types/1; do :; done'
+    await_port rxe0 gids/2 :0a4d:0101
+    await_port rxe0 gids/1 '^[0:]*$'
     job PGSHIM_LOG=info PGTEST_RDMA_DEVICES=rxe0 2 mixed 3 5 20k
     says 'GID 2 \(::ffff:10.77.1.1\)'
     job PGSHIM_RDMA_GID=1 2 open any
@@ -128,62 +104,6 @@ fabric_settings() {
     need_guest
     job PGSHIM_RDMA_PORT=1 PGSHIM_RDMA_GID=1 PGSHIM_RDMA_PKEY=0xffff PGSHIM_RDMA_SL=3 \
         PGSHIM_RDMA_TRAFFIC_CLASS=104 2 mixed 4 10 50k
-}
-
-# lost_rank_1 COUNT [CAUSE]: so many ranks failed. The first names rank 1, and another may instead
-# name one that had failed and gone before its word arrived.
-lost_rank_1() {
-    all_say "$1" 'failed: RDMA to rank . on .* failed, seen from rank'
-    says "failed: RDMA to rank 1 on .*${2:-}"
-}
-
-killed_peer() {
-    local seed
-    for seed in 1 2 3; do
-        job PGSHIM_RDMA_TIMEOUT=0.2 PGSHIM_RDMA_REGISTER_MIN=64k $((seed + 1)) fault $seed 400k
-        lost_rank_1 $seed
-    done
-}
-
-silent_root() {
-    job PGSHIM_RDMA_TIMEOUT=0.2 4 silence
-    lost_rank_1 3 ': no answer'
-}
-
-downed_link() {
-    need_guest
-    until_the_end 'ip link set rail1 up'
-    RNR_MAY_RISE=1 job PGSHIM_RDMA_TIMEOUT=0.2 4 fault 1 100k 'ip link set rail1 down'
-    all_say 4 'failed: RDMA to rank [0-3] on .* failed, seen from rank'
-}
-
-firewall() {
-    impair loss 100%
-    job PGSHIM_RDMA_TIMEOUT=0.2 3 open hardware hardware
-    all_say 3 '^rank.*cannot reach rank . on .* by RDMA from rxe.*firewalls'
-    all_say 1 'going on without RDMA: .*cannot reach'
-    all_say 3 'an earlier group found RDMA blocked'
-}
-
-loss_and_delay() {
-    impair delay 1ms 0.5ms loss 1%
-    job PGSHIM_RDMA_TIMEOUT=0.4 3 mixed 5 60 100k
-}
-
-leaves_early() {
-    [ -z "${PGTEST_IN_GUEST:-}" ] || impair delay 2ms loss 5%
-    job PGSHIM_RDMA_TIMEOUT=0.4 2 leave 12
-}
-
-gives_up() {
-    job 3 give-up
-    says '^rank 0 failed: out of patience'
-    all_say 2 'failed: rank 0 on .* gave up: out of patience'
-}
-
-sizes_differ() {
-    job 2 mismatch 16 24
-    all_say 2 'failed: .*rank 0 calls MPI_Allreduce with 16 bytes.*rank 1 calls MPI_Allreduce with 24 bytes'
 }
 
 figures_hold() {
@@ -229,15 +149,6 @@ check "port, GID, partition, service level and class" fabric_settings
 check "fork between calls" job 2 forks
 check "opening and closing leaks nothing" leaks_nothing
 check "the wire, copies and a warm call cost what the docs say" figures_hold
-check "a stopped peer is no error" job PGSHIM_RDMA_TIMEOUT=0.4 3 slow
-check "a rank that gives up tells the others" gives_up
-check "sizes that differ are an error" sizes_differ
-check "a killed peer" killed_peer
-check "a killed peer that others only wait for" silent_root
 check "ends with different MTUs" unequal_mtus
-check "loss and delay" loss_and_delay
-check "closing neither waits for a peer nor loses data" leaves_early
-check "a blocked path shows at set-up" firewall
 check "a hole in the GID table" gid_hole
-check "a downed link" downed_link
 finish
