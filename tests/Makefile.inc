@@ -21,7 +21,12 @@ include tests/hosts/Makefile.inc
 include tests/launch/Makefile.inc
 include tests/gpu/Makefile.inc
 include tests/tools/Makefile.inc
-include tests/legacy/Makefile.inc
+include tests/fortran/Makefile.inc
+include tests/mpi4/Makefile.inc
+include tests/profilers/Makefile.inc
+include tests/callers/Makefile.inc
+include tests/aside/Makefile.inc
+include tests/slurm/Makefile.inc
 
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNITS)

@@ -4,8 +4,8 @@
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/hosts/lib.sh
 . "$SRC/tests/hosts/lib.sh"
-# shellcheck source=tests/legacy/lib.sh
-. "$SRC/tests/legacy/lib.sh"
+# shellcheck source=tests/fortran/lib.sh
+. "$SRC/tests/fortran/lib.sh"
 
 SENDS=(set_up read_before_wait arrive_while_sender_computes after_other_collectives)
 # with_and_without_report ENGINE COMMAND...
@@ -34,7 +34,7 @@ on_two_hosts() {
 
 # It takes the sends and receives, and leaves us the collectives.
 behind_a_tool() {
-    c_library tool.so ../mpi/send_tool.c
+    c_library tool.so mpi/send_tool.c
     PGTEST_PRELOAD=$PWD/tool.so run 2 delivery "${SENDS[@]}"
     ran_only '.*' shm
 }

@@ -38,6 +38,26 @@ says_nothing_of() {
     ! grep -Eq -- "$1" output || fail "the output should not say: $1"
 }
 
+# c_library NAME SOURCE [FLAG...]: builds tests/SOURCE as ./NAME with this MPI.
+c_library() {
+    "$MPICC" -shared -fPIC -D_GNU_SOURCE -iquote "$SRC" -o "$1" "$SRC/tests/$2" "${@:3}"
+}
+
+# each_ran_only ENGINE CALLS: the report has that many calls of each of the nine, all on the engine.
+each_ran_only() {
+    local name
+    ran_only '.*' "$1"
+    for name in "${COLLECTIVES[@]}"; do
+        (($(calls "$name" "$1") == $2)) || fail "not $2 calls of $name in: $(cat report.json)"
+    done
+}
+
+# warned_once REGEX: ./output has one line from pgshim, and it matches.
+warned_once() {
+    (($(grep -c '^pgshim' output) == 1)) || fail "not one warning in: $(cat output)"
+    says "^pgshim.*$1"
+}
+
 # with_shm_of SIZE FUNCTION ARG...: runs a function of this script with an empty /dev/shm of its own.
 with_shm_of() {
     local why user=()

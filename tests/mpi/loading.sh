@@ -74,7 +74,7 @@ address_sanitizer() {
 sanitized_job() {
     not_sanitized "is already in the preload"
     "$MPICC" -D_GNU_SOURCE -fsanitize=address -iquote "$SRC" -o program \
-        "$SRC/tests/legacy/profiled.c" -lm || skip "the compiler has no AddressSanitizer"
+        "$SRC/tests/profilers/profiled.c" -lm || skip "the compiler has no AddressSanitizer"
     export ASAN_OPTIONS=detect_leaks=0
     stock -n 2 ./program || skip "AddressSanitizer finds a fault in this MPI"
     passes shimmed -n 2 ./program

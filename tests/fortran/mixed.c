@@ -1,5 +1,5 @@
 /* The C ranks of a job whose other ranks run collectives.F90. */
-#include "tests/legacy/nine.h"
+#include "tests/mpi/nine.h"
 
 int main(void)
 {

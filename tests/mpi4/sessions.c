@@ -1,6 +1,6 @@
 /* Collectives on a communicator from MPI_Session_init. With an argument, beside MPI_Init's world.
  */
-#include "tests/legacy/nine.h"
+#include "tests/mpi/nine.h"
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 int main(int argc, char **argv)

@@ -20,7 +20,7 @@ WEAK MPI_Alltoall_c(const void *, MPI_Count, MPI_Datatype, void *, MPI_Count, MP
 /* NOLINTEND(readability-redundant-declaration) */
 
 #define LARGE_COUNT
-#include "tests/legacy/nine.h"
+#include "tests/mpi/nine.h"
 
 #define HUGE_COUNT ((MPI_Count)INT_MAX + 4100)
 #define STRIDE 4099

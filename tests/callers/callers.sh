@@ -3,8 +3,8 @@
 # second MPI, and functions that only share a name.
 # shellcheck source=tests/mpi/lib.sh
 . "$(dirname "$0")/../mpi/lib.sh"
-# shellcheck source=tests/legacy/lib.sh
-. "$SRC/tests/legacy/lib.sh"
+# shellcheck source=tests/fortran/lib.sh
+. "$SRC/tests/fortran/lib.sh"
 
 CC=${CC:-cc}
 
@@ -15,11 +15,11 @@ made() {
 }
 
 plugins() {
-    made plugins "$CC" -O2 -D_GNU_SOURCE "$SRC/tests/legacy/plugins.c" -ldl -pthread
+    made plugins "$CC" -O2 -D_GNU_SOURCE "$SRC/tests/callers/plugins.c" -ldl -pthread
 }
 
 parallel() {
-    made "parallel-$MPI.so" "$MPICC" -O2 -shared -fPIC "$SRC/tests/legacy/parallel.c"
+    made "parallel-$MPI.so" "$MPICC" -O2 -shared -fPIC "$SRC/tests/callers/parallel.c"
 }
 
 # own NAME FLAG...: own_names.c, for every name that we export, and some that we only stand in for.
@@ -28,7 +28,7 @@ own() {
         awk 'BEGIN { printf "#define NAMES(X)" } END { print "" }
         toupper($3) ~ /^MPI_/ && $3 != "MPI_Finalize" { printf " X(%s)", $3 }' >"$WORK/names.h"
     made "$1" "$CC" -Og -foptimize-sibling-calls -shared -fPIC -iquote "$WORK" \
-        "$SRC/tests/legacy/own_names.c" "${@:2}" -ldl
+        "$SRC/tests/callers/own_names.c" "${@:2}" -ldl
 }
 
 stub() {

@@ -1,14 +1,14 @@
 #!/bin/bash
 # Fortran programs: every binding reaches our engines, once a call, and gets right results.
-# shellcheck source=tests/lib.sh
-. "$(dirname "$0")/../lib.sh"
-# shellcheck source=tests/legacy/lib.sh
-. "$SRC/tests/legacy/lib.sh"
+# shellcheck source=tests/mpi/lib.sh
+. "$(dirname "$0")/../mpi/lib.sh"
+# shellcheck source=tests/fortran/lib.sh
+. "$SRC/tests/fortran/lib.sh"
 
 # The report must count just the calls that the program says it made.
 counted_once() {
     local name
-    for name in "${NINE[@]}"; do
+    for name in "${COLLECTIVES[@]}"; do
         says "^$name $(calls "$name" '.*')$"
     done
 }
@@ -39,10 +39,10 @@ left_to_stock() {
 
 # One rank for each of the ways in which other compilers spell the names, and one in C.
 spellings_and_c() {
-    local name spelling ranks=1 job=(-n 1 "$(mpi_program legacy/mixed.c)")
+    local name spelling ranks=1 job=(-n 1 "$(mpi_program fortran/mixed.c)")
     fortran_object MPIFH
     for spelling in '&_' '&' '&__' '\U&'; do
-        for name in init_thread "${NINE[@]}"; do
+        for name in init_thread "${COLLECTIVES[@]}"; do
             # shellcheck disable=SC2001 # for & and \U
             echo "mpi_${name}_ $(sed "s/.*/$spelling/" <<<"mpi_$name")"
         done >names
@@ -60,7 +60,7 @@ f08_and_c() {
     not_on_intel "has an mpi_f08 for Intel's compiler only"
     fortran_object USE_F08
     mpifort -o app "$object"
-    PGSHIM_ENGINE=shm shimmed -n 1 ./app mixed : -n 1 "$(mpi_program legacy/mixed.c)"
+    PGSHIM_ENGINE=shm shimmed -n 1 ./app mixed : -n 1 "$(mpi_program fortran/mixed.c)"
     each_ran_only shm 2
 }
 
@@ -68,20 +68,20 @@ f08_and_c() {
 loaded_locally() {
     fortran_object MPIFH
     mpifort -shared -o app.so "$object"
-    "${CC:-cc}" -o loader "$SRC/tests/legacy/loader.c" -ldl
+    "${CC:-cc}" -o loader "$SRC/tests/fortran/loader.c" -ldl
     PGSHIM_ENGINE=shm shimmed -n 2 ./loader ./app.so >output
     ran_on_shm 2
 }
 
 # Sequential MUMPS defines the Fortran names, with handles of its own.
 serial_stub() {
-    "${CC:-cc}" -shared -fPIC -DSTUB -o libstub.so "$SRC/tests/legacy/stub.c"
-    "${CC:-cc}" -o alone "$SRC/tests/legacy/stub.c" "$PWD/libstub.so"
+    "${CC:-cc}" -shared -fPIC -DSTUB -o libstub.so "$SRC/tests/fortran/stub.c"
+    "${CC:-cc}" -o alone "$SRC/tests/fortran/stub.c" "$PWD/libstub.so"
     LD_PRELOAD=$SHIM ./alone >output 2>&1
     [ "$(cat output)" = "the stub ran" ] || fail "$(cat output)"
 
     fortran_object MPIFH
-    "$MPICC" -c -DBESIDE_MPI "$SRC/tests/legacy/stub.c"
+    "$MPICC" -c -DBESIDE_MPI "$SRC/tests/fortran/stub.c"
     mpifort -o beside -Wl,--no-as-needed stub.o "$PWD/libstub.so"
     PGSHIM_ENGINE=shm shimmed -n 2 ./beside >output
     (($(grep -o "the stub ran" output | wc -l) == 2)) || fail "$(cat output)"

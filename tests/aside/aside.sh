@@ -2,13 +2,13 @@
 # Where pgshim cannot be right, all ranks stand aside, rank 0 warns once, and the report says why.
 # shellcheck source=tests/mpi/lib.sh
 . "$(dirname "$0")/../mpi/lib.sh"
-# shellcheck source=tests/legacy/lib.sh
-. "$SRC/tests/legacy/lib.sh"
+# shellcheck source=tests/fortran/lib.sh
+. "$SRC/tests/fortran/lib.sh"
 
 GPU='MPI takes GPU memory that pgshim cannot'
 
 program() {
-    mpi_program legacy/aside.c -ldl
+    mpi_program aside/aside.c -ldl
 }
 
 # aside REASON MPIRUN-ARG...: the job passes, and both the warning and the report give the reason.
@@ -28,8 +28,8 @@ aside_twice() {
 
 # Only the second rank has the trait, and no guard may touch the buffers.
 other_gpu() {
-    c_library plain.so pretend.c -ldl
-    c_library aware.so pretend.c "$1" -ldl
+    c_library plain.so aside/pretend.c -ldl
+    c_library aware.so aside/pretend.c "$1" -ldl
     PGSHIM_VERIFY=1 "${2:-aside}" "$GPU" \
         -n 1 env "LD_PRELOAD=${PGTEST_PRELOAD:+$PGTEST_PRELOAD:}$SHIM:$PWD/plain.so" "$(program)" device : \
         -n 1 env "LD_PRELOAD=${PGTEST_PRELOAD:+$PGTEST_PRELOAD:}$SHIM:$PWD/aware.so" "$(program)" device
@@ -69,30 +69,30 @@ mpich_fault_tolerance() {
 
 # layer COMPILER FLAG...
 layer() {
-    "$1" -shared -fPIC -D_GNU_SOURCE -DLAYER -o layer.so "$SRC/tests/legacy/layer.c" "${@:2}" -ldl
-    "${CC:-cc}" -o app "$SRC/tests/legacy/layer.c" ./layer.so
+    "$1" -shared -fPIC -D_GNU_SOURCE -DLAYER -o layer.so "$SRC/tests/aside/layer.c" "${@:2}" -ldl
+    "${CC:-cc}" -o app "$SRC/tests/aside/layer.c" ./layer.so
     aside_twice 'a layer with its own handles is above the MPI' -n 2 ./app
     (($(grep -o 'the layer ran' output | wc -l) == 2))
     [ ! -x "$BUILD/pgshim" ] || "$BUILD/pgshim" report report.json | grep 'a layer with its own'
 }
 
 layer_that_opens() {
-    c_library real.so parallel.c
+    c_library real.so callers/parallel.c
     layer "${CC:-cc}" '-DOPENS="./real.so"'
 }
 
 wide_fortran() {
     fortran_object MPIFH
     mpifort -o app "$object"
-    c_library wide.so pretend.c -DWIDE_INTEGERS -ldl
+    c_library wide.so aside/pretend.c -DWIDE_INTEGERS -ldl
     SHIM=$SHIM:$PWD/wide.so aside_twice '8-byte Fortran integers' \
-        -n 1 "$(mpi_program legacy/mixed.c)" : -n 1 ./app mixed
+        -n 1 "$(mpi_program fortran/mixed.c)" : -n 1 ./app mixed
 }
 
 wide_fortran_later() {
     fortran_object MPIFH
     mpifort -shared -o app.so "$object"
-    c_library wide.so pretend.c -DWIDE_INTEGERS -ldl
+    c_library wide.so aside/pretend.c -DWIDE_INTEGERS -ldl
     SHIM=$SHIM:$PWD/wide.so PGSHIM_ENGINE=shm passes shimmed -n 2 "$(program)" wide ./app.so
     counted 2 allgatherv shm
 }
@@ -100,7 +100,7 @@ wide_fortran_later() {
 # preload_orders FLAG...: of tool.c.
 preload_orders() {
     local first=${PGTEST_PRELOAD:+$PGTEST_PRELOAD:}
-    c_library tool.so tool.c "$@" -ldl
+    c_library tool.so profilers/tool.c "$@" -ldl
     aside_twice 'preload order differs between ranks' \
         -n 1 env "LD_PRELOAD=$first$SHIM:$PWD/tool.so" "$(program)" : \
         -n 1 env "LD_PRELOAD=$first$PWD/tool.so:$SHIM" "$(program)"
@@ -111,15 +111,15 @@ preload_orders() {
 tool_of_one_language() {
     fortran_object MPIFH
     mpifort -o app "$object"
-    c_library tool.so tool.c -DEVERYTHING
+    c_library tool.so profilers/tool.c -DEVERYTHING
     SHIM=$PWD/tool.so:$SHIM PGSHIM_ENGINE=shm passes shimmed \
-        -n 1 "$(mpi_program legacy/mixed.c)" : -n 1 ./app mixed
+        -n 1 "$(mpi_program fortran/mixed.c)" : -n 1 ./app mixed
     counted 2 bcast shm
     counted 0 allreduce shm
 }
 
 by_handle() {
-    c_library real.so parallel.c
+    c_library real.so callers/parallel.c
     "${CC:-cc}" -o app -x c - -ldl <<'END'
 #include <dlfcn.h>
 #define CALL(name) ((int (*)(void *, void *))dlsym(dlopen("./real.so", RTLD_NOW), name))(0, 0)

@@ -85,7 +85,7 @@ while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
 scontrol show job "$job" | grep JobState=CANCELLED
 ! pgrep -a -r R,S,D -x endless
 END
-    on_hosts 2 bash steps env LD_PRELOAD="$preload" "${srun[@]}" "$(mpi_program legacy/endless.c)"
+    on_hosts 2 bash steps env LD_PRELOAD="$preload" "${srun[@]}" "$(mpi_program slurm/endless.c)"
 }
 
 cases() {

@@ -1,0 +1,2 @@
+SCRIPT_TESTS += tests/profilers/order.sh
+EXTRA_DIST += tests/profilers/profiled.c tests/profilers/tool.c

@@ -1,0 +1,49 @@
+#!/bin/bash
+# Other PMPI tools, before and after us in the preload.
+# shellcheck source=tests/mpi/lib.sh
+. "$(dirname "$0")/../mpi/lib.sh"
+
+# profiled PRELOAD [FLAG]: runs profiled.c with tool.c, where PRELOAD says which comes first.
+profiled() {
+    c_library tool.so profilers/tool.c "${@:2}"
+    SHIM=$1 PGSHIM_ENGINE=shm shimmed -n 2 "$(mpi_program profilers/profiled.c)" >output 2>&1 ||
+        fail "$(cat output)"
+}
+
+tool_after() {
+    profiled "$SHIM:$PWD/tool.so" -DEVERYTHING
+    says 'saw 1 Init, 1 Sendrecv_replace, 0 Allreduce'
+    ran_only allreduce shm
+    (($(calls allreduce shm) == 2 * 4))
+}
+
+tool_before() {
+    profiled "$PWD/tool.so:$SHIM"
+    says 'saw 1 Init, 1 Sendrecv_replace'
+    ran_only allreduce shm
+    (($(calls allreduce shm) == 2 * 4))
+}
+
+# Such a program takes the call through which we see each library.
+tool_before_with_gprof() {
+    c_library tool.so profilers/tool.c
+    "$MPICC" -pg -D_GNU_SOURCE -iquote "$SRC" -o app "$SRC/tests/profilers/profiled.c" -lm
+    SHIM=$PWD/tool.so:$SHIM PGSHIM_ENGINE=shm shimmed -n 2 ./app
+    (($(calls allreduce shm) == 2 * 4))
+}
+
+tool_before_takes_all() {
+    profiled "$PWD/tool.so:$SHIM" -DEVERYTHING
+    says 'saw 1 Init, 1 Sendrecv_replace, 4 Allreduce'
+    warned_once 'put libpgshim.so first'
+}
+
+cases() {
+    check "a PMPI tool after us" tool_after
+    check "a PMPI tool before us" tool_before
+    check "a PMPI tool before us, and a program linked with -pg" tool_before_with_gprof
+    check "a PMPI tool before us that takes the collectives gets a warning" tool_before_takes_all
+}
+
+each_mpi cases
+finish
