@@ -140,29 +140,47 @@ stock() {
     timeout -k 5 "${PGTEST_TIMEOUT:-120}" "$MPIRUN" "$@"
 }
 
-# shimmed MPIRUN-ARG...: the same under the preload, with the report going to ./report.json.
-shimmed() {
-    rm -f report.json
-    timeout -k 5 "${PGTEST_TIMEOUT:-120}" env LD_PRELOAD="${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM" \
-        PGSHIM_REPORT="${PGSHIM_REPORT-$PWD/report.json}" "$MPIRUN" "$@"
+# Before a job. With the report off, the ranks count their own calls: see tests/mpi/tally.h.
+start_counting() {
+    rm -f report.json tally
+    [ -n "${PGSHIM_REPORT:-}" ] || touch tally
 }
 
-# calls COLLECTIVE ENGINE [REASON]: prints the report's count. Each is a regex for the whole field.
+# shimmed MPIRUN-ARG...: `stock` under the preload.
+shimmed() {
+    start_counting
+    timeout -k 5 "${PGTEST_TIMEOUT:-120}" env LD_PRELOAD="${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM" "$MPIRUN" "$@"
+}
+
+# reported COMMAND...: with the report going to ./report.json. Users have it off, so this is only for
+# a case that needs a reason, that asks whether calls reach pgshim, or whose program keeps no tally.
+reported() {
+    PGSHIM_REPORT=$PWD/report.json "$@"
+}
+
+# Prints the rows of the last job's report, or else of its tally.
+counts() {
+    if [ -e report.json ]; then jq -c '.calls[]' report.json; else grep . tally; fi
+}
+
+# calls COLLECTIVE ENGINE [REASON]: prints the count, summed over ranks. Each is a regex for the whole
+# field. It prints no number if nothing has counted, so that any comparison fails.
 calls() {
-    jq --arg c "^($1)$" --arg e "^(${2//+/[+]})$" --arg r "^(${3:-.*})$" '[.calls[] | select(
+    [[ -e report.json || (-s tally && -z ${3:-}) ]] || fail "to count '$*', the case must be 'reported'" >&2
+    counts | jq -s --arg c "^($1)$" --arg e "^(${2//+/[+]})$" --arg r "^(${3:-.*})$" '[.[] | select(
         (.collective | test($c)) and (.engine | test($e)) and (.reason // "" | test($r))) | .calls]
-        | add // 0' report.json
+        | add // 0'
 }
 
 # ran COLLECTIVE ENGINE [REASON]: some calls took this route.
 ran() {
-    (($(calls "$@") > 0)) || fail "no call matches '$*' in: $(cat report.json)"
+    (($(calls "$@") > 0)) || fail "no call matches '$*' in: $(counts)"
 }
 
 # ran_only COLLECTIVE ENGINE [REASON]: some calls took this route, and none took another.
 ran_only() {
     ran "$@"
-    (($(calls "$@") == $(calls "$1" '.*'))) || fail "not all calls match '$*' in: $(cat report.json)"
+    (($(calls "$@") == $(calls "$1" '.*'))) || fail "not all calls match '$*' in: $(counts)"
 }
 
 # checked_by ENGINE: the calls that mpi/property.c counted in ./output all took this route.

@@ -13,7 +13,7 @@ program() {
 
 # aside REASON MPIRUN-ARG...: the job passes, and both the warning and the report give the reason.
 aside() {
-    passes shimmed "${@:2}"
+    reported passes shimmed "${@:2}"
     warned_once "$1"
     [ "$(jq -r .unserved report.json)" = "$1" ] || fail "no reason in: $(cat report.json)"
     (($(calls '.*' mpi "$1") == $(calls '.*' '.*')))
@@ -21,7 +21,7 @@ aside() {
 
 # The same, after a run with the report off.
 aside_twice() {
-    PGSHIM_REPORT='' passes shimmed "${@:2}"
+    passes shimmed "${@:2}"
     warned_once "$1"
     aside "$@"
 }
@@ -125,9 +125,9 @@ by_handle() {
 #define CALL(name) ((int (*)(void *, void *))dlsym(dlopen("./real.so", RTLD_NOW), name))(0, 0)
 int main(void) { return CALL("MPI_Init") || CALL("MPI_Finalize"); }
 END
-    passes shimmed -n 2 ./app
+    reported passes shimmed -n 2 ./app
     warned_once "there is no report.*library's own handle"
-    PGSHIM_REPORT='' passes shimmed -n 2 ./app
+    passes shimmed -n 2 ./app
     says_nothing_of pgshim
 }
 
@@ -145,8 +145,8 @@ cases() {
         check "fault tolerance: a rank dies" fault_tolerance kill 2
         check "fault tolerance: a communicator is revoked" fault_tolerance revoke 3
         check "8-byte Fortran beside a rank in C" wide_fortran
-        check "8-byte Fortran that is loaded after MPI_Init is served" wide_fortran_later
-        check "a tool before us that wraps one language" tool_of_one_language
+        check "8-byte Fortran that is loaded after MPI_Init is served" reported wide_fortran_later
+        check "a tool before us that wraps one language" reported tool_of_one_language
     fi
     check "a layer that opens the MPI" layer_that_opens
     check "a layer that is linked to the MPI" layer "$MPICC"

@@ -15,7 +15,7 @@ standard_abi() {
 }
 
 cases() {
-    check "the standard ABI passes through, with a warning" standard_abi
+    check "the standard ABI passes through, with a warning" reported standard_abi
 }
 
 each_mpi cases

@@ -46,9 +46,9 @@ definitions() {
 
 # job SUMS STEP...: passes with the report off and on, and shm ran the real sums, and no others.
 job() {
-    PGSHIM_REPORT='' passes shimmed -n 2 "$(plugins)" "${@:2}"
-    says_nothing_of pgshim
     passes shimmed -n 2 "$(plugins)" "${@:2}"
+    says_nothing_of pgshim
+    reported passes shimmed -n 2 "$(plugins)" "${@:2}"
     counted $((2 * $1)) '.*' '.*'
     counted $((2 * $1)) allreduce shm
 }
@@ -157,8 +157,8 @@ cases() {
     fi
     check "a stub that a sibling library brought" stub_of_a_sibling
     check "a stub that is linked to the MPI" stub_linked_to_mpi
-    check "Fortran's bindings beside a stub, both local" fortran_beside_stub
-    check "two MPIs in one process" second_mpi
+    check "Fortran's bindings beside a stub, both local" reported fortran_beside_stub
+    check "two MPIs in one process" reported second_mpi
 }
 
 check "functions of any signature that share our names" without_mpi

@@ -17,7 +17,7 @@ counted_once() {
 ran_on_shm() {
     counted_once
     (($(calls allreduce mpi 'user-defined op') == $1 && $(calls bcast mpi) == $1))
-    (($(calls '.*' mpi) == 2 * $1)) || fail "too many fell back: $(cat report.json)"
+    (($(calls '.*' mpi) == 2 * $1)) || fail "too many fell back: $(counts)"
     ran '.*' shm
 }
 
@@ -90,14 +90,14 @@ serial_stub() {
 }
 
 cases() {
-    check "mpif.h" binding MPIFH
-    check "use mpi" binding USE_MPI
-    check "use mpi_f08" binding USE_F08
-    check "calls left to stock MPI keep their sentinels" left_to_stock
-    check "every spelling of the names, beside a rank in C" spellings_and_c
-    check "mpi_f08 beside a rank in C" f08_and_c
-    check "a Fortran library that is loaded late and locally" loaded_locally
-    check "a serial stub keeps its Fortran names" serial_stub
+    check "mpif.h" reported binding MPIFH
+    check "use mpi" reported binding USE_MPI
+    check "use mpi_f08" reported binding USE_F08
+    check "calls left to stock MPI keep their sentinels" reported left_to_stock
+    check "every spelling of the names, beside a rank in C" reported spellings_and_c
+    check "mpi_f08 beside a rank in C" reported f08_and_c
+    check "a Fortran library that is loaded late and locally" reported loaded_locally
+    check "a serial stub keeps its Fortran names" reported serial_stub
 }
 
 each_mpi cases

@@ -8,16 +8,14 @@ ROUTES=(every_collective some_in_place memory_kinds without_a_current_context)
 STAGING=(small_calls mixed_with_host what_nccl_lacks derived_types pairs_with_holes calls_for_stock_mpi
     intercommunicator bcast_from_a_shorter_root more_room_on_one_rank)
 
-# cases RANKS GPUS ENGINE CASE...: the program itself checks each call's route. A report would put the
-# calls on another path through the shim, so there is one only if PGSHIM_REPORT asks.
+# cases RANKS GPUS ENGINE CASE...: the program itself checks each call's route.
 cases() {
     use_doubles "$2"
-    PGSHIM_REPORT=${PGSHIM_REPORT:-} shimmed -n "$1" "$(gpu_program cases.c)" "${@:3}" >output 2>&1 || fail "$(cat output)"
+    shimmed -n "$1" "$(gpu_program cases.c)" "${@:3}" >output 2>&1 || fail "$(cat output)"
     says "done: ${*: -1}"
 }
 
 own_gpus() {
-    export PGSHIM_REPORT=report.json
     PGSHIM_GPU_CHUNK=4K cases 3 4 nccl start "${ROUTES[@]}" "${STAGING[@]}" every_reduction alone reset
     ran alltoall nccl
     ran allreduce cuda-staged
@@ -29,7 +27,7 @@ one_gpu() {
 }
 
 shared_gpus() {
-    PGSHIM_REPORT=report.json cases "$1" "$2" cuda-ipc start "${ROUTES[@]}" small_calls
+    cases "$1" "$2" cuda-ipc start "${ROUTES[@]}" small_calls
     ran alltoall cuda-ipc
     test -d nccl-*
 }
@@ -110,7 +108,7 @@ benchmark() {
 }
 
 guards() {
-    PGSHIM_REPORT=report.json PGSHIM_VERIFY=1 cases 2 2 cuda-staged start every_collective derived_types mixed_with_host
+    PGSHIM_VERIFY=1 cases 2 2 cuda-staged start every_collective derived_types mixed_with_host
     ran_only alltoall 'cuda-staged|shm'
     PGSHIM_REPRODUCIBLE=1 cases 2 2 cuda-staged start every_reduction
 }
@@ -120,9 +118,10 @@ host_program() {
     export PGSHIM_GPU_MIN=1K
     shimmed -n 3 "$(mpi_program mpi/property.c)" 5 1000 100000 >output
     checked_by shm
-    mv output with_report
-    PGSHIM_REPORT='' shimmed -n 3 "$(mpi_program mpi/property.c)" 5 1000 100000 >output
-    diff with_report output
+    mv output without_report
+    reported shimmed -n 3 "$(mpi_program mpi/property.c)" 5 1000 100000 >output
+    checked_by shm
+    diff without_report output
 }
 
 suite() {

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/../lib.sh"
 . "$SRC/tests/hosts/lib.sh"
 
-export PGSHIM_REPORT='' PGSHIM_RDMA_SL=3 PG_INFLIGHT=5 MINE=mine OTHER=other
+export PGSHIM_RDMA_SL=3 PG_INFLIGHT=5 MINE=mine OTHER=other
 
 # Writes ./show, a rank that prints its label and what it was given.
 prepare() {

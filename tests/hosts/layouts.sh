@@ -85,24 +85,24 @@ petsc() {
     need_petsc
     placed '1 1 2 2' "${PETSC[@]}" >output
     says "$PETSC_ANSWER"
-    (($(calls allreduce shm+mpi) > 10000 && $(calls '.*' mpi) == 0)) || fail "$(cat report.json)"
+    (($(calls allreduce shm+mpi) > 10000 && $(calls '.*' mpi) == 0)) || fail "$(counts)"
 }
 
 all_cases() {
     check "two hosts of two ranks, up to several rounds" two_levels '1 1 2 2' 1 120 6000000
     check "uneven, interleaved hosts" two_levels '1 2 3 2 1' 2 200 300000
-    check "one rank a host stays with stock MPI" one_rank_a_host
+    check "one rank a host stays with stock MPI" reported one_rank_a_host
     check "other messages keep moving, and a small Bcast's root does not wait" progress
     check "communicators come and go, also in threads" lifetimes
-    check "PETSc gives its stock answer" petsc
+    check "PETSc gives its stock answer" reported petsc
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
     [ "$MPI_FAMILY" = openmpi ] || return 0
     check "chunks of 24 bytes" tiny_chunks '2 1 1 2 1' 3 100 3000
-    check "duplicates and splits" communicators
-    check "MPI_Comm_idup, and callbacks inside MPI_Comm_free" late_duplicate
+    check "duplicates and splits" reported communicators
+    check "MPI_Comm_idup, and callbacks inside MPI_Comm_free" reported late_duplicate
     check "a rerun gets the same bits" same_bits_again
     check "a forced tcp engine" forced_tcp
-    check "all hosts fall back together" one_host_without_memory
+    check "all hosts fall back together" reported one_host_without_memory
 }
 each_mpi all_cases
 finish

@@ -18,9 +18,9 @@ on_hosts() {
 
 # shimmed_on N MPIRUN-ARG...: `shimmed` on N hosts.
 shimmed_on() {
-    rm -f report.json
+    start_counting
     on_hosts "$1" env LD_PRELOAD="${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$(hosts_preload)$SHIM" \
-        PGSHIM_REPORT="${PGSHIM_REPORT-$PWD/report.json}" "$MPIRUN" "${@:2}"
+        "$MPIRUN" "${@:2}"
 }
 
 # placed "HOST-NUMBER..." PROGRAM [ARG...]: `shimmed`, with one rank on each host of the list.

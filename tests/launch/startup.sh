@@ -13,7 +13,7 @@ prepare() {
     fi
     WORLD=$(mpi_program launch/world.c)
     mkdir tmp
-    export PRELOAD=$SHIM TMPDIR=$PWD/tmp PGSHIM_REPORT=$PWD/report.json
+    export PRELOAD=$SHIM TMPDIR=$PWD/tmp
     export PGSHIM_JOB_ID=$PWD HOME=$PWD
     new_port
 }
@@ -21,6 +21,7 @@ prepare() {
 # start "PLACE..." COMMAND...: runs the ranks, and leaves their output in ./output. The pipe closes
 # only when every process of the job is gone, and no file may outlive them.
 start() {
+    start_counting
     if [[ $1 != *host* ]]; then
         OMPI_MCA_btl_tcp_if_include=lo "$RANKS" "$@" 2>&1 | timeout "${PGTEST_TIMEOUT:-120}" cat >output
         find tmp -mindepth 1 >left
@@ -159,9 +160,9 @@ separate_homes() {
 all_cases() {
     check "C on one host" c_program '- - - -' shm
     check "C on uneven, interleaved hosts" c_program 'host1 host2 host1 host3 host1' shm+mpi
-    check "Fortran" fortran
-    check "mpi4py" mpi4py
-    check "PETSc" petsc
+    check "Fortran" reported fortran
+    check "mpi4py" reported mpi4py
+    check "PETSc" reported petsc
     check "MPI_Abort ends every rank with its code" ends_all '- - -' aborted 1 '7 7 7' 'MPI_Abort'
     check "a rank that exits early ends the others" ends_all '- - -' exited 2 '1 1 0' 'rank 2 died'
     check "the death of rank 0 leaves nothing behind" \

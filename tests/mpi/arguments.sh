@@ -12,7 +12,7 @@ fenced() {
 
 more_than_2_gib() {
     (($(awk '/^MemAvailable/ { print $2 }' /proc/meminfo) > 8000000)) || skip "needs 8 GB of free memory"
-    PGSHIM_SINGLE_COPY_MIN=$1 on_shm 2 buffers more_than_2_gib
+    PGSHIM_SINGLE_COPY_MIN=$1 reported on_shm 2 buffers more_than_2_gib
     jq -e 'all(.calls[]; .bytes / .calls > 2147483648)' report.json
 }
 

@@ -36,7 +36,7 @@ all_cases() {
         same_bits_for_life
     check "it runs ahead at the cap too" ahead_at_the_cap 11 900
     PGSHIM_TIMEOUT=100 check "the hang guard makes no first call wait" on_shm 3 births every_way_to_make_one
-    check "one that is made unseen keeps its bits" made_unseen
+    check "one that is made unseen keeps its bits" reported made_unseen
 }
 
 each_mpi all_cases

@@ -8,17 +8,20 @@
 . "$SRC/tests/fortran/lib.sh"
 
 SENDS=(set_up read_before_wait arrive_while_sender_computes after_other_collectives)
-# with_and_without_report ENGINE COMMAND...
+
+# The report changes how ranks wait.
 with_and_without_report() {
-    "${@:2}"
-    ran barrier "$1"
+    "$@"
+    ran barrier shm
     rm -f signal.* slept.*
-    PGSHIM_REPORT='' "${@:2}"
+    reported "$@"
+    ran barrier shm
 }
 
 # spied RANKS CASE...
 spied() {
     passes shimmed -n "$1" "$(mpi_program mpi/traffic.c "$SRC/tests/mpi/spy.c" -ldl)" "${@:2}"
+    ran_only '.*' shm
 }
 
 over_tcp() {
@@ -44,7 +47,7 @@ fortran() {
     fortran_object "$1" traffic
     "$MPICC" -c -D_GNU_SOURCE -iquote "$SRC" "$SRC/tests/mpi/spy.c"
     mpifort -o app "$object" spy.o -ldl
-    PGSHIM_REPORT='' passes shimmed -n 2 ./app
+    passes shimmed -n 2 ./app
 }
 
 # A probe runs no progress there.
@@ -65,13 +68,13 @@ over_psm2() {
 
 all_cases() {
     check "sends and receives finish in a collective" \
-        with_and_without_report shm run 2 delivery "${SENDS[@]}" bsend_room_is_freed one_sided_lands
+        with_and_without_report run 2 delivery "${SENDS[@]}" bsend_room_is_freed one_sided_lands
     check "a message that was passed on is found, and 3 ranks act alike" \
-        with_and_without_report shm run 3 delivery passed_on_from_outside ranks_act_alike
+        with_and_without_report run 3 delivery passed_on_from_outside ranks_act_alike
     check "sends finish over tcp" over_tcp
     check "sends finish between hosts" on_two_hosts
     check "sends finish behind a tool that hides them" behind_a_tool
-    check "stock MPI is left alone while nothing is under way" with_and_without_report shm \
+    check "stock MPI is left alone while nothing is under way" with_and_without_report \
         spied 2 every_ending every_send beside_a_standing_receive unequal_steps alone_does_nothing \
         idle_ranks_sleep needed_ranks_stay_awake
     check "a long wait makes no probe" spied 2 unexpected_messages_are_not_probed

@@ -24,8 +24,8 @@ rooms() {
     says 'rank [0-9]+ calls MPI_Allgatherv and sends a block of [0-9]+ bytes, but rank [0-9]+ calls MPI_Allg'
 }
 
-rooms_unreported() {
-    PGSHIM_REPORT='' job 2 other_rooms unmatched_last_call
+unmatched_last_call() {
+    job 2 other_rooms unmatched_last_call
     says 'calls MPI_Alltoall and sends a block'
 }
 
@@ -39,7 +39,7 @@ with_a_table() {
 # mistakes RANKS|"HOST-NUMBER...": the messages are the engines', so they have run.
 mistakes() {
     local sum='MPI_Allreduce with 8 bytes of double, MPI_SUM' odd=', but rank [0-9]+ calls'
-    PGSHIM_REPORT='' job "$1" mistakes
+    job "$1" mistakes
     says "rank [0-9]+ calls MPI_Allreduce with 160 bytes of double, MPI_SUM$odd MPI_Allreduce with 16 bytes"
     says "with 640000 bytes of double, MPI_SUM$odd $sum"
     says "$sum$odd MPI_Allreduce with 8 bytes of int64"
@@ -53,21 +53,21 @@ mistakes() {
 }
 
 one_rank_stays_with_stock() {
-    PGSHIM_REPORT='' fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
+    fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
     says 'rank 0 calls MPI_Allreduce with 8 bytes .*rank 1 calls MPI_Allreduce with a user-defined op'
-    PGSHIM_REPORT='' fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_the_root
+    fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_the_root
     says 'rank 0 calls MPI_Reduce with a user-defined op.*rank 1 calls MPI_Reduce with 8 bytes'
 }
 
 one_host_stays_with_stock() {
     need_hosts
-    PGSHIM_REPORT='' fails placed '1 1 2' "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
+    fails placed '1 1 2' "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
     says 'calls MPI_Allreduce with 8 bytes .*rank 2 calls MPI_Allreduce with a user-defined op'
 }
 
 hosts_wait_for_each_other() {
     need_hosts
-    PGSHIM_REPORT='' fails placed '1 1 2' "$(mpi_program mpi/disagree.c)" no_root_in_the_world
+    fails placed '1 1 2' "$(mpi_program mpi/disagree.c)" no_root_in_the_world
     says 'calls MPI_Bcast with 8 bytes, root 2, but rank 2 calls MPI_Bcast with 8 bytes, root 0'
 }
 
@@ -78,7 +78,7 @@ uncommitted_type() {
 
 all_cases() {
     check "other rooms, 2 ranks" rooms shm 2 other_rooms
-    check "other rooms, with the report off" rooms_unreported
+    check "other rooms, and a last call that nobody matches" unmatched_last_call
     check "mistakes, 2 ranks" mistakes 2
     check "one rank's call stays with stock MPI" one_rank_stays_with_stock
     check "mistakes, two hosts" mistakes '1 1 2'
@@ -93,7 +93,7 @@ all_cases() {
     PGSHIM_ENGINE=tcp check "other rooms, on tcp" rooms tcp 5 other_rooms
     PG_CHUNK_BYTES=16K check "other rooms, three hosts" \
         rooms shm+mpi '1 2 1 3 2' other_rooms_but_alltoall
-    check "other rooms, on both sides of a route table's limit" with_a_table
+    check "other rooms, on both sides of a route table's limit" reported with_a_table
     check "mistakes, 11 ranks" mistakes 11
     PGSHIM_ENGINE=tcp check "mistakes, on tcp" mistakes 4
 }

@@ -1,11 +1,12 @@
 /*
  * What the MPI test programs share: assertions, random numbers, and running cases by name.
  *
- * A program's own bookkeeping calls PMPI, so that the report counts only the calls under test.
+ * A program's own bookkeeping calls PMPI, so that only the calls under test are counted.
  */
 #pragma once
 
 #include "core/util.h"
+#include "tests/mpi/tally.h"
 
 #include <mpi.h>
 #include <stdarg.h>

@@ -64,8 +64,8 @@ all_cases() {
     check "one rank has other chunks" shared_setting_differs PG_CHUNK_BYTES=5
     check "one rank is not forced to stock" forced_stock_still_compares
     check "local settings may differ" local_settings_differ
-    check "one rank is not asked for a report" shared_setting_differs PGSHIM_REPORT=
-    check "one rank is at its memory cap" one_rank_at_its_cap
+    check "one rank is not asked for a report" reported shared_setting_differs PGSHIM_REPORT=
+    check "one rank is at its memory cap" reported one_rank_at_its_cap
 }
 
 each_mpi all_cases

@@ -30,7 +30,7 @@ on_shm() {
 
 # counted N COLLECTIVE ENGINE [REASON]: exactly N calls took this route, summed over ranks.
 counted() {
-    (($(calls "${@:2}") == $1)) || fail "'${*:2}' should match $1 calls in: $(cat report.json)"
+    (($(calls "${@:2}") == $1)) || fail "'${*:2}' should match $1 calls in: $(counts)"
 }
 
 # says_nothing_of REGEX: ./output must hold no matching line.
@@ -43,12 +43,12 @@ c_library() {
     "$MPICC" -shared -fPIC -D_GNU_SOURCE -iquote "$SRC" -o "$1" "$SRC/tests/$2" "${@:3}"
 }
 
-# each_ran_only ENGINE CALLS: the report has that many calls of each of the nine, all on the engine.
+# each_ran_only ENGINE CALLS: there were that many calls of each of the nine, all on the engine.
 each_ran_only() {
     local name
     ran_only '.*' "$1"
     for name in "${COLLECTIVES[@]}"; do
-        (($(calls "$name" "$1") == $2)) || fail "not $2 calls of $name in: $(cat report.json)"
+        (($(calls "$name" "$1") == $2)) || fail "not $2 calls of $name in: $(counts)"
     done
 }
 

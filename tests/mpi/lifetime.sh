@@ -6,7 +6,7 @@
 thousands_of_communicators() {
     not_on_intel "aborts here without pgshim too"
     PGSHIM_SHM_MAX=8M run 2 lifetime thousands_of_communicators
-    (($(calls allreduce shm) >= 4 * 600)) || fail "too few were set up: $(cat report.json)"
+    (($(calls allreduce shm) >= 4 * 600)) || fail "too few were set up: $(counts)"
     ran allreduce mpi 'shared-memory cap reached'
     ran_only barrier shm
 }
@@ -44,7 +44,7 @@ all_cases() {
         datatype_handles_are_reused
     check "a duplicate outlives its parent" on_shm 2 lifetime duplicate_outlives_parent
     check "freeing waits for nobody" on_shm 2 lifetime freeing_waits_for_nobody
-    check "2,000 live communicators under ulimit -n 1024" thousands_of_communicators
+    check "2,000 live communicators under ulimit -n 1024" reported thousands_of_communicators
     check "100,000 communicators of one call each" on_shm 2 lifetime hundred_thousand_cycles
     check "callbacks run collectives inside MPI_Finalize" inside_finalize
     check "fork and system between collectives" on_shm 2 lifetime fork_and_system

@@ -83,9 +83,9 @@ sanitized_job() {
 
 all_cases() {
     check "the program is built with AddressSanitizer" sanitized_job
-    check "every symbol is bound at start" bound_at_once
-    check "MPI is loaded late and locally" loaded_late_and_locally
-    check "the program is not position-independent" with_copy_relocations
+    check "every symbol is bound at start" reported bound_at_once
+    check "MPI is loaded late and locally" reported loaded_late_and_locally
+    check "the program is not position-independent" reported with_copy_relocations
     check "the program runs without a launcher" without_a_launcher
 }
 

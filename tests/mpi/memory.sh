@@ -5,7 +5,7 @@
 
 # unavailable MESSAGE-REGEX CASE...: all ranks fall back together, or stop if shm is forced.
 unavailable() {
-    run 2 memory "${@:2}"
+    reported run 2 memory "${@:2}"
     ran_only '.*' mpi 'shared memory unavailable'
     says_nothing_of pgshim
     PGSHIM_ENGINE=shm fails shimmed -n 2 "$(mpi_program mpi/memory.c)" "${@:2}"
@@ -125,9 +125,9 @@ all_cases() {
     check "a cap that holds no buffers is named" cap_too_small
     check "a full /dev/shm" with_shm_of 64m full_dev_shm
     check "a /dev/shm that is half full at the start" with_shm_of 64m crowded_at_start
-    check "a small /dev/shm keeps room for MPI" with_shm_of 64m room_is_left_for_mpi
+    check "a small /dev/shm keeps room for MPI" reported with_shm_of 64m room_is_left_for_mpi
     check "ranks with one host name and separate /dev/shm" with_shm_of 64m separate_dev_shm
-    check "rank 1 may make only small files" small_files_on_rank_1
+    check "rank 1 may make only small files" reported small_files_on_rank_1
     check "rank 1 lowers its limits later" on_shm 2 memory work_with_limits_on_rank_1
     check "rank 1 is denied single copy" single_copy_denied deny_single_copy_on_rank_1 work
     check "single copy is denied later" single_copy_denied work deny_single_copy_on_rank_1 work

@@ -24,8 +24,8 @@ all_cases() {
     check "wildcard receives match nothing of ours" on_shm 2 progress wildcards_match_nothing_of_ours
     check "what was sent before a collective is found after it" \
         on_shm 2 progress sent_before_is_found_after
-    UCX_TLS=^cma PGSHIM_REPORT='' check "a late rank gets through MPI_Finalize where UCX uses TCP" \
-        run 2 progress late_to_finalize
+    UCX_TLS=^cma check "a late rank gets through MPI_Finalize where UCX uses TCP" \
+        on_shm 2 progress late_to_finalize
     check "a small Bcast's root does not wait" on_shm 2 progress small_bcast_does_not_wait
     check "threads make first calls at once" on_shm 2 threads at_once
     check "threads take turns under MPI_THREAD_SERIALIZED" on_shm 2 threads in_turn

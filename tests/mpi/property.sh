@@ -26,11 +26,11 @@ single_copy_from() {
     PGSHIM_SINGLE_COPY_MIN=$1 sequence "${@:2}"
 }
 
-# With no report, calls take a shorter way through the shim. Only the digest and the log tell of it.
-without_a_report() {
+# This also holds the report and the tally to the same count.
+with_a_report() {
     sequence "$@"
     grep digest output >expected
-    PGSHIM_REPORT='' PGSHIM_LOG=info run "$1" property $((SEED * 100 + $1)) "${@:2}"
+    PGSHIM_LOG=info reported sequence "$@"
     says 'uses shm'
     grep digest output | diff expected -
 }
@@ -56,7 +56,7 @@ all_cases() {
     check "3 ranks, many small calls" sequence 3 15000 300 world
     check "3 ranks, single copy at every size" single_copy_from 1 3 1500 300000 world
     check "2 ranks, no single copy" single_copy_from 0 2 1500 4500000
-    check "3 ranks, without a report" without_a_report 3 1000 300000 world
+    check "3 ranks, with and without a report" with_a_report 3 1000 300000 world
     check "2 ranks on tcp, in short pieces" tcp_in_short_pieces
     if [ "$MPI_FAMILY" = openmpi ]; then
         check "19 ranks" sequence 19 600 3000000

@@ -38,7 +38,11 @@ chosen_collectives() {
 }
 
 left_to_mpi() {
-    PGSHIM_ENGINE=shm run 2 routes empty_calls user_op intercommunicator hundred_sums user_op empty_calls
+    local job=(run 2 routes empty_calls user_op intercommunicator hundred_sums user_op empty_calls)
+    PGSHIM_ENGINE=shm "${job[@]}"
+    counted 54 '.*' mpi
+    counted 218 '.*' shm
+    PGSHIM_ENGINE=shm reported "${job[@]}"
     counted 32 '.*' mpi 'empty call'
     counted 16 '.*' mpi 'user-defined op'
     counted 6 '.*' mpi intercommunicator
@@ -47,6 +51,8 @@ left_to_mpi() {
 
 invalid_arguments() {
     run 2 errors returned
+    counted 36 '.*' shm
+    reported run 2 errors returned
     counted 36 '.*' shm
     ran '.*' mpi 'invalid argument'
 }
@@ -88,9 +94,9 @@ misspelt_setting() {
 }
 
 silent_unless_asked() {
-    PGSHIM_REPORT='' run 2 routes each_twice user_op
+    run 2 routes each_twice user_op
     [ "$(cat output)" = $'done: each_twice\ndone: user_op' ] || fail "pgshim printed something"
-    [ "$(ls -A)" = output ] || fail "pgshim left files: $(ls -A)"
+    [ "$(ls -A)" = $'output\ntally' ] || fail "pgshim left files: $(ls -A)"
 }
 
 report_as_table() {
@@ -115,10 +121,10 @@ report_cannot_be_written() {
 }
 
 all_cases() {
-    check "shm takes every collective, and PMPI calls are left alone" every_collective
+    check "shm takes every collective, and PMPI calls are left alone" reported every_collective
     check "the first calls are served, also in a script that sets PGSHIM_SETUP_CALLS" first_calls_are_served
-    check "PGSHIM_ENGINE forces shm or stock" forced_engines
-    check "PGSHIM_COLLECTIVES chooses" chosen_collectives
+    check "PGSHIM_ENGINE forces shm or stock" reported forced_engines
+    check "PGSHIM_COLLECTIVES chooses" reported chosen_collectives
     check "user ops, intercommunicators and empty calls go to MPI" left_to_mpi
     check "invalid arguments get the MPI's own errors" invalid_arguments
     check "fatal errors are the MPI's own" fatal_errors

@@ -28,10 +28,10 @@ huge() {
 }
 
 cases() {
-    check "large-count forms run on shm" large_on_shm
-    check "large-count forms run on stock MPI, also one that lacks them" large_on_stock
-    check "more than 2^31 elements on shm" huge shm
-    check "more than 2^31 elements on stock MPI" huge mpi
+    check "large-count forms run on shm" reported large_on_shm
+    check "large-count forms run on stock MPI, also one that lacks them" reported large_on_stock
+    check "more than 2^31 elements on shm" reported huge shm
+    check "more than 2^31 elements on stock MPI" reported huge mpi
 }
 
 each_mpi cases

@@ -39,10 +39,10 @@ tool_before_takes_all() {
 }
 
 cases() {
-    check "a PMPI tool after us" tool_after
-    check "a PMPI tool before us" tool_before
-    check "a PMPI tool before us, and a program linked with -pg" tool_before_with_gprof
-    check "a PMPI tool before us that takes the collectives gets a warning" tool_before_takes_all
+    check "a PMPI tool after us" reported tool_after
+    check "a PMPI tool before us" reported tool_before
+    check "a PMPI tool before us, and a program linked with -pg" reported tool_before_with_gprof
+    check "a PMPI tool before us that takes the collectives gets a warning" reported tool_before_takes_all
 }
 
 each_mpi cases

@@ -70,7 +70,7 @@ bad_table() {
 
 with_mpi() {
     check "tune measures with the launcher's own MPI" tunes_for_real
-    check "a job follows the table, however it was saved" follows_the_table
+    check "a job follows the table, however it was saved" reported follows_the_table
 }
 
 with_one_mpi() {
