@@ -80,6 +80,15 @@ says() {
     grep -Eq -- "$1" "${2:-output}" || fail "${2:-output} does not say: $1"
 }
 
+# await COMMAND...: until it succeeds, or the job counts as hung.
+await() {
+    local limit=$((SECONDS + ${PGTEST_TIMEOUT:-120}))
+    until "$@"; do
+        ((SECONDS < limit)) || fail "never so: $*"
+        sleep 0.02
+    done
+}
+
 # Sets MASTER_PORT to one that is free, and below those that the kernel hands out.
 new_port() {
     export MASTER_PORT=$((10000 + RANDOM % 20000))

@@ -3,6 +3,7 @@
  * last rank and a Bcast's root; the receiver is rank 0 and a Reduce's root.
  */
 #include "tests/mpi/calls.h"
+#include "tests/mpi/order.h"
 
 #define WORLD MPI_COMM_WORLD
 
@@ -16,19 +17,6 @@ static MPI_Status statuses[MOST_MESSAGES];
 static int sender(void)
 {
     return world_size - 1;
-}
-
-/* Every rank calls this, and only `to` waits: outside MPI, until `from` has come here. */
-static void signal_between(int from, int to)
-{
-    static int serial;
-    char name[32];
-
-    snprintf(name, sizeof name, "signal.%d", serial++);
-    if (world_rank == from)
-        REQUIRE(symlink(".", name) == 0);
-    while (world_rank == to && access(name, F_OK) != 0)
-        usleep(100);
 }
 
 /* A rank that comes last does not wait, and so would not poll. */

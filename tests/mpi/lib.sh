@@ -74,12 +74,11 @@ keep_mpi_files_here() {
     export OMPI_MCA_btl_vader_backing_directory=$PWD OMPI_MCA_btl_sm_backing_directory=$PWD TMPDIR=$PWD
 }
 
+dev_shm_is_empty() {
+    [[ -z $(ls -A /dev/shm) ]] && (($(stat -f -c '%b - %f' /dev/shm) == 0))
+}
+
 # Under with_shm_of: no name and no page stays in /dev/shm, once dying processes have gone.
 dev_shm_empties() {
-    local tries
-    for ((tries = 0; tries < 400; tries++)); do
-        [[ -n $(ls -A /dev/shm) ]] || (($(stat -f -c '%b - %f' /dev/shm) > 0)) || return 0
-        sleep 0.05
-    done
-    fail "left in /dev/shm: $(ls -A /dev/shm && df /dev/shm)"
+    (await dev_shm_is_empty) || fail "left in /dev/shm: $(ls -A /dev/shm && df /dev/shm)"
 }

@@ -1,8 +1,11 @@
 /*
  * Rank 0 starts something that needs its MPI to run, and enters a collective. Rank 1 joins only
  * when that has ended. Each case hangs unless waiting drives MPI.
+ *
+ * A sleep here only makes a fault likelier to show. Each case passes in any order of the ranks.
  */
 #include "tests/mpi/calls.h"
+#include "tests/mpi/order.h"
 
 #define INTS (16 * 1024)
 #define MANY_INTS (256 * 1024)
@@ -187,21 +190,22 @@ static void loop_until_delivered(void)
 {
     int delivered = 0;
 
-    /* Set-up is over before the send, and rank 1 has run ahead before rank 0 starts. */
     check_sum(MPI_COMM_WORLD, 1);
-    usleep(world_rank == 0 ? 100 * 1000 : 20 * 1000);
     if (world_rank == 0)
         PMPI_Irecv(received, INTS, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
-    else
+    signal_between(0, 1);
+    if (world_rank == 1)
         PMPI_Issend(sent, INTS, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+    /* Rank 0 enters each call only when rank 1 has left it. */
     for (int calls = 0; !delivered; calls++) {
-        /* In an endless loop, some hiccup of rank 1 would make rank 0 wait after all. */
         REQUIRE(calls < 3000);
         if (world_rank == 0)
-            usleep(200);
+            signal_between(1, 0);
         else
             PMPI_Test(&request, &delivered, MPI_STATUS_IGNORE);
         MPI_Bcast(&delivered, 1, MPI_INT, 1, MPI_COMM_WORLD);
+        if (world_rank == 1)
+            signal_between(1, 0);
     }
     PMPI_Wait(&request, MPI_STATUS_IGNORE);
 }
@@ -292,7 +296,7 @@ static void barrier_holds(void)
     }
 }
 
-/* The large message connects UCX's TCP lane. The sleep only makes a fault likelier to show. */
+/* The large message connects UCX's TCP lane. */
 static void late_to_finalize(void)
 {
     MPI_Barrier(MPI_COMM_WORLD);

@@ -14,7 +14,7 @@ socket_job() {
     for name in a b c; do
         start $name MASTER_PORT=1 "$PROGRAMS/coordinator" socket 4 -1 "localhost:$MASTER_PORT"
     done
-    sleep 0.2
+    sleep 0.2 # makes that order likely; any other must pass too
     start first MASTER_PORT=1 "$PROGRAMS/coordinator" socket 4 0 ":$MASTER_PORT"
     collect
     all_succeeded
@@ -61,17 +61,18 @@ END
 }
 check "bad variables are named" bad_variables
 
-# Rank 2 has the shortest timeout, and ends the wait for all.
+# Rank 2 alone has a timeout, and ends the wait for all. Rank 0 measures it from rank 2's arrival.
 absent_ranks() {
+    export PGSHIM_CONNECT_TIMEOUT=0
     new_port
     start 0 RANK=0 WORLD_SIZE=7 "${JOIN[@]}"
     await is_listening
-    start 2 RANK=2 WORLD_SIZE=7 PGSHIM_CONNECT_TIMEOUT="$PATIENCE" "${JOIN[@]}"
+    start 2 RANK=2 WORLD_SIZE=7 PGSHIM_CONNECT_TIMEOUT=1 SLOW_CLOCK=1 "${JOIN[@]}"
     collect
     ended 1 0 2
     for rank in 0 2; do says "status -7: ranks 1, 3-6 of 7 never came" out.$rank; done
 }
-check "the timeout lists the ranks that never came" patiently 1 absent_ranks
+check "the timeout lists the ranks that never came" absent_ranks
 
 absent_rank_0() {
     new_port
@@ -83,7 +84,7 @@ check "rank 0 never comes" absent_rank_0
 # turned_away WORDS VARIABLE=VALUE...: a process with these fails, and the job goes on without it.
 turned_away() {
     new_port
-    start 0 RANK=0 WORLD_SIZE=2 "${JOIN[@]}"
+    start 0 RANK=0 WORLD_SIZE=2 SLOW_CLOCK=1 "${JOIN[@]}"
     await is_listening
     fails env RANK=1 WORLD_SIZE=2 "${@:2}" "${LIMIT[@]}" "${JOIN[@]}"
     says "$1"
@@ -109,17 +110,18 @@ one_has_ended() {
 }
 
 two_with_one_rank() {
+    export PGSHIM_CONNECT_TIMEOUT=0
     new_port
     start 0 RANK=0 WORLD_SIZE=4 "${JOIN[@]}"
     for name in a b; do start $name RANK=1 WORLD_SIZE=4 "${JOIN[@]}"; done
     await one_has_ended
-    start 2 RANK=2 WORLD_SIZE=4 PGSHIM_CONNECT_TIMEOUT="$PATIENCE" "${JOIN[@]}"
+    start 2 RANK=2 WORLD_SIZE=4 PGSHIM_CONNECT_TIMEOUT=1 SLOW_CLOCK=1 "${JOIN[@]}"
     collect
     ended 1 0 a b 2
     says "status -2: two processes have rank 1"
     says "rank 3 of 4 never came.*two processes have rank 1" out.0
 }
-check "two processes have one rank" patiently 1 two_with_one_rank
+check "two processes have one rank" two_with_one_rank
 
 # The refusal of one twin shows that the other has joined.
 death_while_gathering() {

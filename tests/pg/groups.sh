@@ -62,7 +62,7 @@ death_unseen() {
     start_ranks 3 "$PROGRAMS/lifetime" death_unseen
     collect
     ended 0 0 1
-    sleep 0.1 # for the orphan to see the flag
+    await test -e orphan_ends
 }
 check "word of a death passes through a busy rank 0" death_unseen
 

@@ -95,7 +95,7 @@ check "shm+tcp: a leader dies" among 2 death 2
 check "shm+tcp: a follower dies" among 2 death 3
 
 cut_cable() {
-    spread "1 2" PGSHIM_CONNECT_TIMEOUT=6 "$PROGRAMS/lifetime" hold
+    spread "1 2" PGSHIM_CONNECT_TIMEOUT=6 SLOW_CLOCK=1 "$PROGRAMS/lifetime" hold
     await test -e formed
     for host in 1 2; do ip netns exec host$host ss -Htln; done >listening
     ip -n host2 link set eth0 down

@@ -30,10 +30,11 @@ prepare_users() {
 }
 
 # with_a_stranger HOST USER [COMMAND...]: the stranger is refused, and the job goes on without it.
+# On a true clock, rank 0 would then wait only a moment for the true rank.
 with_a_stranger() {
     prepare_users "$2" 4712
     export MASTER_ADDR=host1 WORLD_SIZE=2
-    start 0 RANK=0 "${AS_USER[@]}" "$2" "${@:3}" "${JOIN[@]}"
+    start 0 RANK=0 SLOW_CLOCK=1 "${AS_USER[@]}" "$2" "${@:3}" "${JOIN[@]}"
     fails env RANK=1 "${LIMIT[@]}" "$ENTER" "$1" "${AS_USER[@]}" 4712 "${JOIN[@]}"
     says "status -2: .*different users.*$WAYS_IN"
     start 1 RANK=1 "$ENTER" "$1" "${AS_USER[@]}" "$2" "${JOIN[@]}"
@@ -49,7 +50,7 @@ unmapped() {
     setpriv --reuid 4711 unshare --user true || skip "user namespaces are not allowed"
     prepare_users 4711 4712
     export MASTER_ADDR=host1 WORLD_SIZE=2
-    start 0 RANK=0 "${AS_USER[@]}" 4711 unshare --user "${JOIN[@]}"
+    start 0 RANK=0 SLOW_CLOCK=1 "${AS_USER[@]}" 4711 unshare --user "${JOIN[@]}"
     fails env RANK=1 "${LIMIT[@]}" "${AS_USER[@]}" 4712 "${JOIN[@]}"
     says "different users"
     start 1 RANK=1 "${AS_USER[@]}" 4711 unshare --user "${JOIN[@]}"

@@ -52,28 +52,6 @@ job() {
     all_succeeded
 }
 
-# await COMMAND...: until it succeeds.
-await() {
-    local tries
-    for ((tries = 0; tries < 6000; tries++)); do
-        ! "$@" || return 0
-        sleep 0.02
-    done
-    fail "never so: $*"
-}
-
-# patiently SECONDS FUNCTION [ARG...]: for a case in which ranks must meet before a timeout that then
-# has to run out. It gets that as $PATIENCE, and if the machine was too slow, ten times as long.
-patiently() {
-    mkdir hasty
-    (
-        cd hasty || exit
-        PATIENCE=$1 PGSHIM_CONNECT_TIMEOUT=$((30 * $1)) "${@:2}"
-    ) &
-    wait $! && return
-    PATIENCE=$((10 * $1)) "${@:2}"
-}
-
 # among N FUNCTION [ARG...]: runs a function of the script on the first of N hosts. Needs
 # tests/hosts/lib.sh. Of the script's variables, the function sees those that are exported.
 among() {

@@ -5,9 +5,30 @@
 #include <dirent.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 
 static int rank, size;
+static atomic_bool clock_is_slow;
+
+/*
+ * With SLOW_CLOCK=1, libpg's clock creeps until the group's first sum is done. A short time limit
+ * is then a long one while the ranks meet, and has its true length afterwards.
+ */
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *out)
+{
+    enum { SLOWDOWN = 100, NS_PER_S = 1000000000 };
+    int status = (int)syscall(SYS_clock_gettime, clock, out);
+
+    if (status == 0 && clock == CLOCK_MONOTONIC && clock_is_slow) {
+        int64_t ns = ((int64_t)out->tv_sec * NS_PER_S + out->tv_nsec) / SLOWDOWN;
+
+        *out = (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+    }
+    return status;
+}
 
 static pg_group *begin(void)
 {
@@ -25,6 +46,7 @@ static void count_ranks(pg_group *group)
     OK(pg_group_all_reduce_async(group, &value, &value, 1, DT_INT32, OP_SUM, &request));
     OK(pg_request_wait(&request));
     REQUIRE(value == size);
+    clock_is_slow = false;
 }
 
 static void join(int unused)
@@ -207,6 +229,8 @@ static void death_unseen(int unused)
     if (rank == 2) {
         alarm(300);
         await_flag("heard");
+        raise_flag("orphan_ends");
+        _exit(0);
     } else if (rank == 0) {
         await_flag("heard");
     } else {
@@ -389,6 +413,7 @@ int main(int argc, char **argv)
                  {"unequal_exchanges", unequal_exchanges},
                  {"hold", hold}};
 
+    clock_is_slow = getenv("SLOW_CLOCK") != NULL;
     begin_program();
     for (size_t i = 0; argc > 1 && i < LENGTH(cases); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {

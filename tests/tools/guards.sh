@@ -85,8 +85,8 @@ without_mpi() {
     new_port
     mkdir held
     touch released
-    start 0 RANK=0 WORLD_SIZE=2 "$1=0.1" "$PROGRAMS/lifetime" hold
-    start 1 RANK=1 WORLD_SIZE=2 "$1=0.1" env -C held "$PROGRAMS/lifetime" hold
+    start 0 RANK=0 WORLD_SIZE=2 "$1=0.1" SLOW_CLOCK=1 "$PROGRAMS/lifetime" hold
+    start 1 RANK=1 WORLD_SIZE=2 "$1=0.1" SLOW_CLOCK=1 env -C held "$PROGRAMS/lifetime" hold
     await grep -qs 'has waited' out.0 out.1
     touch held/released
     collect
