@@ -7,7 +7,8 @@ LOG_COMPILER = $(top_srcdir)/tests/unit/run
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP PGTEST_BUILD='$(abs_top_builddir)';
 
 UNIT_CFLAGS = $(BASE_CFLAGS) $(CMOCKA_CPPFLAGS)
-UNIT_LIBS = libengines.la $(CMOCKA_LIBS) -lm
+UNIT_LIBS = libengines.la tests/unit/libleaks.a $(LEAK_CHECK_EXITS) $(LEAK_CHECK_LDFLAGS) \
+	$(CMOCKA_LIBS) -lm
 UNITS =
 SCRIPT_TESTS =
 

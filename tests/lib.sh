@@ -82,9 +82,9 @@ says() {
 
 # await COMMAND...: until it succeeds, or the job counts as hung.
 await() {
-    local limit=$((SECONDS + ${PGTEST_TIMEOUT:-120}))
+    local end=$((SECONDS + ${PGTEST_TIMEOUT:-120}))
     until "$@"; do
-        ((SECONDS < limit)) || fail "never so: $*"
+        ((SECONDS < end)) || fail "never so: $*"
         sleep 0.02
     done
 }
@@ -98,6 +98,8 @@ new_port() {
 # each_mpi COMMAND...: runs COMMAND once for each MPI, with MPI, MPI_FAMILY, MPICC and MPIRUN set.
 each_mpi() {
     local entry MPI MPI_FAMILY MPICC MPIRUN
+    # MPIs and their launchers leak.
+    [ -z "${PGTEST_SANITIZE:-}" ] || local -x ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
     [ -n "$MPI_LIST" ] || check "$1" skip "configure found no MPI with mpicc and mpirun"
     for entry in $MPI_LIST; do
         # shellcheck disable=SC2034 # for the callers

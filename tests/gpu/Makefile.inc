@@ -22,9 +22,9 @@ tests_gpu_kernels_LDADD = libengines.la
 
 check_PROGRAMS += tests/gpu/groups
 tests_gpu_groups_CFLAGS = $(GPU_TEST_CFLAGS)
-tests_gpu_groups_LDADD = libpg.a libengines.la $(LIBPG_LIBS)
+tests_gpu_groups_LDADD = libpg.a libengines.la $(LIBPG_LIBS) $(LEAK_CHECK_LDFLAGS)
 
 check_PROGRAMS += tests/gpu/means
 tests_gpu_means_CFLAGS = $(GPU_TEST_CFLAGS)
-tests_gpu_means_LDADD = libpg.a libengines.la $(LIBPG_LIBS)
+tests_gpu_means_LDADD = libpg.a libengines.la $(LIBPG_LIBS) $(LEAK_CHECK_LDFLAGS)
 endif

@@ -1,5 +1,5 @@
 check_PROGRAMS += tests/pg/collectives tests/pg/coordinator tests/pg/lifetime
-PG_TEST_LIBS = libpg.la -lm
+PG_TEST_LIBS = libpg.la $(LEAK_CHECK_LDFLAGS) -lm
 
 tests_pg_collectives_CFLAGS = $(BASE_CFLAGS)
 tests_pg_collectives_LDFLAGS = -no-install

@@ -147,18 +147,28 @@ enum { THREADS = 2 }; /* it has one of its own */
 enum { THREADS = 1 };
 #endif
 
-static struct holdings take_stock(void)
+/* NOLINTNEXTLINE: not our choice */
+__attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
+
+/* A sanitizer has a heap of its own, and mallinfo then says 0. */
+static size_t heap_bytes(void)
 {
-    /* A joined thread may stay listed for a moment; a leaked one hangs the test. */
-    while (count_entries("/proc/self/task") > 2 + THREADS)
-        usleep(1000);
+    if (__sanitizer_get_current_allocated_bytes)
+        return __sanitizer_get_current_allocated_bytes();
 #if __GLIBC_PREREQ(2, 33)
     struct mallinfo2 heap = mallinfo2();
 #else
     struct mallinfo heap = mallinfo();
 #endif
-    return (struct holdings){count_entries("/proc/self/fd"), count_shared_mappings(),
-                             (size_t)heap.uordblks + (size_t)heap.hblkhd};
+    return (size_t)heap.uordblks + (size_t)heap.hblkhd;
+}
+
+static struct holdings take_stock(void)
+{
+    /* A joined thread may stay listed for a moment; a leaked one hangs the test. */
+    while (count_entries("/proc/self/task") > 2 + THREADS)
+        usleep(1000);
+    return (struct holdings){count_entries("/proc/self/fd"), count_shared_mappings(), heap_bytes()};
 }
 
 /* The smallest leak, 32 bytes a cycle, is twice what is allowed for the allocator's caches. */
@@ -282,6 +292,14 @@ static int count_sockets(void)
     return count;
 }
 
+static bool is_child;
+
+/* A child leaves the parent's group as it is, and so leaks it. NOLINTNEXTLINE: not our choice */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
+{
+    return is_child;
+}
+
 /* A child has none of the group's sockets, and is told that it cannot use the group. */
 static void forking(int unused)
 {
@@ -297,6 +315,7 @@ static void forking(int unused)
     if (rank == 0)
         OK(pg_group_all_reduce_async(group, &value, &value, 1, DT_INT32, OP_SUM, &request));
     if (fork() == 0) {
+        is_child = true;
         REQUIRE(count_sockets() == sockets);
         REFUSED(pg_group_barrier(group), PG_ERR_STATE, "forked child");
         REFUSED(pg_coord_barrier(coord), PG_ERR_STATE, "forked child");

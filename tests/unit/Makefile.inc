@@ -1,6 +1,9 @@
 EXTRA_DIST += tests/unit/run tests/unit/unit.h
 SCRIPT_TESTS += tests/unit/floors.sh
 
+check_LIBRARIES = tests/unit/libleaks.a
+tests_unit_libleaks_a_SOURCES = tests/unit/leaks.c
+
 UNITS += tests/unit/kernels
 tests_unit_kernels_SOURCES = tests/unit/kernels.c
 tests_unit_kernels_CFLAGS = $(UNIT_CFLAGS)
