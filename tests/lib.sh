@@ -169,18 +169,23 @@ reported() {
     PGSHIM_REPORT=$PWD/report.json "$@"
 }
 
-# Prints the rows of the last job's report, or else of its tally.
+# Prints the last job's report, or else its tally, as rows of collective, engine, calls and reason.
 counts() {
-    if [ -e report.json ]; then jq -c '.calls[]' report.json; else grep . tally; fi
+    if [ -e report.json ]; then
+        jq -r '.calls[] | [.collective, .engine, .calls, .reason] | @tsv' report.json
+    else
+        cat tally
+    fi
 }
 
 # calls COLLECTIVE ENGINE [REASON]: prints the count, summed over ranks. Each is a regex for the whole
 # field. It prints no number if nothing has counted, so that any comparison fails.
 calls() {
     [[ -e report.json || (-s tally && -z ${3:-}) ]] || fail "to count '$*', the case must be 'reported'" >&2
-    counts | jq -s --arg c "^($1)$" --arg e "^(${2//+/[+]})$" --arg r "^(${3:-.*})$" '[.[] | select(
-        (.collective | test($c)) and (.engine | test($e)) and (.reason // "" | test($r))) | .calls]
-        | add // 0'
+    local rows
+    rows=$(counts) || return
+    awk -F '\t' -v c="^($1)$" -v e="^(${2//+/[+]})$" -v r="^(${3:-.*})$" \
+        '$1 ~ c && $2 ~ e && $4 ~ r { sum += $3 } END { printf "%.0f\n", sum }' <<<"$rows"
 }
 
 # ran COLLECTIVE ENGINE [REASON]: some calls took this route.

@@ -67,8 +67,8 @@ static __attribute__((destructor)) void tally_finish(void)
     for (int i = 0; i < TALLY_MAX_NAMES; i++)
         for (int j = 0; j < TALLY_MAX_NAMES; j++)
             if (tally_calls[i][j])
-                fprintf(file, "{\"collective\": \"%s\", \"engine\": \"%s\", \"calls\": %ld}\n",
-                        tally_collectives[i], tally_engines[j], (long)tally_calls[i][j]);
+                fprintf(file, "%s\t%s\t%ld\n", tally_collectives[i], tally_engines[j],
+                        (long)tally_calls[i][j]);
     fclose(file);
 }
 
