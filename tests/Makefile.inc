@@ -34,7 +34,12 @@ check_PROGRAMS += $(UNITS)
 TESTS += $(UNITS)
 endif
 TESTS += $(SCRIPT_TESTS)
-EXTRA_DIST += tests/lib.sh $(SCRIPT_TESTS)
+EXTRA_DIST += tests/lib.sh tests/quick $(SCRIPT_TESTS)
+
+.PHONY: check-quick
+check-quick: all
+	@$(MAKE) $(AM_MAKEFLAGS) $(check_LIBRARIES) $(check_LTLIBRARIES) $(check_PROGRAMS) >/dev/null
+	@$(AM_TESTS_ENVIRONMENT) $(top_srcdir)/tests/quick $(TESTS)
 
 clean-local:
 	rm -rf tests/out
