@@ -10,6 +10,7 @@ use_doubles() {
     need_doubles
     unset CUDA_VISIBLE_DEVICES NCCL_HOSTID
     export FAKE_GPUS=$1 PGSHIM_GPU=on
+    export LSAN_OPTIONS=${LSAN_OPTIONS:+$LSAN_OPTIONS:}suppressions=$SRC/tests/gpu/leaks.supp:print_suppressions=0
     export LD_LIBRARY_PATH=$BUILD/tests/gpu/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
