@@ -80,6 +80,15 @@ says() {
     grep -Eq -- "$1" "${2:-output}" || fail "${2:-output} does not say: $1"
 }
 
+# await COMMAND...: until it succeeds, or the job counts as hung.
+await() {
+    local end=$((SECONDS + ${PGTEST_TIMEOUT:-120}))
+    until "$@"; do
+        ((SECONDS < end)) || fail "never so: $*"
+        sleep 0.02
+    done
+}
+
 # Sets MASTER_PORT to one that is free, and below those that the kernel hands out.
 new_port() {
     export MASTER_PORT=$((10000 + RANDOM % 20000))
@@ -89,6 +98,8 @@ new_port() {
 # each_mpi COMMAND...: runs COMMAND once for each MPI, with MPI, MPI_FAMILY, MPICC and MPIRUN set.
 each_mpi() {
     local entry MPI MPI_FAMILY MPICC MPIRUN
+    # MPIs and their launchers leak.
+    [ -z "${PGTEST_SANITIZE:-}" ] || local -x ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
     [ -n "$MPI_LIST" ] || check "$1" skip "configure found no MPI with mpicc and mpirun"
     for entry in $MPI_LIST; do
         # shellcheck disable=SC2034 # for the callers
@@ -140,29 +151,52 @@ stock() {
     timeout -k 5 "${PGTEST_TIMEOUT:-120}" "$MPIRUN" "$@"
 }
 
-# shimmed MPIRUN-ARG...: the same under the preload, with the report going to ./report.json.
-shimmed() {
-    rm -f report.json
-    timeout -k 5 "${PGTEST_TIMEOUT:-120}" env LD_PRELOAD="${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM" \
-        PGSHIM_REPORT="${PGSHIM_REPORT-$PWD/report.json}" "$MPIRUN" "$@"
+# Before a job. With the report off, the ranks count their own calls: see tests/mpi/tally.h.
+start_counting() {
+    rm -f report.json tally
+    [ -n "${PGSHIM_REPORT:-}" ] || touch tally
 }
 
-# calls COLLECTIVE ENGINE [REASON]: prints the report's count. Each is a regex for the whole field.
+# shimmed MPIRUN-ARG...: `stock` under the preload.
+shimmed() {
+    start_counting
+    timeout -k 5 "${PGTEST_TIMEOUT:-120}" env LD_PRELOAD="${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM" "$MPIRUN" "$@"
+}
+
+# reported COMMAND...: with the report going to ./report.json. Users have it off, so this is only for
+# a case that needs a reason, that asks whether calls reach pgshim, or whose program keeps no tally.
+reported() {
+    PGSHIM_REPORT=$PWD/report.json "$@"
+}
+
+# Prints the last job's report, or else its tally, as rows of collective, engine, calls and reason.
+counts() {
+    if [ -e report.json ]; then
+        jq -r '.calls[] | [.collective, .engine, .calls, .reason] | @tsv' report.json
+    else
+        cat tally
+    fi
+}
+
+# calls COLLECTIVE ENGINE [REASON]: prints the count, summed over ranks. Each is a regex for the whole
+# field. It prints no number if nothing has counted, so that any comparison fails.
 calls() {
-    jq --arg c "^($1)$" --arg e "^(${2//+/[+]})$" --arg r "^(${3:-.*})$" '[.calls[] | select(
-        (.collective | test($c)) and (.engine | test($e)) and (.reason // "" | test($r))) | .calls]
-        | add // 0' report.json
+    [[ -e report.json || (-s tally && -z ${3:-}) ]] || fail "to count '$*', the case must be 'reported'" >&2
+    local rows
+    rows=$(counts) || return
+    awk -F '\t' -v c="^($1)$" -v e="^(${2//+/[+]})$" -v r="^(${3:-.*})$" \
+        '$1 ~ c && $2 ~ e && $4 ~ r { sum += $3 } END { printf "%.0f\n", sum }' <<<"$rows"
 }
 
 # ran COLLECTIVE ENGINE [REASON]: some calls took this route.
 ran() {
-    (($(calls "$@") > 0)) || fail "no call matches '$*' in: $(cat report.json)"
+    (($(calls "$@") > 0)) || fail "no call matches '$*' in: $(counts)"
 }
 
 # ran_only COLLECTIVE ENGINE [REASON]: some calls took this route, and none took another.
 ran_only() {
     ran "$@"
-    (($(calls "$@") == $(calls "$1" '.*'))) || fail "not all calls match '$*' in: $(cat report.json)"
+    (($(calls "$@") == $(calls "$1" '.*'))) || fail "not all calls match '$*' in: $(counts)"
 }
 
 # checked_by ENGINE: the calls that mpi/property.c counted in ./output all took this route.

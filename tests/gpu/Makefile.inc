@@ -1,5 +1,6 @@
 SCRIPT_TESTS += tests/gpu/doubles.sh tests/gpu/pg.sh
-EXTRA_DIST += tests/gpu/cases.c tests/gpu/figures.c tests/gpu/lib.sh tests/gpu/real tests/gpu/trial.h
+EXTRA_DIST += tests/gpu/cases.c tests/gpu/figures.c tests/gpu/leaks.supp tests/gpu/lib.sh \
+	tests/gpu/real tests/gpu/trial.h
 
 if HAVE_NCCL
 # The doubles go by the real libraries' sonames.
@@ -22,9 +23,9 @@ tests_gpu_kernels_LDADD = libengines.la
 
 check_PROGRAMS += tests/gpu/groups
 tests_gpu_groups_CFLAGS = $(GPU_TEST_CFLAGS)
-tests_gpu_groups_LDADD = libpg.a libengines.la $(LIBPG_LIBS)
+tests_gpu_groups_LDADD = libpg.a libengines.la $(LIBPG_LIBS) $(LEAK_CHECK_LDFLAGS)
 
 check_PROGRAMS += tests/gpu/means
 tests_gpu_means_CFLAGS = $(GPU_TEST_CFLAGS)
-tests_gpu_means_LDADD = libpg.a libengines.la $(LIBPG_LIBS)
+tests_gpu_means_LDADD = libpg.a libengines.la $(LIBPG_LIBS) $(LEAK_CHECK_LDFLAGS)
 endif

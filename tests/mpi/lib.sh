@@ -30,12 +30,32 @@ on_shm() {
 
 # counted N COLLECTIVE ENGINE [REASON]: exactly N calls took this route, summed over ranks.
 counted() {
-    (($(calls "${@:2}") == $1)) || fail "'${*:2}' should match $1 calls in: $(cat report.json)"
+    (($(calls "${@:2}") == $1)) || fail "'${*:2}' should match $1 calls in: $(counts)"
 }
 
 # says_nothing_of REGEX: ./output must hold no matching line.
 says_nothing_of() {
     ! grep -Eq -- "$1" output || fail "the output should not say: $1"
+}
+
+# c_library NAME SOURCE [FLAG...]: builds tests/SOURCE as ./NAME with this MPI.
+c_library() {
+    "$MPICC" -shared -fPIC -D_GNU_SOURCE -iquote "$SRC" -o "$1" "$SRC/tests/$2" "${@:3}"
+}
+
+# each_ran_only ENGINE CALLS: there were that many calls of each of the nine, all on the engine.
+each_ran_only() {
+    local name
+    ran_only '.*' "$1"
+    for name in "${COLLECTIVES[@]}"; do
+        (($(calls "$name" "$1") == $2)) || fail "not $2 calls of $name in: $(counts)"
+    done
+}
+
+# warned_once REGEX: ./output has one line from pgshim, and it matches.
+warned_once() {
+    (($(grep -c '^pgshim' output) == 1)) || fail "not one warning in: $(cat output)"
+    says "^pgshim.*$1"
 }
 
 # with_shm_of SIZE FUNCTION ARG...: runs a function of this script with an empty /dev/shm of its own.
@@ -54,12 +74,11 @@ keep_mpi_files_here() {
     export OMPI_MCA_btl_vader_backing_directory=$PWD OMPI_MCA_btl_sm_backing_directory=$PWD TMPDIR=$PWD
 }
 
+dev_shm_is_empty() {
+    [[ -z $(ls -A /dev/shm) ]] && (($(stat -f -c '%b - %f' /dev/shm) == 0))
+}
+
 # Under with_shm_of: no name and no page stays in /dev/shm, once dying processes have gone.
 dev_shm_empties() {
-    local tries
-    for ((tries = 0; tries < 400; tries++)); do
-        [[ -n $(ls -A /dev/shm) ]] || (($(stat -f -c '%b - %f' /dev/shm) > 0)) || return 0
-        sleep 0.05
-    done
-    fail "left in /dev/shm: $(ls -A /dev/shm && df /dev/shm)"
+    (await dev_shm_is_empty) || fail "left in /dev/shm: $(ls -A /dev/shm && df /dev/shm)"
 }

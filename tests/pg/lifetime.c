@@ -5,9 +5,30 @@
 #include <dirent.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 
 static int rank, size;
+static atomic_bool clock_is_slow;
+
+/*
+ * With SLOW_CLOCK=1, libpg's clock creeps until the group's first sum is done. A short time limit
+ * is then a long one while the ranks meet, and has its true length afterwards.
+ */
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *out)
+{
+    enum { SLOWDOWN = 100, NS_PER_S = 1000000000 };
+    int status = (int)syscall(SYS_clock_gettime, clock, out);
+
+    if (status == 0 && clock == CLOCK_MONOTONIC && clock_is_slow) {
+        int64_t ns = ((int64_t)out->tv_sec * NS_PER_S + out->tv_nsec) / SLOWDOWN;
+
+        *out = (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+    }
+    return status;
+}
 
 static pg_group *begin(void)
 {
@@ -25,6 +46,7 @@ static void count_ranks(pg_group *group)
     OK(pg_group_all_reduce_async(group, &value, &value, 1, DT_INT32, OP_SUM, &request));
     OK(pg_request_wait(&request));
     REQUIRE(value == size);
+    clock_is_slow = false;
 }
 
 static void join(int unused)
@@ -125,18 +147,28 @@ enum { THREADS = 2 }; /* it has one of its own */
 enum { THREADS = 1 };
 #endif
 
-static struct holdings take_stock(void)
+/* NOLINTNEXTLINE: not our choice */
+__attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
+
+/* A sanitizer has a heap of its own, and mallinfo then says 0. */
+static size_t heap_bytes(void)
 {
-    /* A joined thread may stay listed for a moment; a leaked one hangs the test. */
-    while (count_entries("/proc/self/task") > 2 + THREADS)
-        usleep(1000);
+    if (__sanitizer_get_current_allocated_bytes)
+        return __sanitizer_get_current_allocated_bytes();
 #if __GLIBC_PREREQ(2, 33)
     struct mallinfo2 heap = mallinfo2();
 #else
     struct mallinfo heap = mallinfo();
 #endif
-    return (struct holdings){count_entries("/proc/self/fd"), count_shared_mappings(),
-                             (size_t)heap.uordblks + (size_t)heap.hblkhd};
+    return (size_t)heap.uordblks + (size_t)heap.hblkhd;
+}
+
+static struct holdings take_stock(void)
+{
+    /* A joined thread may stay listed for a moment; a leaked one hangs the test. */
+    while (count_entries("/proc/self/task") > 2 + THREADS)
+        usleep(1000);
+    return (struct holdings){count_entries("/proc/self/fd"), count_shared_mappings(), heap_bytes()};
 }
 
 /* The smallest leak, 32 bytes a cycle, is twice what is allowed for the allocator's caches. */
@@ -207,6 +239,8 @@ static void death_unseen(int unused)
     if (rank == 2) {
         alarm(300);
         await_flag("heard");
+        raise_flag("orphan_ends");
+        _exit(0);
     } else if (rank == 0) {
         await_flag("heard");
     } else {
@@ -258,6 +292,14 @@ static int count_sockets(void)
     return count;
 }
 
+static bool is_child;
+
+/* A child leaves the parent's group as it is, and so leaks it. NOLINTNEXTLINE: not our choice */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
+{
+    return is_child;
+}
+
 /* A child has none of the group's sockets, and is told that it cannot use the group. */
 static void forking(int unused)
 {
@@ -273,6 +315,7 @@ static void forking(int unused)
     if (rank == 0)
         OK(pg_group_all_reduce_async(group, &value, &value, 1, DT_INT32, OP_SUM, &request));
     if (fork() == 0) {
+        is_child = true;
         REQUIRE(count_sockets() == sockets);
         REFUSED(pg_group_barrier(group), PG_ERR_STATE, "forked child");
         REFUSED(pg_coord_barrier(coord), PG_ERR_STATE, "forked child");
@@ -389,6 +432,7 @@ int main(int argc, char **argv)
                  {"unequal_exchanges", unequal_exchanges},
                  {"hold", hold}};
 
+    clock_is_slow = getenv("SLOW_CLOCK") != NULL;
     begin_program();
     for (size_t i = 0; argc > 1 && i < LENGTH(cases); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
