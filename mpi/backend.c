@@ -1,6 +1,7 @@
 #include "mpi/backend.h"
 
 #include "mpi/coord.h"
+#include "mpi/errors.h"
 #include "mpi/poll.h"
 
 #include <pthread.h>
@@ -131,7 +132,7 @@ static int open_backend(int rank, int size, struct core_coord **out_backend)
         pmpi.Comm_free(&comm);
         return status;
     }
-    pmpi.Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    pmpi.Comm_set_errhandler(comm, mpi_errors_return());
     mpi_coord_init(&self->base, comm);
     self->base.coord.ops = &coord_ops;
     self->own_op = pmpi.op_null;

@@ -18,7 +18,7 @@
 
 /* An MPI's main library, as opposed to its Fortran and C++ bindings. */
 #define MPI_SONAMES \
-    "libmpi?(ch)?(_@(abi|ibm|mt|cray|gnu|intel|nvidia|aocc|amd)*)?(-+([[:xdigit:]])).so*"
+    "libmpi?(ch)?(_@(abi|ibm|mt|cray|gnu|intel|nvidia|aocc|amd)*|-+([[:xdigit:]])).so*"
 #define RELINK "relink it against the shared libmpi.so"
 
 #ifndef HAVE_OMPI

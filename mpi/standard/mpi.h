@@ -2,6 +2,9 @@
  * As much of MPI 5's standard ABI, version 1, as pgshim uses. The standard fixes every value here,
  * so a build serves that ABI with no such MPI installed. tests/mpi/abi.sh holds this against an
  * MPI's own header.
+ *
+ * Intel MPI departs from it in the error handlers (mpi/errors.c), and before 2021.18 also in
+ * MPI_CHARACTER and in the order of the three F90 combiners. No code may depend on those.
  */
 #pragma once
 
@@ -14,6 +17,7 @@ typedef int64_t MPI_Count;
 typedef struct MPI_ABI_Comm *MPI_Comm;
 typedef struct MPI_ABI_Datatype *MPI_Datatype;
 typedef struct MPI_ABI_Errhandler *MPI_Errhandler;
+typedef struct MPI_ABI_File *MPI_File;
 typedef struct MPI_ABI_Group *MPI_Group;
 typedef struct MPI_ABI_Message *MPI_Message;
 typedef struct MPI_ABI_Op *MPI_Op;
@@ -122,7 +126,9 @@ typedef struct {
 #define MPI_UNSIGNED_LONG_LONG ((MPI_Datatype)0x20f)
 #define MPI_UNSIGNED_SHORT ((MPI_Datatype)0x20c)
 #define MPI_WCHAR ((MPI_Datatype)0x23c)
+#define MPI_ERRORS_ABORT ((MPI_Errhandler)0x142)
 #define MPI_ERRORS_RETURN ((MPI_Errhandler)0x143)
+#define MPI_FILE_NULL ((MPI_File)0x118)
 #define MPI_MESSAGE_NO_PROC ((MPI_Message)0x129)
 #define MPI_BAND ((MPI_Op)0x28)
 #define MPI_BOR ((MPI_Op)0x29)
@@ -147,6 +153,7 @@ int PMPI_Barrier(MPI_Comm);
 int PMPI_Bcast(void *, int, MPI_Datatype, int, MPI_Comm);
 int PMPI_Cancel(MPI_Request *);
 int PMPI_Comm_call_errhandler(MPI_Comm, int);
+int PMPI_Comm_create_errhandler(void (*)(MPI_Comm *, int *, ...), MPI_Errhandler *);
 int PMPI_Comm_create_keyval(int (*)(MPI_Comm, int, void *, void *, void *, int *),
                             int (*)(MPI_Comm, int, void *, void *), int *, void *);
 int PMPI_Comm_free(MPI_Comm *);

@@ -82,8 +82,9 @@ bool shim_type_is_integer(MPI_Datatype type)
 {
     struct envelope envelope = envelope_of(type);
 
+    /* Of the F90 types, only an integer has a range and no precision. */
     if (envelope.types == 0 || envelope.large_counts > 0)
-        return envelope.combiner == MPI_COMBINER_F90_INTEGER ||
+        return (envelope.types == 0 && envelope.ints == 1) ||
                is_predefined_integer(shim_type_entry(type));
 
     struct contents contents =

@@ -1,5 +1,7 @@
 #include "shim/datatype/types.h"
 
+#include "mpi/errors.h"
+
 #include <limits.h>
 
 #define OP(name) (1U << CORE_##name)
@@ -142,6 +144,12 @@ bool shim_integer_is_wide(void)
     return bytes == sizeof(int64_t);
 }
 
+static void add_types(void)
+{
+    add_c_types();
+    add_fortran_types();
+}
+
 void shim_types_load(void)
 {
     const MPI_Op ops[CORE_OP_COUNT] = {
@@ -149,20 +157,9 @@ void shim_types_load(void)
         [CORE_MAX] = MPI_MAX,   [CORE_LAND] = MPI_LAND,     [CORE_LOR] = MPI_LOR,
         [CORE_LXOR] = MPI_LXOR, [CORE_BAND] = MPI_BAND,     [CORE_BOR] = MPI_BOR,
         [CORE_BXOR] = MPI_BXOR, [CORE_MINLOC] = MPI_MINLOC, [CORE_MAXLOC] = MPI_MAXLOC};
-    /* Asking about a type that this MPI lacks raises an error on one of these. */
-    const MPI_Comm comms[] = {pmpi.comm_world, pmpi.comm_self};
-    MPI_Errhandler handlers[CORE_LENGTH(comms)];
 
     for (enum core_op op = 0; op < CORE_OP_COUNT; op++)
         shim_ops[op] = ops[op];
-    for (size_t i = 0; i < CORE_LENGTH(comms); i++) {
-        pmpi.Comm_get_errhandler(comms[i], &handlers[i]);
-        pmpi.Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
-    }
-    add_c_types();
-    add_fortran_types();
-    for (size_t i = 0; i < CORE_LENGTH(comms); i++) {
-        pmpi.Comm_set_errhandler(comms[i], handlers[i]);
-        pmpi.Errhandler_free(&handlers[i]);
-    }
+    /* Asking about a type that this MPI lacks is an error. */
+    mpi_errors_divert(mpi_errors_return(), add_types);
 }

@@ -1,5 +1,6 @@
 #include "shim/describe/alias.h"
 
+#include "mpi/errors.h"
 #include "shim/stock/stock.h"
 #include "shim/world.h"
 
@@ -20,7 +21,7 @@ static bool try_call(enum core_coll coll)
     /* Unlike a duplicate, this runs none of the program's attribute callbacks. */
     if (pmpi.Comm_split(pmpi.comm_self, 0, 0, &args.comm) != MPI_SUCCESS)
         return false;
-    pmpi.Comm_set_errhandler(args.comm, MPI_ERRORS_RETURN);
+    pmpi.Comm_set_errhandler(args.comm, mpi_errors_return());
 
     int code = shim_stock_plain(&args);
     pmpi.Comm_free(&args.comm);

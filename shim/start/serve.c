@@ -4,6 +4,7 @@
 #include "core/wait.h"
 #include "mpi/coord.h"
 #include "mpi/courier.h"
+#include "mpi/errors.h"
 #include "mpi/link.h"
 #include "mpi/poll.h"
 #include "shim/comm/comm.h"
@@ -91,7 +92,7 @@ static int attach(bool stands_aside)
 
     if (status != CORE_OK || (status = mpi_poll_open(&polled)) != CORE_OK)
         return status;
-    pmpi.Comm_set_errhandler(shim_world.comm, MPI_ERRORS_RETURN);
+    pmpi.Comm_set_errhandler(shim_world.comm, mpi_errors_return());
     core_wait_set_progress(drive_mpi);
     mpi_link_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
     return open_job(stands_aside);

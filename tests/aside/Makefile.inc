@@ -1,2 +1,2 @@
-SCRIPT_TESTS += tests/aside/aside.sh tests/aside/unknown_mpi.sh
+SCRIPT_TESTS += tests/aside/aside.sh
 EXTRA_DIST += tests/aside/aside.c tests/aside/layer.c tests/aside/pretend.c

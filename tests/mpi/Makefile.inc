@@ -8,9 +8,9 @@ EXTRA_DIST += tests/mpi/arithmetic.c tests/mpi/buffers.c tests/mpi/calls.h tests
     tests/mpi/property.c tests/mpi/reduce.h tests/mpi/reference.h tests/mpi/routes.c \
     tests/mpi/short_io.c tests/mpi/threads.c
 
-SCRIPT_TESTS += tests/mpi/births.sh tests/mpi/delivery.sh
+SCRIPT_TESTS += tests/mpi/abi.sh tests/mpi/births.sh tests/mpi/delivery.sh
 EXTRA_DIST += tests/mpi/births.c tests/mpi/delivery.c tests/mpi/pretend_hfi1.c tests/mpi/send_tool.c tests/mpi/spy.c \
-    tests/mpi/spy.h tests/mpi/traffic.c tests/mpi/nine.h tests/mpi/order.h tests/mpi/tally.h
+    tests/mpi/spy.h tests/mpi/traffic.c tests/mpi/nine.h tests/mpi/order.h tests/mpi/tally.h tests/mpi/pretend_amd.c
 
 # Commands of their own, outside `make check`.
 EXTRA_DIST += tests/apps tests/reliability

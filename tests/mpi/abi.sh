@@ -12,6 +12,7 @@ has_standard_abi() {
 # The constants have the MPI's values, and the types and functions may be declared a second time.
 header_is_right() {
     has_standard_abi || skip "this MPI does not use the standard ABI; scripts/test-mpis has two that do"
+    not_on_intel "departs from the standard's constants"
     {
         echo '#include <mpi.h>'
         sed -n '/^typedef .*;$/p; /^int PMPI_/,$p' "$OUR_HEADER"
@@ -51,7 +52,7 @@ from_wheel() {
 draft_abi() {
     renamed libmpi_abi.so.0
     passes shimmed -n 2 ./program each_twice
-    says 'libmpi_abi.so.0 is an MPI that pgshim does not know'
+    warned_once 'libmpi_abi.so.0 is an MPI that pgshim does not know'
 }
 
 # MPICH's libmpi_abi cannot be asked which GPU memory it takes.
@@ -76,10 +77,10 @@ no_version() {
 
 cases() {
     check "our header of the standard ABI agrees with the MPI's" header_is_right
-    check "a library that a wheel has renamed is served" from_wheel ''
-    check "so is one whose name has the whole version" from_wheel .4.3
+    check "a library that a wheel has renamed is served" reported from_wheel ''
+    check "so is one whose name has the whole version" reported from_wheel .4.3
     check "the draft of the standard ABI is left alone" draft_abi
-    check "a libmpi_abi that links to HIP is left alone beside an AMD GPU" linked_to_hip
+    check "a libmpi_abi that links to HIP is left alone beside an AMD GPU" reported linked_to_hip
 }
 
 check "MPI_Get_version is not exported" no_version

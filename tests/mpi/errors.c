@@ -89,7 +89,7 @@ static void bad_calls(MPI_Comm comm)
 #ifdef OPEN_MPI /* MPICH 4.0 crashes */
     bad_reductions(comm, -1, MPI_INT, MPI_SUM);
 #endif
-#if !defined MPICH_NUMVERSION || MPICH_NUMVERSION < 50000000 /* MPICH 5.0 crashes */
+#if !defined MPI_ABI_VERSION && MPICH_NUMVERSION < 50000000 /* MPICH 5.0 crashes */
     bad_reductions(comm, 1, MPI_DATATYPE_NULL, MPI_SUM);
 #endif
     bad_reductions(comm, 1, MPI_INT, MPI_OP_NULL);
