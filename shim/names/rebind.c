@@ -206,8 +206,17 @@ static void rebind_object_at(const void *address)
 
 static bool is_hooked;
 
-__attribute__((visibility("default"))) void __gmon_start__(void) /* NOLINT: not our choice */
+#ifdef __SANITIZE_ADDRESS__
+void __asan_init(void); /* NOLINT: not our choice */
+#endif
+
+/* In a build of ours with AddressSanitizer, this runs before that has started. */
+__attribute__((visibility("default"), no_sanitize_address)) void
+__gmon_start__(void) /* NOLINT: not our choice */
 {
+#ifdef __SANITIZE_ADDRESS__
+    __asan_init();
+#endif
     is_hooked = true;
     rebind_object_at(__builtin_return_address(0));
 }

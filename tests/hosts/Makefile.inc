@@ -3,6 +3,5 @@ EXTRA_DIST += tests/harness/netns-hosts tests/hosts/lib.sh tests/hosts/no_discon
 UNITS += tests/hosts/two_level
 tests_hosts_two_level_SOURCES = tests/hosts/two_level.c tests/schedule/trial.c tests/schedule/trial.h
 tests_hosts_two_level_CFLAGS = $(UNIT_CFLAGS)
-# Its ranks keep their hosts and roster, so they get no leak check.
-tests_hosts_two_level_LDADD = libengines.la $(LEAK_CHECK_LDFLAGS) $(CMOCKA_LIBS) -lm
+tests_hosts_two_level_LDADD = $(UNIT_LIBS)
 SCRIPT_TESTS += tests/hosts/forward.sh tests/hosts/half_shimmed.sh tests/hosts/layouts.sh

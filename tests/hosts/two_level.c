@@ -23,6 +23,7 @@ enum { MAX_RANKS = 16, TIME_LIMIT_S = 240 };
 struct rank {
     struct core_coord *coord;
     struct core_engine *engine;
+    struct group_roster *roster;
     int rank, size;
 };
 
@@ -39,7 +40,6 @@ static struct rank join(const char *hosts, int rank, int port)
     struct core_place places[MAX_RANKS];
     struct core_engine *inside, *between = NULL;
     struct group_hosts *spread;
-    struct group_roster *roster;
     struct core_link *link;
 
     for (int i = 0; i < self.size; i++) {
@@ -55,8 +55,9 @@ static struct rank join(const char *hosts, int rank, int port)
     REQUIRE(shm_team_open(&host, places, &inside) == CORE_OK);
     REQUIRE(tcp_link_open(&leaders, &link) == CORE_OK);
     REQUIRE(!link || sched_open(link, &leaders, &between) == CORE_OK);
-    REQUIRE(group_roster_make(spread->host_of, rank, self.size, &roster) == CORE_OK);
-    REQUIRE(group_levels_open(roster, inside, between, &self.engine) == CORE_OK);
+    REQUIRE(group_roster_make(spread->host_of, rank, self.size, &self.roster) == CORE_OK);
+    REQUIRE(group_levels_open(self.roster, inside, between, &self.engine) == CORE_OK);
+    free(spread);
     return self;
 }
 
@@ -114,6 +115,7 @@ static void run_ranks(const char *hosts, size_t chunk_bytes, void (*body)(struct
         if (self.engine)
             self.engine->ops->close(self.engine);
         self.coord->ops->close(self.coord);
+        group_roster_release(self.roster);
         _exit(0);
     }
     assert_true(all_succeed(pids, strlen(hosts)));
