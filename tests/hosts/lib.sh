@@ -6,7 +6,7 @@ HOSTS=$SRC/tests/harness/netns-hosts
 # Skips the case where namespaces cannot be made.
 need_hosts() {
     local why
-    [[ ${MPI:-} != ompi5 && ${MPI:-} != impi ]] || skip "scripts/install-mpis keeps this MPI to one host"
+    [[ ${MPI:-} != ompi5 && ${MPI:-} != impi* ]] || skip "scripts/install-mpis keeps this MPI to one host"
     why=$(unshare --net --mount --pid --fork ip link add name probe type veth 2>&1) ||
         skip "namespace hosts need root and iproute2: $why"
 }

@@ -28,6 +28,7 @@ all_cases() {
         on_shm 2 progress late_to_finalize
     check "a small Bcast's root does not wait" on_shm 2 progress small_bcast_does_not_wait
     check "threads make first calls at once" on_shm 2 threads at_once
+    check "a thread's first call has a derived type" on_shm 2 threads first_call_packs
     check "threads take turns under MPI_THREAD_SERIALIZED" on_shm 2 threads in_turn
 }
 

@@ -97,9 +97,40 @@ static void in_turn(void)
     }
 }
 
+/* Every other element, and enough of them to be packed a chunk at a time. */
+static void *swap_strided(void *comm)
+{
+    enum { COUNT = 20000 };
+    int *data = calloc((size_t)world_size * 2 * COUNT, sizeof *data);
+    MPI_Datatype strided;
+
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &strided);
+    MPI_Type_commit(&strided);
+    for (int i = 0; i < world_size * 2 * COUNT; i++)
+        data[i] = world_rank;
+    MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, data, COUNT, strided, *(MPI_Comm *)comm);
+    for (int i = 0; i < world_size * 2 * COUNT; i++)
+        REQUIRE_EQUAL(data[i], i % 2 ? world_rank : i / (2 * COUNT));
+    MPI_Type_free(&strided);
+    free(data);
+    return NULL;
+}
+
+static void first_call_packs(void)
+{
+    pthread_t thread;
+
+    MPI_Comm_dup(MPI_COMM_WORLD, &comms[0]);
+    REQUIRE(pthread_create(&thread, NULL, swap_strided, &comms[0]) == 0);
+    pthread_join(thread, NULL);
+    swap_strided(&comms[0]);
+    MPI_Comm_free(&comms[0]);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(at_once), CASE(one_is_stuck), CASE(in_turn), {0}};
+    static const struct test_case cases[] = {
+        CASE(at_once), CASE(one_is_stuck), CASE(in_turn), CASE(first_call_packs), {0}};
     bool serialized = argc == 2 && strcmp(argv[1], "in_turn") == 0;
 
     return run_cases(cases, argv + 1, serialized ? MPI_THREAD_SERIALIZED : MPI_THREAD_MULTIPLE);
