@@ -1,4 +1,4 @@
-/* With one rank, every collective is a copy. */
+/* With one rank, these collectives are a copy. */
 #include "core/engine.h"
 
 static int run(struct core_engine *engine, const struct core_call *call)
@@ -18,10 +18,15 @@ static void close_engine(struct core_engine *engine)
     (void)engine;
 }
 
-static const struct core_engine_ops ops = {
-#define COLLECTIVE(coll, ...) .offers[coll].run = run,
-#include "core/collectives.def"
-#undef COLLECTIVE
-    .close = close_engine};
+static const struct core_engine_ops ops = {.offers = {[CORE_ALLREDUCE].run = run,
+                                                      [CORE_BCAST].run = run,
+                                                      [CORE_BARRIER].run = run,
+                                                      [CORE_REDUCE_SCATTER].run = run,
+                                                      [CORE_REDUCE_SCATTER_BLOCK].run = run,
+                                                      [CORE_ALLGATHER].run = run,
+                                                      [CORE_REDUCE].run = run,
+                                                      [CORE_ALLGATHERV].run = run,
+                                                      [CORE_ALLTOALL].run = run},
+                                           .close = close_engine};
 
 struct core_engine core_engine_alone = {.ops = &ops};

@@ -21,9 +21,10 @@ void mpi_errors_divert(MPI_Errhandler handler, void (*run)(void))
 #ifdef MPI_ABI_VERSION
 /*
  * Intel MPI has this handle and MPI_ERRORS_ABORT the other way round, under the same version of the
- * ABI. Files start with the one that returns, so we ask for theirs.
+ * ABI. Files start with the one that returns, so we ask for theirs. A program that uses libpg
+ * may have changed it by then, and the vendor then decides.
  */
-static MPI_Errhandler returning = MPI_ERRORS_RETURN;
+static MPI_Errhandler returning;
 
 static void ignore(MPI_Comm *comm, int *code, ...)
 {
@@ -35,7 +36,8 @@ static void ask_files(void)
     int (*ask)(MPI_File, MPI_Errhandler *) = mpi_library_symbol("PMPI_File_get_errhandler");
     MPI_Errhandler handler = NULL;
 
-    if (ask && ask(MPI_FILE_NULL, &handler) == MPI_SUCCESS && handler == MPI_ERRORS_ABORT)
+    if (ask && ask(MPI_FILE_NULL, &handler) == MPI_SUCCESS &&
+        (handler == MPI_ERRORS_ABORT || handler == MPI_ERRORS_RETURN))
         returning = handler;
 }
 
@@ -44,6 +46,8 @@ static void find_returning(void)
 {
     MPI_Errhandler ignoring;
 
+    returning =
+        mpi_library_symbol("I_MPI_Check_image_status") ? MPI_ERRORS_ABORT : MPI_ERRORS_RETURN;
     pmpi.Comm_create_errhandler(ignore, &ignoring);
     mpi_errors_divert(ignoring, ask_files);
     pmpi.Errhandler_free(&ignoring);

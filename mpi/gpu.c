@@ -101,7 +101,8 @@ static bool is_silently_aware(enum vendor vendor)
 {
     struct mpi_library library = mpi_library_find();
 
-    return library.abi == MPI_LIBRARY_STANDARD && library.handle && dlsym(library.handle, vendors[vendor].runtime_function);
+    return library.abi == MPI_LIBRARY_STANDARD && library.handle &&
+           dlsym(library.handle, vendors[vendor].runtime_function);
 }
 
 /* Cray's, Intel's and MVAPICH's switches, which need not say for which vendor. */
@@ -128,7 +129,8 @@ bool mpi_gpu_is_out_of_reach(bool serves_cuda)
     for (enum vendor vendor = serves_cuda ? INTEL : NVIDIA; vendor < VENDOR_COUNT; vendor++) {
         bool has_memory = may_have_device(vendor);
 
-        if (is_aware(vendor, has_memory) || (has_memory && (has_ucx_module[vendor] || is_silently_aware(vendor))))
+        if (is_aware(vendor, has_memory) ||
+            (has_memory && (has_ucx_module[vendor] || is_silently_aware(vendor))))
             return true;
     }
     return is_switched_on() && (!serves_cuda || has_device(AMD) ||

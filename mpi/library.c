@@ -169,6 +169,15 @@ void *mpi_library_beside_fortran(const char *name)
     return search.definition.function;
 }
 
+bool mpi_library_is_standard_fortran(const struct mpi_objects *objects,
+                                     const struct mpi_object *library)
+{
+    const struct mpi_object *mpi = choose(*objects);
+
+    return mpi && classify(mpi) == MPI_LIBRARY_STANDARD &&
+           mpi_object_symbol(library, FORTRAN_WITNESS);
+}
+
 static bool imports(const struct mpi_object *object, const char *prefix)
 {
     for (size_t i = 0, count = mpi_object_symbol_count(object); i < count; i++)

@@ -52,6 +52,11 @@ struct mpi_definition {
 /* The definition that comes after ours, also in a locally loaded library. */
 struct mpi_definition mpi_library_next(const char *name);
 
+/* Whether the library holds the Fortran bindings of an MPI with the standard ABI. */
+struct mpi_object;
+bool mpi_library_is_standard_fortran(const struct mpi_objects *objects,
+                                     const struct mpi_object *library);
+
 /* A symbol as the library that brought in the MPI's Fortran bindings has it; or NULL. */
 void *mpi_library_beside_fortran(const char *name);
 

@@ -4,7 +4,6 @@
 #include "shim/pack/pack.h"
 #include "shim/stock/stock.h"
 #include "shim/traffic/drain.h"
-#include "shim/watch/guard.h"
 
 /* Prints the failure and raises it on the communicator. */
 int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
@@ -13,17 +12,17 @@ int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
 int shim_recover(struct shim_comm *comm, const struct shim_args *args,
                  const struct shim_call *described, int status) PER_ABI(shim_recover);
 
-int shim_run_foreign(struct shim_comm *comm, const struct shim_args *args)
-    PER_ABI(shim_run_foreign);
+/* For a call to stock MPI that is foreign, or being watched. */
+int shim_run_stock(struct shim_comm *comm, const struct shim_args *args, struct core_route route)
+    PER_ABI(shim_run_stock);
 
 CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
                          const struct shim_call *described, struct core_route route)
 {
-    if (core_route_is_stock(route)) {
-        if (CORE_UNLIKELY(shim_world.mode != SHIM_PLAIN))
-            shim_guard_leave();
-        return shim_is_foreign(route) ? shim_run_foreign(comm, SHIM_COPY(args)) : shim_stock(args);
-    }
+    if (core_route_is_stock(route))
+        return CORE_UNLIKELY(shim_world.mode != SHIM_PLAIN || shim_is_foreign(route))
+                   ? shim_run_stock(comm, SHIM_COPY(args), route)
+                   : shim_stock(args);
     shim_drain_before(comm, args);
 
     int status = CORE_UNLIKELY(described->packs)

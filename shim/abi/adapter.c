@@ -52,18 +52,28 @@ static int pcontrol(int level, const MPI_Comm *handle, const char **out_engine, 
     return MPI_SUCCESS;
 }
 
+/* msync fails on a page that is not mapped. */
+static inline bool is_object(uintptr_t word)
+{
+    return word % sizeof(void *) == 0 &&
+           msync((void *)(word & -(uintptr_t)getpagesize()), 1, MS_ASYNC) == 0;
+}
+
+/* Bits 26 to 29 give the kind of object, and no job has 2^20 communicators. */
+#define IS_MPICH_COMM(handle) (((handle)&0x3ff00000) == 0x04000000)
+
 static bool is_comm(uintptr_t word)
 {
 #ifdef OPEN_MPI
-    /* Its objects begin with their class. msync fails on a page that is not mapped. */
-    return word % sizeof(void *) == 0 &&
-           msync((void *)(word & -(uintptr_t)getpagesize()), 1, MS_ASYNC) == 0 &&
-           memcmp((void *)word, pmpi.comm_world, sizeof(void *)) == 0;
+    /* Its objects begin with their class. */
+    return is_object(word) && memcmp((void *)word, pmpi.comm_world, sizeof(void *)) == 0;
+#elif defined MPI_ABI_VERSION
+    /* Those of MPICH's family begin with their handle in its own ABI. */
+    return (MPI_Comm)word == MPI_COMM_NULL || (MPI_Comm)word == MPI_COMM_WORLD ||
+           (MPI_Comm)word == MPI_COMM_SELF ||
+           (is_object(word) && IS_MPICH_COMM(*(const int *)word));
 #else
-    /* In MPICH's family bits 26 to 29 give the kind of object, and no job has 2^20 communicators.
-     * The standard ABI passes those handles on, but for the predefined ones. */
-    return (word & 0x3ff00000) == 0x04000000 || (MPI_Comm)word == MPI_COMM_NULL ||
-           (MPI_Comm)word == MPI_COMM_WORLD || (MPI_Comm)word == MPI_COMM_SELF;
+    return IS_MPICH_COMM(word);
 #endif
 }
 

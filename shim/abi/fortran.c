@@ -7,7 +7,8 @@
  *
  * The MPICH family's bindings convert sentinels and descriptors and then call the C names, which we
  * intercept, so we leave those alone. Only its mpi_f08 calls that take no buffer go to PMPI.
- * The standard ABI has no bindings of its own: those that are built on it call the C names.
+ * Under the standard ABI the width of their handles is the vendor's choice, so there
+ * shim/names/rebind.c leads those calls to our C names.
  */
 #include "shim/abi/abi.h"
 #include "shim/datatype/types.h"

@@ -31,7 +31,7 @@ DEFINE_FORTRAN(mpi_init_thread, MPI_INIT_THREAD, 3, INIT_THREAD, 0)
 
 #define STAND_INS(name, NAME) SHIM_STAND_IN(name) SHIM_STAND_IN(NAME)
 const struct shim_stand_in shim_entry_stand_ins[] = {
-#define COLLECTIVE(coll, c_name, name, NAME, ...) STAND_INS(name, NAME)
+#define COLLECTIVE(coll, c_name, name, NAME, ...) SHIM_STAND_IN(c_name) STAND_INS(name, NAME)
 #include "core/collectives.def"
 #undef COLLECTIVE
     STAND_INS(mpi_init, MPI_INIT) STAND_INS(mpi_init_thread, MPI_INIT_THREAD){0}};

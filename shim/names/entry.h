@@ -43,6 +43,6 @@ struct shim_stand_in {
 
 /* These start the shim after any library's form of Init, even one that comes before us. */
 extern const struct shim_stand_in shim_init_stand_ins[];
-/* These hold the names that we define and do not export. */
+/* These hold the names that we define, exported or not. */
 extern const struct shim_stand_in shim_entry_stand_ins[], shim_life_stand_ins[],
     shim_traffic_stand_ins[];

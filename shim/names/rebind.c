@@ -136,10 +136,24 @@ static const char *stand_in_for(const char *name, bool is_taken_earlier)
     return find_in(shim_traffic_stand_ins, name);
 }
 
-static void lead_to_us(const struct scan *scan, const struct reference *reference,
-                       const char *earlier)
+/* For a PMPI name. mpi_f08's calls that take no buffer go there; see shim/abi/fortran.c. */
+static const char *stand_in_for_bindings(struct scan *scan, const char *name)
 {
-    const char *name = reference->name, *stand_in = stand_in_for(name, earlier);
+    const char *c_name = name + 1;
+
+    if (!mpi_object_symbol(&scan->object, "mpi_barrier_f08_") || !has_listed(scan) ||
+        !mpi_library_is_standard_fortran(&scan->all, &scan->object))
+        return NULL;
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        if (!core_coll_has_data(coll) && strcmp(c_name, core_coll_mpi_names[coll]) == 0)
+            return find_in(shim_entry_stand_ins, c_name);
+    return find_in(shim_traffic_stand_ins, c_name);
+}
+
+static void lead_to_us(const struct scan *scan, const struct reference *reference,
+                       const char *earlier, const char *stand_in)
+{
+    const char *name = reference->name;
 
     if (!stand_in || mpi_library_holds(reference->slot))
         return;
@@ -158,8 +172,10 @@ static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call
     const Elf64_Sym *symbol = &scan->object.symbols[ELF64_R_SYM(relocation->r_info)];
     const char *name = scan->object.strings + symbol->st_name;
 
-    bool is_ours = strncasecmp(name, "mpi_", 4) == 0 ||
-                   (strncmp(name, "PMPI_", 5) == 0 && stand_in_for(name, false));
+    bool is_pmpi = strncmp(name, "PMPI_", 5) == 0;
+    const char *for_bindings = is_pmpi ? stand_in_for_bindings(scan, name) : NULL;
+    bool is_ours =
+        strncasecmp(name, "mpi_", 4) == 0 || for_bindings || (is_pmpi && stand_in_for(name, false));
 
     if (!is_ours || !has_listed(scan))
         return;
@@ -176,7 +192,8 @@ static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call
     if (ours && (reference.is_lazy || *slot == ours + reference.addend))
         give_own(scan, &reference);
     else if (!ours && ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT)
-        lead_to_us(scan, &reference, earlier);
+        lead_to_us(scan, &reference, earlier,
+                   for_bindings ? for_bindings : stand_in_for(name, earlier));
 }
 
 static void rebind_table(struct scan *scan, int64_t table_tag, int64_t bytes_tag, size_t skipped)

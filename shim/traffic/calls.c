@@ -177,7 +177,7 @@ static int run_completion(const struct completion *call, shim_function *next,
     DEFINE(name##_, n, c_n, kind, true, shim_traffic.counts_old_fortran)  \
     DEFINE(name##__, n, c_n, kind, true, shim_traffic.counts_old_fortran) \
     DEFINE(NAME, n, c_n, kind, true, shim_traffic.counts_old_fortran)     \
-    DEFINE(name##_f08_, n, c_n, kind, true, shim_traffic.is_counting)
+    DEFINE(name##_f08_, n, c_n, kind, true, shim_traffic.counts_f08)
 #define EXPAND_FORTRAN(...) DEFINE_FORTRAN(__VA_ARGS__)
 #define ABOVE_1 2
 #define ABOVE_2 3

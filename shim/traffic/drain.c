@@ -235,6 +235,7 @@ void shim_drain_start(void)
     shim_traffic.proc_null = MPI_PROC_NULL;
     shim_traffic.has_wide_handles = sizeof(MPI_Request) > sizeof(int);
     shim_traffic.counts_old_fortran = pmpi.quirks.fortran_skips_c_names;
+    shim_traffic.counts_f08 = mpi_library_find().abi != MPI_LIBRARY_STANDARD;
     shim_traffic.is_counting = true;
     int64_type = MPI_INT64_T;
     is_hidden = shim_traffic_is_hidden();

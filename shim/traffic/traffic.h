@@ -27,7 +27,7 @@ struct shim_traffic {
     atomic_bool is_exposed; /* MPI may have work at any time: a window, a Bsend, a freed request */
     bool is_serial;         /* no two threads call MPI at once */
     bool is_counting;
-    bool counts_old_fortran; /* its bindings of mpif.h and `use mpi` do not call the C names */
+    bool counts_old_fortran, counts_f08; /* those bindings do not come through our C names */
     /* Of the ABI. */
     bool has_wide_handles; /* in C they are pointers */
     int proc_null;

@@ -68,6 +68,14 @@ linked_to_hip() {
     counted 36 '.*' mpi 'MPI takes GPU memory that pgshim cannot'
 }
 
+f08_bindings() {
+    has_standard_abi || skip "this MPI does not use the standard ABI; scripts/test-mpis has two that do"
+    c_library bindings.so mpi/f08_bindings.c -DBINDINGS
+    "$MPICC" -D_GNU_SOURCE -iquote "$SRC" -rdynamic -o program "$SRC"/tests/mpi/{f08_bindings,spy}.c "$PWD/bindings.so" -ldl -lm
+    passes shimmed -n 2 ./program
+    ran_only barrier shm
+}
+
 # mpi4py takes this name in the global scope for a sign that an MPI is loaded.
 no_version() {
     nm -D --defined-only "$SHIM" >output
@@ -81,6 +89,7 @@ cases() {
     check "so is one whose name has the whole version" reported from_wheel .4.3
     check "the draft of the standard ABI is left alone" draft_abi
     check "a libmpi_abi that links to HIP is left alone beside an AMD GPU" reported linked_to_hip
+    check "mpi_f08 over the standard ABI keeps in step with C" reported f08_bindings
 }
 
 check "MPI_Get_version is not exported" no_version

@@ -128,6 +128,21 @@ static void returned(void)
     check_every_collective(MPI_COMM_WORLD, 3, 2);
 }
 
+static void meet_on_error(MPI_Comm *comm, int *error, ...)
+{
+    (void)error;
+    MPI_Barrier(*comm);
+}
+
+static void nested(void)
+{
+    MPI_Errhandler handler;
+
+    MPI_Comm_create_errhandler(meet_on_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Bcast(out, -1, MPI_INT, 0, MPI_COMM_WORLD);
+}
+
 /* The other ranks wait in pgshim's code meanwhile. */
 static void fatal(void)
 {
@@ -148,7 +163,8 @@ static void aborted(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(returned), CASE(fatal), CASE(aborted), {0}};
+    static const struct test_case cases[] = {
+        CASE(returned), CASE(nested), CASE(fatal), CASE(aborted), {0}};
 
     if (argc == 1)
         return MPI_Barrier(MPI_COMM_WORLD); /* before MPI_Init */

@@ -55,6 +55,8 @@ invalid_arguments() {
     reported run 2 errors returned
     counted 36 '.*' shm
     ran '.*' mpi 'invalid argument'
+    reported run 2 errors nested
+    counted 2 bcast mpi 'invalid argument'
 }
 
 fatal_errors() {
