@@ -18,15 +18,15 @@ static void close_engine(struct core_engine *engine)
     (void)engine;
 }
 
-static const struct core_engine_ops ops = {.offers = {[CORE_ALLREDUCE].run = run,
-                                                      [CORE_BCAST].run = run,
-                                                      [CORE_BARRIER].run = run,
-                                                      [CORE_REDUCE_SCATTER].run = run,
-                                                      [CORE_REDUCE_SCATTER_BLOCK].run = run,
-                                                      [CORE_ALLGATHER].run = run,
-                                                      [CORE_REDUCE].run = run,
-                                                      [CORE_ALLGATHERV].run = run,
-                                                      [CORE_ALLTOALL].run = run},
+static const struct core_engine_ops ops = {.offers = {[CORE_ALLREDUCE] = {.run = run},
+                                                      [CORE_BCAST] = {.run = run},
+                                                      [CORE_BARRIER] = {.run = run},
+                                                      [CORE_REDUCE_SCATTER] = {.run = run},
+                                                      [CORE_REDUCE_SCATTER_BLOCK] = {.run = run},
+                                                      [CORE_ALLGATHER] = {.run = run},
+                                                      [CORE_REDUCE] = {.run = run},
+                                                      [CORE_ALLGATHERV] = {.run = run},
+                                                      [CORE_ALLTOALL] = {.run = run}},
                                            .close = close_engine};
 
 struct core_engine core_engine_alone = {.ops = &ops};

@@ -1,7 +1,7 @@
 /*
- * Defines one of MPI's names, for shim/names/exports.map to export. On the 64-bit Linux ABIs every
- * argument of an MPI function takes one register or stack word, whether handles are integers or
- * pointers, so a count describes them.
+ * Defines one of MPI's names, for shim/names/exports.map.in to export. On the 64-bit Linux ABIs
+ * every argument of an MPI function takes one register or stack word, whether handles are integers
+ * or pointers, so a count describes them.
  *
  * A library whose own definition of the name is not the MPI's does not come here:
  * shim/names/rebind.c has sent it there. So after its first call a name costs a load, a test and a
