@@ -150,15 +150,23 @@ static double *nearly_even_input(void)
     return input;
 }
 
+/* Open MPI 4's mpirun may deadlock if one rank aborts while another is in MPI_Finalize. */
+static void stay_for_the_verdict(void)
+{
+    MPI_Barrier(WORLD);
+}
+
 static void wrong_sum(void)
 {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Allreduce(nearly_even_input(), faulty_memory(), COUNT, MPI_DOUBLE, MPI_SUM, WORLD);
+    stay_for_the_verdict();
 }
 
 static void wrong_copy(void)
 {
     MPI_Bcast(is_last() ? faulty_memory() : nearly_even_input(), COUNT, MPI_DOUBLE, 0, WORLD);
+    stay_for_the_verdict();
 }
 
 static void keep_left(void *in, void *in_out, int *count, MPI_Datatype *type)
