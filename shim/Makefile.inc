@@ -24,7 +24,7 @@ libpgshim_la_LDFLAGS = -shared -avoid-version -Wl,--version-script=exports.map
 EXTRA_libpgshim_la_DEPENDENCIES = exports.map
 EXTRA_DIST += shim/names/exports.map.in
 CLEANFILES += exports.map
-exports.map: shim/names/exports.map.in core/collectives.def
+exports.map: shim/names/exports.map.in shim/rows.h core/collectives.def
 	$(AM_V_GEN)$(CC) -E -P -undef -iquote $(srcdir) -x c -o $@ $<
 
 libpgshim_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CPPFLAGS)

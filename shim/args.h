@@ -6,7 +6,7 @@
 #include "mpi/pmpi.h"
 #include "shim/rows.h"
 
-/* A collective with one count and type has them in `count` and `type`; One with a single buffer has
+/* A collective with one count and type has them in `count` and `type`. One with a single buffer has
  * it in `recv`, and counts as in place. */
 struct shim_args {
     enum core_coll coll;

@@ -20,7 +20,7 @@ void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, 
 void shim_setup_at_birth(struct shim_comm *comm, bool is_in_world) PER_ABI(shim_setup_at_birth);
 
 /* Collective, before a call is entered on a group that `is_unsettled`. It waits for no rank that
- * the call would not wait for.  */
+ * the call would not wait for. */
 void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum shim_verdict verdict)
     PER_ABI(shim_setup_in_call);
 

@@ -33,7 +33,13 @@ CORE_INLINE struct core_route shim_route_of_unfit(enum shim_verdict verdict)
     return core_route_stock(reasons[verdict]);
 }
 
-/* Whether it is the route of a reduction that only stock MPI can do. */
+/* Whether the call is a reduction that only stock MPI can do. */
+CORE_INLINE bool shim_verdict_is_foreign(enum shim_verdict verdict)
+{
+    return verdict == SHIM_USER_OP || verdict == SHIM_ODD_TYPE;
+}
+
+/* The same, by its route. */
 CORE_INLINE bool shim_is_foreign(struct core_route route)
 {
     return route.reason == CORE_REASON_USER_OP || route.reason == CORE_REASON_TYPE;

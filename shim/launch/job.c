@@ -90,7 +90,7 @@ struct launch_round launch_swap(const struct launch_job *job, const void *mine, 
 
     check(job, coord->ops->allgather(coord, is_done ? &done : &bytes, sizes, sizeof bytes));
     for (int rank = 0; rank < coord->size; rank++) {
-        if (rank == job->layout->leaders[job->layout->host_of[coord->rank]])
+        if (rank == job->hosts->leaders[job->hosts->host_of[coord->rank]])
             round.own_host_at = round.bytes;
         round.all_done &= sizes[rank] == done;
         sizes[rank] = sizes[rank] == done ? 0 : sizes[rank];

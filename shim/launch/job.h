@@ -6,7 +6,7 @@
 struct launch_job {
     struct core_coord *coord;
     struct core_place *places; /* of each rank */
-    struct group_hosts *layout;
+    struct group_hosts *hosts;
     _Atomic bool has_started; /* MPI_Init is over */
     /* Equal on all ranks, and a secret: PMIx's server takes a client's word for who its user is,
      * but admits none that cannot name the job. */

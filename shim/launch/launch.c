@@ -71,7 +71,7 @@ static void describe_job(void)
         coord->ops->allgather(coord, core_place_here(), job.places, sizeof *job.places) !=
             CORE_OK ||
         coord_star_broadcast(coord, id, sizeof id, 0) != CORE_OK ||
-        group_hosts_make(job.places, coord->size, &job.layout) != CORE_OK)
+        group_hosts_make(job.places, coord->size, &job.hosts) != CORE_OK)
         launch_stop(&job, 1, "%s", core_error_text());
     snprintf(job.name, sizeof job.name, "pgshim-%016" PRIx64 "%016" PRIx64, id[0], id[1]);
 }
@@ -136,7 +136,7 @@ void launch_end(void)
     manager->close();
     manager = NULL;
     job.coord->ops->close(job.coord);
-    free(job.layout);
+    free(job.hosts);
     free(job.places);
     job = (struct launch_job){0};
 }

@@ -59,7 +59,7 @@ static void store_mapping(const struct launch_job *job)
     static const char key[] = "PMI_process_mapping";
     char entry[sizeof key + MAPPING_BYTES + 64];
     char *value = mempcpy(entry, key, sizeof key), *at = stpcpy(value, "(vector");
-    const int *host_of = job->layout->host_of, size = job->coord->size;
+    const int *host_of = job->hosts->host_of, size = job->coord->size;
 
     for (int start = 0, end; start < size; start = end) {
         int width = 1;
@@ -198,7 +198,7 @@ static void serve(const struct launch_job *job)
 
 static void open_manager(const struct launch_job *job, const void *mpi_function)
 {
-    const struct group_hosts *layout = job->layout;
+    const struct group_hosts *hosts = job->hosts;
     int ends[2], rank = job->coord->rank;
 
     (void)mpi_function;
@@ -210,9 +210,9 @@ static void open_manager(const struct launch_job *job, const void *mpi_function)
     launch_set_variable(job, "PMI_FD", "%d", ends[1]); /* which MPI closes */
     launch_set_variable(job, "PMI_RANK", "%d", rank);
     launch_set_variable(job, "PMI_SIZE", "%d", job->coord->size);
-    launch_set_variable(job, "MPI_LOCALRANKID", "%d", layout->local_of[rank]);
+    launch_set_variable(job, "MPI_LOCALRANKID", "%d", hosts->local_of[rank]);
     launch_set_variable(job, "MPI_LOCALNRANKS", "%d",
-                        group_hosts_width(layout, layout->host_of[rank]));
+                        group_hosts_width(hosts, hosts->host_of[rank]));
 }
 
 static void finish(void)

@@ -71,7 +71,7 @@ static void open_manager(const struct launch_job *job, const void *mpi_function)
     char *variables = NULL;
     size_t bytes = 0;
 
-    if (job->layout->local_of[rank] == 0) {
+    if (job->hosts->local_of[rank] == 0) {
         start_helper(job, mpi_function);
         variables = hear_helper(job, &bytes);
     }

@@ -173,13 +173,13 @@ static void add_text(struct facts *facts, const char *key, char *text)
 /* PMIx tells hosts apart by their names up to the first dot, which containers may share. */
 static char *name_host(int host)
 {
-    const char *name = job->places[job->layout->leaders[host]].name;
+    const char *name = job->places[job->hosts->leaders[host]].name;
     size_t bytes = strcspn(name, ".,");
     bool is_taken = false;
     char *text;
 
     for (int other = 0; other < host && !is_taken; other++) {
-        const char *other_name = job->places[job->layout->leaders[other]].name;
+        const char *other_name = job->places[job->hosts->leaders[other]].name;
 
         is_taken = strcspn(other_name, ".,") == bytes && strncmp(name, other_name, bytes) == 0;
     }
@@ -190,23 +190,23 @@ static char *name_host(int host)
 /* "0,1;2,3": the ranks of the hosts from `first` up to `end`. */
 static char *list_ranks(int first, int end)
 {
-    const struct group_hosts *layout = job->layout;
+    const struct group_hosts *hosts = job->hosts;
     char *text = need(malloc(12 * (size_t)job->coord->size)), *at = text;
 
-    for (int i = layout->first[first]; i < layout->first[end]; i++) {
-        int rank = layout->by_host[i];
+    for (int i = hosts->first[first]; i < hosts->first[end]; i++) {
+        int rank = hosts->by_host[i];
 
-        at += sprintf(at, "%s%d", at == text ? "" : layout->local_of[rank] ? "," : ";", rank);
+        at += sprintf(at, "%s%d", at == text ? "" : hosts->local_of[rank] ? "," : ";", rank);
     }
     return text;
 }
 
 static char *list_hosts(void)
 {
-    char *text = need(malloc((sizeof job->places->name + 12) * (size_t)job->layout->host_count));
+    char *text = need(malloc((sizeof job->places->name + 12) * (size_t)job->hosts->host_count));
     char *at = text;
 
-    for (int host = 0; host < job->layout->host_count; host++) {
+    for (int host = 0; host < job->hosts->host_count; host++) {
         char *name = name_host(host);
 
         at += sprintf(at, "%s%s", host ? "," : "", name);
@@ -237,8 +237,8 @@ static void start_server(int host)
 
 static void register_job(int host)
 {
-    const struct group_hosts *layout = job->layout;
-    int size = job->coord->size, width = group_hosts_width(layout, host);
+    const struct group_hosts *hosts = job->hosts;
+    int size = job->coord->size, width = group_hosts_width(hosts, host);
     struct facts facts = make_facts(MAX_FACTS);
     pmix_proc_t process = {0};
 
@@ -249,9 +249,9 @@ static void register_job(int host)
     add_number(&facts, PMIX_MAX_PROCS, size);
     add_number(&facts, PMIX_JOB_NUM_APPS, 1);
     add_number(&facts, PMIX_APPNUM, 0);
-    add_number(&facts, PMIX_NUM_NODES, layout->host_count);
+    add_number(&facts, PMIX_NUM_NODES, hosts->host_count);
     add_text(&facts, PMIX_NODE_MAP, list_hosts());
-    add_text(&facts, PMIX_PROC_MAP, list_ranks(0, layout->host_count));
+    add_text(&facts, PMIX_PROC_MAP, list_ranks(0, hosts->host_count));
     add_number(&facts, PMIX_LOCAL_SIZE, width);
     add_text(&facts, PMIX_LOCAL_PEERS, list_ranks(host, host + 1));
     add_text(&facts, PMIX_TMPDIR, directory);
@@ -262,7 +262,7 @@ static void register_job(int host)
             "register the job");
 
     for (int local = 0; local < width; local++) {
-        process.rank = (pmix_rank_t)layout->by_host[layout->first[host] + local];
+        process.rank = (pmix_rank_t)hosts->by_host[hosts->first[host] + local];
         require(
             FUNCTION(PMIx_server_register_client)(&process, geteuid(), getegid(), NULL, NULL, NULL),
             "register a rank");
@@ -327,7 +327,7 @@ static void stop_server(void)
 void launch_helper_run(const struct launch_job *the_job, const void *mpi_function, int the_frame_fd,
                        int life_fd)
 {
-    int host = the_job->layout->host_of[the_job->coord->rank];
+    int host = the_job->hosts->host_of[the_job->coord->rank];
     char nothing;
 
     job = the_job;

@@ -171,7 +171,7 @@ static int run_completion(const struct completion *call, shim_function *next,
                      const uintptr_t words[(n) + 10] __attribute__((unused)) = {SHIM_WORDS_##n()}; \
                      kind(n, (c_n)-1))
 
-/* Fortran has one argument more.  */
+/* Fortran has one argument more. */
 #define DEFINE_FORTRAN(name, NAME, n, c_n, kind)                          \
     DEFINE(name, n, c_n, kind, true, shim_traffic.counts_old_fortran)     \
     DEFINE(name##_, n, c_n, kind, true, shim_traffic.counts_old_fortran)  \

@@ -87,7 +87,7 @@ void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
     }
     if (core_settings.verify)
         shim_agree("PGSHIM_VERIFY", comm, args, call);
-    if (verdict == SHIM_USER_OP || verdict == SHIM_ODD_TYPE)
+    if (shim_verdict_is_foreign(verdict))
         require_exact(comm, args, shim_route_of_unfit(verdict).reason);
 }
 

@@ -9,8 +9,7 @@ static inline bool shim_guards_are_on(void)
     return core_settings.verify || core_settings.reproducible || group_hang_is_watched();
 }
 
-/* Collective over the call's intracommunicator.  Stops the
- * job on what a guard does not allow. */
+/* Collective over the call's intracommunicator. Stops the job on what a guard does not allow. */
 void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
                       const struct core_call *call, enum shim_verdict verdict)
     PER_ABI(shim_guard_enter);

@@ -9,9 +9,13 @@ has_standard_abi() {
     "$MPICC" -E -dM -include mpi.h -x c /dev/null | grep -q 'define MPI_ABI_VERSION'
 }
 
+needs_standard_abi() {
+    has_standard_abi || skip "this MPI does not use the standard ABI; scripts/test-mpis has two that do"
+}
+
 # The constants have the MPI's values, and the types and functions may be declared a second time.
 header_is_right() {
-    has_standard_abi || skip "this MPI does not use the standard ABI; scripts/test-mpis has two that do"
+    needs_standard_abi
     not_on_intel "departs from the standard's constants"
     {
         echo '#include <mpi.h>'
@@ -57,7 +61,7 @@ draft_abi() {
 
 # MPICH's libmpi_abi cannot be asked which GPU memory it takes.
 linked_to_hip() {
-    has_standard_abi || skip "this MPI does not use the standard ABI; scripts/test-mpis has two that do"
+    needs_standard_abi
     renamed libmpi_abi.so.1
     echo 'int hipInit(unsigned flags) { return 0; }' | "${CC:-cc}" -shared -fPIC -o hip.so -x c -
     patchelf --add-needed "$PWD/hip.so" libmpi_abi.so.1
@@ -69,7 +73,7 @@ linked_to_hip() {
 }
 
 f08_bindings() {
-    has_standard_abi || skip "this MPI does not use the standard ABI; scripts/test-mpis has two that do"
+    needs_standard_abi
     c_library bindings.so mpi/f08_bindings.c -DBINDINGS
     "$MPICC" -D_GNU_SOURCE -iquote "$SRC" -rdynamic -o program "$SRC"/tests/mpi/{f08_bindings,spy}.c "$PWD/bindings.so" -ldl -lm
     passes shimmed -n 2 ./program

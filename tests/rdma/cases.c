@@ -63,15 +63,15 @@ static void thresholds(char **arguments)
 
     ranks_open();
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-        struct sched_limits plan = sched_limits_for(me.link, coll);
+        struct sched_limits limits = sched_limits_for(me.link, coll);
         size_t chunk_bytes = core_settings.chunk_bytes;
         size_t edges[] = {1,
                           256,
                           core_settings.eager_max_bytes,
                           core_settings.eager_max_bytes * size,
                           me.link->small_bytes / size,
-                          plan.tree_bytes,
-                          plan.halving_bytes,
+                          limits.tree_bytes,
+                          limits.halving_bytes,
                           chunk_bytes * size,
                           chunk_bytes * size * (size_t)core_settings.inflight,
                           core_settings.rdma_register_min_bytes - 1};

@@ -56,10 +56,7 @@ until_the_end() {
 
 # await_port DEVICE FILE REGEX: the kernel tells a port of its interface's changes in the background.
 await_port() {
-    local deadline=$((SECONDS + ${PGTEST_TIMEOUT:-240}))
-    until grep -qs -- "$3" "/sys/class/infiniband/$1/ports/1/$2"; do
-        ((SECONDS < deadline)) || fail "$2 of $1 never says: $3"
-    done
+    PGTEST_TIMEOUT=${PGTEST_TIMEOUT:-240} await grep -qs -- "$3" "/sys/class/infiniband/$1/ports/1/$2"
 }
 
 # The MPIs keep to loopback, so that only pgshim feels what happens to the fabric.

@@ -50,7 +50,7 @@ static void run_rank(struct core_link *link, void *context)
     free(buffer);
 }
 
-/* Turns the link's latency until the plan gives the call this shape. False if none does. */
+/* Turns the link's latency until the limits give the call this shape. False if none does. */
 static bool count(enum core_coll coll, enum sched_shape shape, int size, size_t bytes,
                   struct memory_counts *out_most)
 {
