@@ -8,16 +8,19 @@ libengines_la_SOURCES += \
 	core/collectives.def \
 	core/coord.c core/coord.h \
 	core/counters.c core/counters.h \
+	core/edges.h \
 	core/engine.h \
 	core/format.h \
 	core/ledger.c core/ledger.h \
 	core/link.c core/link.h \
 	core/log.c core/log.h \
 	core/misspelt.c \
+	core/mover.c core/mover.h \
 	core/parse.c core/parse.h \
 	core/pcontrol.h \
 	core/place.c core/place.h \
 	core/route.c core/route.h \
+	core/scratch.c core/scratch.h \
 	core/settings.c core/settings.def core/settings.h \
 	core/status.c core/status.h \
 	core/text.c core/text.h \

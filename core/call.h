@@ -2,9 +2,10 @@
 #pragma once
 
 #include "core/coll.h"
+#include "core/edges.h"
 #include "core/reduce/reduce.h"
 
-/* Up to here, a Bcast's root and a Reduce's other ranks do not wait for their readers. */
+/* Up to here, a rank that only sends, as a Bcast's root does, does not wait for its readers. */
 enum { CORE_EAGER_BYTES = 4096 };
 
 /* One rank's share of a buffer. */
@@ -16,7 +17,8 @@ struct core_block {
 /*
  * Stands in for the buffers of a rank whose data is scattered, a chunk at a time. Other ranks see
  * no difference. `block` is the rank whose block holds the bytes, or 0 in a buffer of one block,
- * and `at` counts from the block's start. Where a function is NULL, the call's own buffer serves.
+ * or that of an edge; `at` counts from the block's start. Where a function is NULL, the call's own
+ * buffer serves.
  */
 struct core_mover {
     void (*take)(const struct core_mover *mover, int block, size_t at, void *out, size_t bytes);
@@ -33,12 +35,15 @@ struct core_mover {
  *   Bcast                   the buffer        = recv        the buffer         always
  *   Allreduce               the buffer        input         result             send == recv
  *   Reduce                  the buffer        input         result, root only  send == recv
+ *   Scan, Exscan            the buffer        input         result             send == recv
  *   Reduce_scatter(_block)  the whole input   whole input   this rank's block  send == recv
  *   Allgather(v)            the whole result  own block     whole result       send == own block
  *   Alltoall                the whole input   all blocks    all blocks         send == recv
+ *   any with `edges`        the larger side   its blocks    its rooms          see core/edges.h
  *
- * `coll`, `root`, `bytes`, the blocks' sizes and the reduction are equal on all ranks, or
- * core/ledger.h finds out. A reduction's `bytes` is not 0, but single blocks may be empty.
+ * `coll` and `root` are equal on all ranks, and without `edges` so are `bytes`, the blocks' sizes
+ * and the reduction; or core/ledger.h finds out. A reduction's `bytes` is not 0, but single blocks
+ * may be empty. In an even Gather or Scatter, `bytes` counts the blocks of all ranks on every rank.
  */
 struct core_call {
     enum core_coll coll;
@@ -50,6 +55,7 @@ struct core_call {
     /* Reduce_scatter: back to back in `send`. Allgatherv: anywhere around `recv`, and not at the
      * same offsets on all ranks. */
     const struct core_block *blocks;
+    const struct core_edges *edges;         /* if core_coll_has_edges */
     const struct core_reduction *reduction; /* NULL where data only moves */
     const struct core_mover *mover; /* usually NULL; only for an offer that `packs_in_chunks` */
 };

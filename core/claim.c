@@ -21,7 +21,7 @@ struct core_claim_words core_claim_words(const struct core_claim *claim)
         snprintf(op, sizeof op, ", %s%s", prefix,
                  claim->flags & CORE_CLAIM_MEAN ? "AVG" : core_op_names[claim->op]);
     else if (claim->flags & CORE_CLAIM_FOREIGN)
-        snprintf(op, sizeof op, " with a user-defined op or an unusual type");
+        snprintf(op, sizeof op, " with a type that is unusual for its op");
     else if (core_coll_reduces(claim->coll) && !(claim->flags & CORE_CLAIM_EMPTY))
         snprintf(op, sizeof op, ", a user-defined op");
     if (claim->root >= 0)

@@ -25,26 +25,36 @@ enum core_blocks {
     CORE_BLOCKS_ONE,
     CORE_BLOCKS_EVEN,   /* one for each rank, all of one length */
     CORE_BLOCKS_UNEVEN, /* one for each rank, as a list says */
+    CORE_BLOCKS_TYPED,  /* the same, each with a type of its own */
 };
 
-enum core_ranks { CORE_RANKS_ALL, CORE_RANKS_ROOT, CORE_RANKS_OTHERS };
+/* A call with no root has 0 for one. With neighbours, a buffer has a block for each of those. */
+enum core_ranks { CORE_RANKS_ALL, CORE_RANKS_ROOT, CORE_RANKS_OTHERS, CORE_RANKS_NEIGHBOURS };
 
-enum { CORE_MATH_MOVES, CORE_MATH_REDUCES };
-enum { CORE_WAITING_SOME_LEAVE, CORE_WAITING_ALL_WAIT };
+enum core_math {
+    CORE_MATH_MOVES,
+    CORE_MATH_REDUCES,
+    CORE_MATH_SCANS,   /* a rank's result is of the inputs up to its own */
+    CORE_MATH_EXSCANS, /* of those before its own */
+};
+
+enum core_flow {
+    CORE_FLOW_ALL_WAIT,   /* no rank of stock MPI could return before all have come */
+    CORE_FLOW_SOME_LEAVE, /* a rank may need nothing from another */
+    CORE_FLOW_EDGES,      /* likewise, and each knows only its own blocks: see core/edges.h */
+};
 
 struct core_traits {
     enum core_blocks send, recv;
     enum core_ranks senders, receivers;
-    bool reduces;
-    /* No rank of stock MPI could return before all have come. With uneven blocks, a rank may need
-     * nothing from another. */
-    bool synchronises;
+    enum core_math math;
+    enum core_flow flow;
 };
 
-#define CORE_TRAITS(send, recv, senders, receivers, math, waiting)                            \
+#define CORE_TRAITS(send, recv, senders, receivers, math, flow)                               \
     {                                                                                         \
         CORE_BLOCKS_##send, CORE_BLOCKS_##recv, CORE_RANKS_##senders, CORE_RANKS_##receivers, \
-            CORE_MATH_##math, CORE_WAITING_##waiting                                          \
+            CORE_MATH_##math, CORE_FLOW_##flow                                                \
     }
 
 /* It is here so that the compiler settles every question about a collective that it knows. */
@@ -57,7 +67,33 @@ static const struct core_traits core_traits[CORE_COLL_COUNT] = {
 
 CORE_INLINE bool core_coll_reduces(enum core_coll coll)
 {
-    return core_traits[coll].reduces;
+    return core_traits[coll].math != CORE_MATH_MOVES;
+}
+
+CORE_INLINE bool core_coll_scans(enum core_coll coll)
+{
+    return core_traits[coll].math >= CORE_MATH_SCANS;
+}
+
+/* How many ranks' inputs, from rank 0's on, make a rank's result. */
+CORE_INLINE int core_coll_operands(enum core_coll coll, int rank, int size)
+{
+    return core_coll_scans(coll) ? rank + (core_traits[coll].math == CORE_MATH_SCANS) : size;
+}
+
+CORE_INLINE bool core_coll_synchronises(enum core_coll coll)
+{
+    return core_traits[coll].flow == CORE_FLOW_ALL_WAIT;
+}
+
+CORE_INLINE bool core_coll_has_edges(enum core_coll coll)
+{
+    return core_traits[coll].flow == CORE_FLOW_EDGES;
+}
+
+CORE_INLINE bool core_coll_has_neighbours(enum core_coll coll)
+{
+    return core_traits[coll].senders == CORE_RANKS_NEIGHBOURS;
 }
 
 CORE_INLINE bool core_coll_has_data(enum core_coll coll)
@@ -108,28 +144,33 @@ CORE_INLINE bool core_coll_gathers(enum core_coll coll)
 /* Every rank gets a block from every other. */
 CORE_INLINE bool core_coll_swaps_blocks(enum core_coll coll)
 {
-    return core_coll_receives_blocks(coll) && !core_coll_has_root(coll);
+    return core_coll_receives_blocks(coll) && !core_coll_has_edges(coll);
 }
 
 /* The result's blocks lie where a list says. */
 CORE_INLINE bool core_coll_is_displaced(enum core_coll coll)
 {
-    return core_traits[coll].recv == CORE_BLOCKS_UNEVEN;
+    return core_traits[coll].recv >= CORE_BLOCKS_UNEVEN;
 }
 
 CORE_INLINE bool core_coll_is_uneven(enum core_coll coll)
 {
-    return core_traits[coll].send == CORE_BLOCKS_UNEVEN || core_coll_is_displaced(coll);
+    return core_traits[coll].send >= CORE_BLOCKS_UNEVEN || core_coll_is_displaced(coll);
 }
 
-/* Whether every rank knows the length of every block. If not, nothing joint may go by a length. */
+/* Whether every rank knows the length of every block, so that a route may go by size. */
 CORE_INLINE bool core_coll_size_is_agreed(enum core_coll coll)
 {
-    return !core_coll_is_uneven(coll) ||
-           (!core_coll_has_root(coll) && core_traits[coll].send != core_traits[coll].recv);
+    return !core_coll_has_edges(coll) || (core_coll_has_root(coll) && !core_coll_is_uneven(coll));
+}
+
+/* Whether all ranks end the call with the same news (core/ledger.h). */
+CORE_INLINE bool core_coll_shares_news(enum core_coll coll)
+{
+    return !core_coll_has_edges(coll) && !core_coll_is_to_root(coll) && !core_coll_scans(coll);
 }
 
 CORE_INLINE bool core_ranks_include(enum core_ranks ranks, bool is_root)
 {
-    return ranks == CORE_RANKS_ALL || is_root == (ranks == CORE_RANKS_ROOT);
+    return ranks != (is_root ? CORE_RANKS_OTHERS : CORE_RANKS_ROOT);
 }

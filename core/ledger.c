@@ -145,3 +145,10 @@ int core_ledger_truncated(const struct core_ledger *ledger, size_t root_bytes)
     return disagree(CORE_ERR_TRUNCATED, ledger->history->rank, mine, mine->root, &roots,
                     "; a receiver needs room for all that the root sends");
 }
+
+const char *core_ledger_call_name(const struct core_ledger *ledger)
+{
+    const struct core_claim *claim = &entry_of(ledger->history, ledger->calls)->claim;
+
+    return (claim->flags & CORE_CLAIM_MPI ? core_coll_mpi_names : core_coll_names)[claim->coll];
+}

@@ -7,7 +7,7 @@
  *
  * Where data only moves, a rank may leave more room than is sent, so lengths stay out of `order`:
  *
- * - A Bcast has its root's length.
+ * - A Bcast has its root's length, and a block of core/edges.h its sender's.
  * - Allgather(v) and Alltoall begin with a round of messages whose pattern is the same for every
  *   length, even 0, and in which every rank hears of every other. These bear `lengths`. If any two
  *   differ, or a rank came with CORE_NEWS_DISSENT, the call ends there on all ranks with
@@ -24,9 +24,9 @@
 enum { CORE_HISTORY_CALLS = 128 };
 
 /*
- * Eight bits that ride on the messages. After a Bcast every rank has the root's; after a Reduce the
- * root has the OR of all ranks'; after any other collective every rank has that. All but this one
- * are the caller's.
+ * Eight bits that ride on the messages. After a Bcast every rank has the root's. Where a collective
+ * does not share its news, as a Reduce, a rank has the OR of those that it got data from. After any
+ * other, every rank has the OR of all. All but this one are the caller's.
  */
 enum { CORE_NEWS_DISSENT = 0x80 };
 
@@ -91,8 +91,7 @@ CORE_INLINE void core_ledger_enter(struct core_ledger *ledger, const struct core
     bool may_differ = core_coll_swaps_blocks(call->coll) && flags & CORE_CLAIM_MPI;
 
     memcpy(&word, &claim, sizeof word);
-    if (core_coll_size_is_agreed(call->coll) && !core_coll_is_from_root(call->coll) &&
-        claim.bytes > 0)
+    if (!core_coll_has_edges(call->coll) && !core_coll_is_from_root(call->coll) && claim.bytes > 0)
         lengths = core_ledger_digest_lengths(call, size);
     ledger->lengths = may_differ ? (uint32_t)(lengths >> 32) : 0;
     ledger->digest = core_ledger_mix(ledger->digest, may_differ ? word : word + lengths);
@@ -132,6 +131,9 @@ int core_history_failure(const struct core_history *history);
 int core_ledger_refuse(const struct core_ledger *ledger);
 
 int core_ledger_truncated(const struct core_ledger *ledger, size_t root_bytes);
+
+/* Of the current call, as the program knows it: "MPI_Gather" or "gather". */
+const char *core_ledger_call_name(const struct core_ledger *ledger);
 
 /* The outcome of a Bcast for a receiver that has had all that fits. */
 CORE_INLINE int core_ledger_received(struct core_ledger *ledger, size_t room_bytes,

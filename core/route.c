@@ -22,7 +22,7 @@ const struct core_reason_words core_reasons[CORE_REASON_COUNT] = {
     [CORE_REASON_BEFORE_SETUP] = {"before set-up", "start such a communicator with a Barrier"},
     [CORE_REASON_SAME_BITS] = {"same bits as before set-up",
                                "start such a communicator with a Barrier"},
-    [CORE_REASON_USER_OP] = {"user-defined op", "nothing: only MPI can call the function"},
+    [CORE_REASON_USER_OP] = {"user-defined op", "nothing: these are sped up inside one host only"},
     [CORE_REASON_TYPE] = {"unsupported type for this op",
                           "nothing: reductions need a predefined type that the op is legal for"},
     [CORE_REASON_EMPTY] = {"empty call", "nothing: there is no data to move"},

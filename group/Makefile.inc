@@ -7,7 +7,9 @@ libengines_la_SOURCES += \
 	group/roster.c group/roster.h \
 	group/routes.c group/routes.h \
 	group/setup.c \
+	group/user_op.c group/user_op.h \
 	group/device/device.h \
+	group/guards/digests.c group/guards/digests.h \
 	group/guards/guard.c group/guards/guard.h \
 	group/guards/hang.c group/guards/hang.h \
 	group/guards/ordered.c group/guards/ordered.h \

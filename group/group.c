@@ -92,10 +92,9 @@ void group_close(struct group *group)
     group_roster_release(group->roster);
     free(group->places);
     free(group->rules);
-    free(group->scratch);
+
     group->rules = NULL;
-    group->scratch = NULL;
-    group->scratch_bytes = 0;
+
     group->roster = NULL;
     group->ledger = NULL;
     group->places = NULL;

@@ -61,8 +61,6 @@ struct group {
     unsigned calls_to_connect;   /* 0 if it is not going to */
     struct group_gpu gpu;
     struct group_device *device; /* for the GPU routes; NULL until their first use */
-    void *scratch;               /* of group/guards/ordered.c */
-    size_t scratch_bytes;
 };
 
 /* Local and cheap. The coordinator and the options must outlive the group. */
@@ -93,10 +91,16 @@ CORE_INLINE bool group_is_left_to_stock(const struct group *group, enum core_col
     return group->slots[coll].route.reason > CORE_REASON_BEFORE_SETUP;
 }
 
+static inline bool group_is_verified(const struct group *group)
+{
+    return core_settings.verify && group->size > 1 && group->options->has_stock;
+}
+
 /* Whether a call of a collective that is ours may have a `mover`. */
 static inline bool group_packs_in_chunks(const struct group *group, enum core_coll coll)
 {
-    return group->front == group->engine && group->engine->ops->offers[coll].packs_in_chunks;
+    return !group_is_verified(group) &&
+           (core_coll_has_edges(coll) || group->engine->ops->offers[coll].packs_in_chunks);
 }
 
 /* What both kinds of set-up do. The first is collective: the schedules over one kind of link, or
@@ -117,7 +121,7 @@ CORE_INLINE void group_enter(struct group *group, const struct core_call *call, 
 /* How much of its buffer a receiver's Bcast has left alone, because the root sent less. */
 static inline size_t group_unfilled_bytes(const struct group *group, const struct core_call *call)
 {
-    bool has_received = core_coll_is_from_root(call->coll) && call->root != group->rank;
+    bool has_received = call->coll == CORE_BCAST && call->root != group->rank;
 
     return has_received ? group->ledger->unfilled_bytes : 0;
 }

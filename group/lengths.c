@@ -28,6 +28,19 @@ int group_or(struct group *group, uint64_t *words, size_t count)
     return status;
 }
 
+static int tell_root(struct group *group, const struct core_call *call, size_t *out_bytes)
+{
+    bool is_root = group->rank == call->root;
+    uint64_t bytes = is_root ? 0 : call->bytes;
+    int status = group_run_bare(
+        group, &(struct core_call){CORE_REDUCE, call->root, &bytes, is_root ? &bytes : NULL,
+                                   .bytes = sizeof bytes,
+                                   .reduction = core_reduction_find(CORE_UINT64, CORE_MAX)});
+
+    *out_bytes = bytes;
+    return status;
+}
+
 int group_agree_length(struct group *group, const struct core_call *call, uint32_t *flags,
                        size_t *out_bytes)
 {
@@ -35,6 +48,8 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
     uint64_t words[] = {*flags, call->bytes, digest, ~digest};
     int status;
 
+    if (core_coll_is_to_root(call->coll))
+        return tell_root(group, call, out_bytes);
     if (core_coll_is_from_root(call->coll) && group->engine)
         status = group_run_bare(group, &(struct core_call){CORE_BCAST, call->root, words, words,
                                                            .bytes = sizeof words});

@@ -10,7 +10,8 @@ int group_or(struct group *group, uint64_t *words, size_t count);
 /*
  * Collective, for a choice that goes by size. Gives every rank the same `out_bytes`: the call's, or
  * 0 if the ranks differ. `flags` gets the OR of all ranks'. In a Bcast both are the root's, which
- * does not wait, if the group has an engine.
+ * does not wait, if the group has an engine. In a Gather the root takes the others' length, and
+ * only it waits.
  */
 int group_agree_length(struct group *group, const struct core_call *call, uint32_t *flags,
                        size_t *out_bytes);
@@ -18,7 +19,7 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
 /* Whether the route table can only be applied once the ranks have done that. */
 static inline bool group_table_needs_length(const struct group *group, enum core_coll coll)
 {
-    return group->rules && (core_coll_is_from_root(coll) || core_coll_swaps_blocks(coll)) &&
+    return group->rules && core_coll_has_data(coll) && !core_coll_reduces(coll) &&
            group_routes_go_by_size(group->rules, coll);
 }
 

@@ -120,19 +120,19 @@ static int open_forced_link(struct group *group, struct core_route *out_route)
 /* Takes the rules that apply from the route table. */
 static int use_table(struct group *group)
 {
-    unsigned ours = 0;
+    unsigned ours = 0, sized = group_routes_sized_collectives();
 
     if (!group_routes_table() || !group->engine || group->options->engine != CORE_CHOICE_AUTO)
         return CORE_OK;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        if (group->slots[coll].run && core_coll_size_is_agreed(coll) &&
-            !(core_settings.reproducible && core_coll_reduces(coll)))
+        if (group->slots[coll].run && !(core_settings.reproducible && core_coll_reduces(coll)))
             ours |= CORE_COLL_BIT(coll);
 
     int status = group_routes_select(group_routes_table(), (size_t)group->roster->host_count,
                                      (size_t)group->roster->widest, &group->rules);
     for (size_t i = 0; group->rules && i < group->rules->count; i++)
-        group->rules->rules[i].collectives &= ours;
+        group->rules->rules[i].collectives &=
+            group_rule_goes_by_size(&group->rules->rules[i]) ? ours & sized : ours;
     return status;
 }
 
@@ -233,7 +233,7 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
 
 int group_connect_if_due(struct group *group, enum core_coll coll)
 {
-    if (group->calls_to_connect == 0 || !core_traits[coll].synchronises ||
+    if (group->calls_to_connect == 0 || !core_coll_synchronises(coll) ||
         --group->calls_to_connect > 0)
         return CORE_OK;
     group->is_unsettled = false;

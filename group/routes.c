@@ -71,6 +71,15 @@ static enum field parse_rule(char *const *words, struct group_rule *rule)
     return FIELDS;
 }
 
+unsigned group_routes_sized_collectives(void)
+{
+    unsigned set = 0;
+
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        set |= core_coll_size_is_agreed(coll) ? CORE_COLL_BIT(coll) : 0;
+    return set;
+}
+
 static int add_rule(struct group_routes *table, char *const *words, size_t count, size_t line)
 {
     static const char *const expected[FIELDS] = {
@@ -92,6 +101,11 @@ static int add_rule(struct group_routes *table, char *const *words, size_t count
 
     if (wrong != FIELDS)
         return core_fail(CORE_ERR_SETTING, "\"%.40s\" is not %s", words[wrong], expected[wrong]);
+    if (group_rule_goes_by_size(&rule) && rule.collectives &&
+        !(rule.collectives & group_routes_sized_collectives()))
+        return core_fail(CORE_ERR_SETTING,
+                         "no size is known to all ranks of %.40s, so its rule must go from 0 to *",
+                         words[COLLECTIVE]);
     if (table->count == GROUP_ROUTES_MAX_RULES)
         return core_fail(CORE_ERR_SETTING, "the limit is %d rules", GROUP_ROUTES_MAX_RULES);
     table->rules[table->count++] = rule;
@@ -236,6 +250,9 @@ int group_routes_select(const struct group_routes *table, size_t hosts, size_t r
 
 bool group_routes_say_stock(const struct group_routes *rules, enum core_coll coll, size_t bytes)
 {
+    /* A rank whose own part is empty goes with the others. */
+    if (core_coll_has_edges(coll))
+        bytes = core_max(bytes, 1);
     for (const struct group_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
         if ((rule->collectives & CORE_COLL_BIT(coll)) && holds(rule->bytes, bytes))
             return rule->stock;
@@ -246,6 +263,6 @@ bool group_routes_go_by_size(const struct group_routes *rules, enum core_coll co
 {
     for (const struct group_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
         if (rule->collectives & CORE_COLL_BIT(coll))
-            return rule->bytes.min > 1 || rule->bytes.max < SIZE_MAX;
+            return group_rule_goes_by_size(rule);
     return false;
 }

@@ -27,6 +27,14 @@ struct group_rule {
     size_t line; /* in the file, from 1 */
 };
 
+static inline bool group_rule_goes_by_size(const struct group_rule *rule)
+{
+    return rule->bytes.min > 1 || rule->bytes.max < SIZE_MAX;
+}
+
+/* The collectives to which such a rule applies. */
+unsigned group_routes_sized_collectives(void);
+
 struct group_routes {
     size_t count;
     struct group_rule rules[];

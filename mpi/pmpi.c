@@ -27,6 +27,8 @@ static void load_once(void)
     pmpi.type_null = MPI_DATATYPE_NULL;
     pmpi.bit_or = MPI_BOR;
     pmpi.op_null = MPI_OP_NULL;
+    pmpi.replace = MPI_REPLACE;
+    pmpi.no_op = MPI_NO_OP;
     pmpi.quirks = mpi_quirks_of[mpi_library_find().family];
 }
 

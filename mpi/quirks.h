@@ -20,8 +20,10 @@ struct mpi_quirks {
     /* It departs from the standard on a stride of -1 byte, and on a struct with an empty derived
      * member. */
     bool has_odd_types;
-    /* Its Allgather(v) takes a receive type that is not committed. */
+    /* Its gathers and scatters take a receive type that is not committed. */
     bool gathers_into_uncommitted;
+    /* From 32 KiB, its Allreduce gives a user's op that commutes only a part of the buffer. */
+    bool splits_user_ops;
     /* Which reductions it refuses for one buffer given twice depends on its build and settings. */
     bool alias_check_varies;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */

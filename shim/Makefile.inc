@@ -48,15 +48,23 @@ SHIM_ABI_FILES = \
 	shim/comm/comm.c shim/comm/comm.h \
 	shim/comm/coord.c shim/comm/coord.h \
 	shim/comm/mailbox.c shim/comm/mailbox.h \
+	shim/comm/peers.c shim/comm/peers.h \
 	shim/comm/setup.c shim/comm/setup.h \
 	shim/datatype/decode.c shim/datatype/decode.h \
 	shim/datatype/layout.c shim/datatype/layout.h \
 	shim/datatype/types.c shim/datatype/types.h \
+	shim/datatype/user_op.c shim/datatype/user_op.h \
 	shim/describe/alias.c shim/describe/alias.h \
+	shim/describe/blocks.h \
+	shim/describe/call.h \
 	shim/describe/describe.c shim/describe/describe.h \
+	shim/describe/edges.c shim/describe/edges.h \
+	shim/describe/reduction.h \
+	shim/describe/side.h \
 	shim/describe/span.h \
 	shim/device/device.h \
 	shim/device/shadow.h \
+	shim/pack/edges.c shim/pack/edges.h \
 	shim/pack/pack.c shim/pack/pack.h \
 	shim/pack/piecewise.c shim/pack/piecewise.h \
 	shim/pack/ragged.c shim/pack/ragged.h \
@@ -64,7 +72,9 @@ SHIM_ABI_FILES = \
 	shim/start/handshake.c shim/start/handshake.h \
 	shim/start/serve.c shim/start/serve.h \
 	shim/start/start.c shim/start/start.h \
+	shim/stock/edges.c shim/stock/edges.h \
 	shim/stock/large.c \
+	shim/stock/narrow.c shim/stock/narrow.h \
 	shim/stock/stock.c shim/stock/stock.h \
 	shim/traffic/drain.c shim/traffic/drain.h \
 	shim/watch/agree.c shim/watch/agree.h \

@@ -14,9 +14,17 @@ struct shim_args {
     const void *send;
     void *recv;
     MPI_Count count, send_count;
-    const void *counts, *displacements;
+    const void *counts, *send_counts;
+    /* The second names are for a list of MPI_Aint in every form. */
+    union {
+        const void *displacements, *addresses;
+    };
+    union {
+        const void *send_displacements, *send_addresses;
+    };
     bool is_large; /* a `_c` form: those arrays hold MPI_Count and MPI_Aint, not int */
     MPI_Datatype type, send_type;
+    const MPI_Datatype *types, *send_types;
     MPI_Op op;
     MPI_Comm comm;
 };
@@ -28,6 +36,12 @@ struct shim_args {
 #define SHIM_ARGUMENT_send_count(X) X(int, MPI_Count, INTEGER)
 #define SHIM_ARGUMENT_counts(X) X(const int *, const MPI_Count *, LIST)
 #define SHIM_ARGUMENT_displacements(X) X(const int *, const MPI_Aint *, LIST)
+#define SHIM_ARGUMENT_addresses(X) X(const MPI_Aint *, const MPI_Aint *, LIST)
+#define SHIM_ARGUMENT_send_counts SHIM_ARGUMENT_counts
+#define SHIM_ARGUMENT_send_displacements SHIM_ARGUMENT_displacements
+#define SHIM_ARGUMENT_send_addresses SHIM_ARGUMENT_addresses
+#define SHIM_ARGUMENT_types(X) X(const MPI_Datatype *, const MPI_Datatype *, TYPES)
+#define SHIM_ARGUMENT_send_types(X) X(const MPI_Datatype *, const MPI_Datatype *, SEND_TYPES)
 #define SHIM_ARGUMENT_type(X) X(MPI_Datatype, MPI_Datatype, TYPE)
 #define SHIM_ARGUMENT_send_type(X) X(MPI_Datatype, MPI_Datatype, TYPE)
 #define SHIM_ARGUMENT_op(X) X(MPI_Op, MPI_Op, OP)

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "group/lengths.h"
+#include "group/user_op.h"
 #include "shim/comm/setup.h"
 #include "shim/device/device.h"
 #include "shim/run.h"
 
-CORE_INLINE struct core_route shim_route(struct shim_comm *comm, const struct core_call *call,
+CORE_INLINE struct core_route shim_route(struct shim_comm *comm, const struct shim_call *described,
                                          enum shim_verdict verdict)
 {
+    const struct core_call *call = &described->call;
     struct group *group = &comm->group;
 
     if (CORE_UNLIKELY(group->is_unsettled))
@@ -17,6 +19,8 @@ CORE_INLINE struct core_route shim_route(struct shim_comm *comm, const struct co
         shim_enter(group, call, verdict);
     if (CORE_UNLIKELY(verdict != SHIM_FIT))
         return shim_route_of_unfit(verdict);
+    if (described->has_user_op && group_refuses_user_op(group, call->coll))
+        return core_route_stock(CORE_REASON_USER_OP);
     return CORE_UNLIKELY(group->rules) ? group_route_by_table(group, SHIM_COPY_CALL(call))
                                        : group->slots[call->coll].route;
 }
@@ -26,7 +30,8 @@ CORE_INLINE int shim_follow(struct shim_comm *comm, const struct shim_args *args
 {
 #ifdef HAVE_CUDA
     if (CORE_UNLIKELY(shim_world.has_gpu) &&
-        !shim_device_passes(comm, SHIM_COPY_CALL(&described->call), described->packs, route))
+        !shim_device_passes(comm, SHIM_COPY_CALL(&described->call), shim_is_indirect(described),
+                            route))
         return shim_device_run(comm, SHIM_COPY(args), route);
 #endif
     comm->last_route = route;
@@ -44,5 +49,5 @@ CORE_INLINE int shim_dispatch(const struct shim_args *args)
         return shim_follow(comm, args, &described, comm->group.slots[args->coll].route);
 
     enum shim_verdict verdict = shim_describe(comm, args, &described);
-    return shim_follow(comm, args, &described, shim_route(comm, &described.call, verdict));
+    return shim_follow(comm, args, &described, shim_route(comm, &described, verdict));
 }

@@ -25,8 +25,8 @@ CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
                    : shim_stock(args);
     shim_drain_before(comm, args);
 
-    int status = CORE_UNLIKELY(described->packs)
-                     ? shim_run_packed(comm, SHIM_COPY(args), SHIM_COPY_DESCRIBED(described))
+    int status = CORE_UNLIKELY(shim_is_indirect(described))
+                     ? shim_run_indirect(comm, SHIM_COPY(args), SHIM_COPY_DESCRIBED(described))
                      : group_run(&comm->group, SHIM_COPY_CALL(&described->call));
 
     status = shim_drain_after(comm, args, status);

@@ -1,6 +1,7 @@
 /* What one process knows of MPI_COMM_WORLD and of the job, and how it stops the job. */
 #pragma once
 
+#include "core/scratch.h"
 #include "group/job.h"
 #include "mpi/pmpi.h"
 
@@ -34,3 +35,14 @@ _Noreturn void shim_world_stop(bool speak_first) PER_ABI(shim_world_stop);
 
 /* Stops the job if memory is short, since one rank cannot fall back alone. */
 void *shim_allocate(size_t bytes) PER_ABI(shim_allocate);
+
+/* The same of core_scratch_take. */
+CORE_INLINE void *shim_scratch(struct core_scratch *scratch, enum core_scratch_use use,
+                               size_t bytes)
+{
+    char *memory = core_scratch_take(scratch, use, bytes);
+
+    if (!memory)
+        shim_world_stop(true);
+    return memory;
+}

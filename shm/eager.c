@@ -14,11 +14,8 @@ struct partial {
 static bool read_partial(struct shm_ring *ring, const struct shm_cell *cell, int rank,
                          struct partial *out)
 {
-    if (CORE_UNLIKELY(cell->stamp >> 32 != ring->stamp >> 32)) {
-        shm_ring_blame(ring, rank);
+    if (!shm_unseal_detailed(ring, cell, rank))
         return false;
-    }
-    ring->ledger.news |= shm_news_of(cell);
     *out = (struct partial){shm_payload(ring, cell, ring->step, rank), (int)(uint32_t)cell->stamp};
     return out->value;
 }
@@ -84,7 +81,7 @@ static bool contribute(struct shm_state *shm, const struct core_call *call,
         core_reduce(call->reduction, ring->kit->partial, sum.value, theirs.value, call->bytes);
         sum = (struct partial){ring->kit->partial, shm->tree.nodes[sum.next_child].next_sibling};
     }
-    ring->stamp |= (uint32_t)sum.next_child;
+    shm_set_detail(ring, (uint32_t)sum.next_child);
     return shm_send(ring, step, call->root, sum.value, call->bytes);
 }
 

@@ -38,7 +38,20 @@ CORE_INLINE int run(struct shm_state *shm, const struct core_call *call, enum co
     X(CORE_ALLGATHER, shm_allgather, shm_pair_allgather, true)                             \
     X(CORE_REDUCE, shm_reduce, shm_pair_reduce, false)                                     \
     X(CORE_ALLGATHERV, shm_allgather, shm_pair_allgather, true)                            \
-    X(CORE_ALLTOALL, shm_alltoall, shm_alltoall, true)
+    X(CORE_ALLTOALL, shm_alltoall, shm_alltoall, true)                                     \
+    X(CORE_SCAN, shm_scan, shm_scan, false)                                                \
+    X(CORE_EXSCAN, shm_scan, shm_scan, false)                                              \
+    X(CORE_ALLTOALLV, shm_edges, shm_edges, true)                                          \
+    X(CORE_ALLTOALLW, shm_edges, shm_edges, true)                                          \
+    X(CORE_GATHER, shm_edges, shm_edges, true)                                             \
+    X(CORE_GATHERV, shm_edges, shm_edges, true)                                            \
+    X(CORE_SCATTER, shm_edges, shm_edges, true)                                            \
+    X(CORE_SCATTERV, shm_edges, shm_edges, true)                                           \
+    X(CORE_NEIGHBOR_ALLGATHER, shm_edges, shm_edges, true)                                 \
+    X(CORE_NEIGHBOR_ALLGATHERV, shm_edges, shm_edges, true)                                \
+    X(CORE_NEIGHBOR_ALLTOALL, shm_edges, shm_edges, true)                                  \
+    X(CORE_NEIGHBOR_ALLTOALLV, shm_edges, shm_edges, true)                                 \
+    X(CORE_NEIGHBOR_ALLTOALLW, shm_edges, shm_edges, true)
 
 #define DEFINE_RUN(name, coll, function)                                      \
     static int name(struct core_engine *engine, const struct core_call *call) \
@@ -163,7 +176,8 @@ int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team
         return status;
 
     struct shm_state *shm =
-        malloc(sizeof *shm + size * (sizeof(struct shm_peer) + sizeof(struct shm_node)));
+        malloc(sizeof *shm + size * (sizeof(struct shm_peer) + sizeof(struct shm_node) +
+                                     sizeof(struct shm_serials)));
     if (!shm) {
         shm_lines_leave(&arena->segment, lines, team->size);
         return core_fail(CORE_ERR_STATE, "out of memory for the shm engine");
@@ -174,9 +188,12 @@ int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team
     shm->single_min_bytes = single_min_bytes(arena, team->size);
     init_ring(shm, arena, lines, key, team);
     shm->ring.mine->history.rank = known_as;
+
+    struct shm_node *nodes = (struct shm_node *)(shm->peers + size);
+    shm->serials = memset(nodes + size, 0, size * sizeof *shm->serials);
     shm_stream_init(shm);
     if (size > 2) {
-        shm_tree_build(team, arena->places, (struct shm_node *)(shm->peers + size), &shm->tree);
+        shm_tree_build(team, arena->places, nodes, &shm->tree);
         shm->tree_max_bytes = shm_model_tree_max_bytes(&shm->tree, team->size);
     }
     *out_engine = &shm->engine;

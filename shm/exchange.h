@@ -36,9 +36,9 @@ CORE_INLINE void shm_exchange_begin(struct shm_ring *ring, size_t bytes)
     ring->swaps_boxes = bytes > SHM_CELL_PAYLOAD_BYTES;
 }
 
-/* Posts what this rank has written over the box that it last collected from the peer. A failure
- * shows in ring->status, and to the peer as it waits. */
-CORE_INLINE void shm_post_written(struct shm_ring *ring, int peer, size_t bytes)
+/* Posts what this rank has written over the box that it last collected from the peer, with that
+ * flag. A failure shows in ring->status, and to the peer as it waits. */
+CORE_INLINE void shm_give_box(struct shm_ring *ring, int peer, size_t bytes, uint64_t number)
 {
     struct shm_cell *cell = shm_cell_to(ring, peer);
     char *box = ring->boxes[peer];
@@ -50,7 +50,12 @@ CORE_INLINE void shm_post_written(struct shm_ring *ring, int peer, size_t bytes)
         cell->parcel.offset_bytes = (size_t)(box - ring->base);
     else if (!shm_spill_box(ring, peer, box, bytes))
         return;
-    shm_seal(ring, cell, ring->exchange, true);
+    shm_seal(ring, cell, number, true);
+}
+
+CORE_INLINE void shm_post_written(struct shm_ring *ring, int peer, size_t bytes)
+{
+    shm_give_box(ring, peer, bytes, ring->exchange);
 }
 
 CORE_INLINE void shm_post(struct shm_ring *ring, int peer, const void *data, size_t bytes)
@@ -80,6 +85,15 @@ CORE_INLINE char *shm_guess(char *box, char *guess)
     return guess;
 }
 
+/* Keeps the box of a cell that has come; NULL on failure. */
+CORE_INLINE char *shm_take_box(struct shm_ring *ring, const struct shm_cell *cell, int peer)
+{
+    if (CORE_UNLIKELY(ring->boxes[peer] || cell->parcel.offset_bytes == 0))
+        return shm_take_odd_box(ring, cell, peer);
+    return ring->boxes[peer] =
+               shm_guess(ring->base + cell->parcel.offset_bytes, ring->peers[peer].coming);
+}
+
 /* The peer's `bytes`, which this rank may overwrite; NULL on failure. Once for each message. */
 CORE_INLINE char *shm_collect(struct shm_ring *ring, int peer, size_t bytes)
 {
@@ -92,12 +106,7 @@ CORE_INLINE char *shm_collect(struct shm_ring *ring, int peer, size_t bytes)
          !shm_ring_wait_for_box(ring, cell, peer, has_two_lines)) ||
         !shm_unseal(ring, cell, peer))
         return NULL;
-    if (!shm_has_parcel(cell))
-        return cell->payload;
-    if (CORE_UNLIKELY(ring->boxes[peer] || cell->parcel.offset_bytes == 0))
-        return shm_take_odd_box(ring, cell, peer);
-    return ring->boxes[peer] =
-               shm_guess(ring->base + cell->parcel.offset_bytes, ring->peers[peer].coming);
+    return shm_has_parcel(cell) ? shm_take_box(ring, cell, peer) : cell->payload;
 }
 
 /* What shm_collect has given in this exchange. */

@@ -23,7 +23,7 @@ enum {
 struct shm_parcel {
     size_t offset_bytes; /* in the arena; 0 if it is spilt */
     size_t spilt_bytes;
-    size_t whole_bytes; /* of a Bcast */
+    size_t whole_bytes; /* of a Bcast; in shm/pipe.h, what is left of the message */
 };
 
 struct shm_cell {

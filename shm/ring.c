@@ -1,13 +1,6 @@
 /* Waiting for a peer, and noticing meanwhile that it disagrees or has failed. */
 #include "shm/ring.h"
 
-/* A wait for one peer. */
-struct vigil {
-    struct core_wait wait;
-    unsigned steps;
-    int suspicion; /* it stands if what is awaited has still not come afterwards */
-};
-
 static __attribute__((cold)) int suspect(const struct shm_ring *ring, int peer)
 {
     const struct core_history *theirs = &shm_region(ring, peer)->history;
@@ -20,7 +13,7 @@ static __attribute__((cold)) int suspect(const struct shm_ring *ring, int peer)
 }
 
 /* Only a wait that has read the clock is long enough to take the history's line from the peer. */
-CORE_INLINE bool keep_vigil(struct shm_ring *ring, struct vigil *vigil)
+CORE_INLINE bool keep_vigil(struct shm_ring *ring, struct shm_vigil *vigil)
 {
     int status = vigil->suspicion != CORE_OK ? vigil->suspicion : core_wait_step(&vigil->wait);
 
@@ -33,12 +26,17 @@ CORE_INLINE bool keep_vigil(struct shm_ring *ring, struct vigil *vigil)
     return true;
 }
 
+bool shm_ring_keep_vigil(struct shm_ring *ring, struct shm_vigil *vigil)
+{
+    return keep_vigil(ring, vigil);
+}
+
 bool shm_ring_wait_for_room(struct shm_ring *ring, uint64_t needs_finished)
 {
     uint64_t least = ring->step - 1;
 
     for (int distance = 1; distance < ring->size; distance++) {
-        struct vigil vigil = {.wait = core_wait_for(shm_peer(ring, distance))};
+        struct shm_vigil vigil = {.wait = core_wait_for(shm_peer(ring, distance))};
         const struct shm_region *peer = shm_region(ring, vigil.wait.peer);
         uint64_t finished;
 
@@ -78,7 +76,7 @@ const struct shm_cell *shm_ring_look(struct shm_ring *ring, uint64_t number, int
 
 const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t number, int peer)
 {
-    struct vigil vigil = {.wait = core_wait_for(peer)};
+    struct shm_vigil vigil = {.wait = core_wait_for(peer)};
     const struct shm_region *region = shm_region(ring, peer);
     const struct shm_cell *cell;
 
@@ -96,7 +94,7 @@ const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t nu
 bool shm_ring_wait_for_box(struct shm_ring *ring, const struct shm_cell *box, int peer,
                            bool has_two_lines)
 {
-    struct vigil vigil = {.wait = core_wait_for(peer)};
+    struct shm_vigil vigil = {.wait = core_wait_for(peer)};
 
     do {
         if (!keep_vigil(ring, &vigil))

@@ -33,9 +33,10 @@ enum {
     SHM_FINISH_BATCH = SHM_CELLS / 2,
 };
 
-/* Who reads a message: one rank, all others, or the tree's level `SHM_LEVEL(depth)`. */
+/* Who reads a message: one rank, all others, a level of the tree, or the later ranks up to one. */
 enum { SHM_EVERYONE = -1 };
 #define SHM_LEVEL(depth) (-2 - (depth))
+#define SHM_UP_TO(rank) (SHM_MAX_RANKS + (rank))
 
 struct shm_peer {
     struct shm_cell *swapped[2]; /* of shm/exchange.h: in this rank's region, and in the peer's */
@@ -81,12 +82,20 @@ struct shm_step {
     size_t bytes;
 };
 
+/* A wait for one peer. */
+struct shm_vigil {
+    struct core_wait wait;
+    unsigned steps;
+    int suspicion; /* it stands if what is awaited has still not come afterwards */
+};
+
 /* The waits. Each returns false or NULL, with ring->status set for good, if a watch ended it or the
  * peer is out of step. */
 const struct shm_cell *shm_ring_wait_for_cell(struct shm_ring *ring, uint64_t number, int peer);
 bool shm_ring_wait_for_box(struct shm_ring *ring, const struct shm_cell *box, int peer,
                            bool has_two_lines);
 bool shm_ring_wait_for_room(struct shm_ring *ring, uint64_t needs_finished);
+bool shm_ring_keep_vigil(struct shm_ring *ring, struct shm_vigil *vigil); /* one step */
 
 /* The peer's message, if it has come. */
 const struct shm_cell *shm_ring_look(struct shm_ring *ring, uint64_t number, int peer);
@@ -107,8 +116,11 @@ static inline unsigned shm_patience(void)
 }
 
 /* shm/room.c. Each may wait, and fail, as above. */
-bool shm_find_cells(struct shm_ring *ring);
+bool shm_find_cells(struct shm_ring *ring, bool may_spill);
 char *shm_find_buffer(struct shm_ring *ring, enum shm_size size);
+
+/* One of the step's several buffers, or NULL if that would take a wait or a spill. */
+char *shm_try_buffer(struct shm_ring *ring, enum shm_size size);
 
 /* shm/spill.c. Each may fail, as above. */
 bool shm_publish_spilt(struct shm_ring *ring, const struct shm_step *step, int readers,
@@ -164,6 +176,18 @@ CORE_INLINE bool shm_unseal(struct shm_ring *ring, const struct shm_cell *cell, 
     return CORE_LIKELY(cell->stamp == ring->stamp) || shm_ring_tolerate(ring, cell, peer);
 }
 
+/* A message may have a detail of its own in its stamp, in place of the call's lengths. */
+CORE_INLINE void shm_set_detail(struct shm_ring *ring, uint32_t detail)
+{
+    ring->stamp = ring->stamp >> 32 << 32 | detail;
+}
+
+CORE_INLINE bool shm_unseal_detailed(struct shm_ring *ring, const struct shm_cell *cell, int peer)
+{
+    ring->ledger.news |= shm_news_of(cell);
+    return CORE_LIKELY(cell->stamp >> 32 == ring->stamp >> 32) || shm_ring_blame(ring, peer);
+}
+
 /* Every rank begins every step, with the same `bytes`: the most that any rank publishes in it. */
 CORE_INLINE struct shm_step shm_begin(struct shm_ring *ring, size_t bytes)
 {
@@ -175,24 +199,43 @@ CORE_INLINE struct shm_cell *shm_own_cell(const struct shm_ring *ring, const str
     return &ring->cells[step->number % SHM_CELLS];
 }
 
-CORE_INLINE char *shm_borrow(struct shm_ring *ring, enum shm_size size)
+/* The group's oldest buffer again, if that is known to be free; or else NULL. */
+CORE_INLINE char *shm_renew(struct shm_ring *ring, enum shm_size size)
 {
     struct shm_account *account = ring->kit->shelves[size].accounts;
 
     if (CORE_LIKELY(account && account->key == ring->key && account->oldest &&
                     account->oldest->step <= ring->all_finished))
         return shm_account_lend(account, shm_account_end_oldest(account), ring->step);
-    return shm_find_buffer(ring, size);
+    return NULL;
+}
+
+CORE_INLINE char *shm_borrow(struct shm_ring *ring, enum shm_size size)
+{
+    char *buffer = shm_renew(ring, size);
+
+    return CORE_LIKELY(buffer) ? buffer : shm_find_buffer(ring, size);
 }
 
 /* Where this rank writes the step's payload; NULL on failure. */
 CORE_INLINE char *shm_claim(struct shm_ring *ring, const struct shm_step *step)
 {
-    if (CORE_UNLIKELY(step->number > ring->writable_until) && !shm_find_cells(ring))
+    if (CORE_UNLIKELY(step->number > ring->writable_until) && !shm_find_cells(ring, true))
         return NULL;
     if (step->bytes <= SHM_CELL_PAYLOAD_BYTES)
         return shm_own_cell(ring, step)->payload;
     return shm_borrow(ring, step->bytes <= SHM_SMALL_BYTES ? SHM_SMALL : SHM_SLOT);
+}
+
+/* Takes a coming cell back from its last readers while nobody waits for it. */
+CORE_INLINE void shm_claim_coming_cell(const struct shm_ring *ring, uint64_t number,
+                                       bool has_two_lines)
+{
+    const char *coming = (const char *)&ring->cells[(number + 2) % SHM_CELLS];
+
+    shm_prefetch_for_writing(coming);
+    if (has_two_lines)
+        shm_prefetch_for_writing(coming + SHM_LINE_BYTES);
 }
 
 /* Publishes what was claimed. Each of `readers` must await it, and take its `bytes`. */
@@ -200,7 +243,6 @@ CORE_INLINE bool shm_publish(struct shm_ring *ring, const struct shm_step *step,
                              const char *payload, size_t bytes)
 {
     struct shm_cell *cell = shm_own_cell(ring, step);
-    const char *coming = (const char *)&ring->cells[(step->number + 2) % SHM_CELLS];
     bool has_parcel = step->bytes > SHM_CELL_PAYLOAD_BYTES;
 
     if (CORE_UNLIKELY(ring->cells == ring->kit->spillway->cells ||
@@ -209,10 +251,7 @@ CORE_INLINE bool shm_publish(struct shm_ring *ring, const struct shm_step *step,
     if (has_parcel)
         cell->parcel.offset_bytes = (size_t)(payload - ring->base);
     shm_seal(ring, cell, step->number, has_parcel);
-    /* Takes a coming cell back from its last readers while nobody waits for it. */
-    shm_prefetch_for_writing(coming);
-    if (!has_parcel && step->bytes > SHM_LINE_PAYLOAD_BYTES)
-        shm_prefetch_for_writing(coming + SHM_LINE_BYTES);
+    shm_claim_coming_cell(ring, step->number, !has_parcel && step->bytes > SHM_LINE_PAYLOAD_BYTES);
     return true;
 }
 

@@ -71,7 +71,7 @@ static bool turn_to_page(struct shm_ring *ring, uint64_t lap_end)
     return true;
 }
 
-bool shm_find_cells(struct shm_ring *ring)
+bool shm_find_cells(struct shm_ring *ring, bool may_spill)
 {
     uint64_t needs_finished = ring->step - SHM_CELLS, lap_end = ring->step | (SHM_CELLS - 1);
 
@@ -81,7 +81,7 @@ bool shm_find_cells(struct shm_ring *ring)
             return false;
         if (turn_to_page(ring, lap_end))
             return true;
-        if (ring->arena->sharing) {
+        if (may_spill && ring->arena->sharing) {
             ring->cells = ring->kit->spillway->cells;
             ring->writable_until = ring->step;
             return true;
@@ -124,4 +124,25 @@ char *shm_find_buffer(struct shm_ring *ring, enum shm_size size)
     return wait_for_oldest(ring, account)
                ? shm_account_lend(account, shm_account_end_oldest(account), ring->step)
                : NULL;
+}
+
+char *shm_try_buffer(struct shm_ring *ring, enum shm_size size)
+{
+    struct shm_account *account = account_of(ring, size);
+    size_t limit = size == SHM_SLOT
+                       ? SHM_SLOTS
+                       : SHM_SMALL_LOANS * core_min((size_t)ring->size - 1, SHM_SMALL_READERS);
+
+    if (!account)
+        return NULL;
+
+    bool is_at_limit = account->count >= limit;
+    if (account->oldest && account->oldest->step < ring->step &&
+        (account->oldest->step <= ring->all_finished ||
+         ((is_at_limit || !ring->kit->shelves[size].spares) &&
+          has_room_soon(ring, account->oldest->step))))
+        return shm_account_lend(account, shm_account_end_oldest(account), ring->step);
+
+    struct shm_loan *loan = is_at_limit ? NULL : take_spare(ring, size);
+    return loan ? shm_account_lend(account, loan, ring->step) : NULL;
 }

@@ -32,6 +32,8 @@ static bool fail_for_memory(struct shm_ring *ring)
 
 static bool reads(const struct shm_ring *ring, int readers, int peer)
 {
+    if (readers >= SHM_UP_TO(0))
+        return peer > ring->rank && SHM_UP_TO(peer) <= readers;
     if (readers < SHM_EVERYONE)
         return shm_tree_hears(ring->tree, SHM_LEVEL(readers), peer, ring->rank);
     return readers == SHM_EVERYONE || readers == peer;
@@ -184,7 +186,8 @@ bool shm_spill_box(struct shm_ring *ring, int peer, char *box, size_t bytes)
     struct shm_cell *cell = shm_cell_to(ring, peer);
     bool has_sent = spill(ring, peer, box, bytes);
 
-    cell->parcel = (struct shm_parcel){.spilt_bytes = bytes};
+    cell->parcel.offset_bytes = 0;
+    cell->parcel.spilt_bytes = bytes;
     shm_kit_drop_box(ring->kit, box, ring->box_bytes);
     return has_sent;
 }

@@ -14,6 +14,11 @@ struct shm_state;
 
 typedef int shm_collective_fn(struct shm_state *shm, const struct core_call *call);
 
+/* How many letters (shm/letters.h) this rank has sent to a peer, and read of its. They wrap. */
+struct shm_serials {
+    uint16_t sent[CORE_COLL_COUNT], read[CORE_COLL_COUNT];
+};
+
 struct shm_state {
     struct core_engine engine;
 
@@ -30,13 +35,14 @@ struct shm_state {
     size_t string_min_bytes;   /* of one that is written with a string move */
     size_t tree_max_bytes;     /* the tree has a rank read several peers' whole buffers */
     bool owns_arena;
-    struct shm_tree tree;    /* two ranks have none */
-    struct shm_peer peers[]; /* and then the tree's nodes */
+    struct shm_serials *serials; /* of each rank */
+    struct shm_tree tree;        /* two ranks have none */
+    struct shm_peer peers[];     /* and then the tree's nodes, and the serials */
 };
 
 /* For any number of ranks. */
 shm_collective_fn shm_barrier, shm_allreduce, shm_reduce, shm_reduce_scatter;
-shm_collective_fn shm_bcast, shm_allgather, shm_alltoall;
+shm_collective_fn shm_bcast, shm_allgather, shm_alltoall, shm_scan, shm_edges;
 
 /* For two, where every message has one reader. */
 shm_collective_fn shm_pair_barrier, shm_pair_allreduce, shm_pair_reduce, shm_pair_allgather;

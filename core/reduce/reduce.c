@@ -69,8 +69,9 @@ static void choose_kernels(void)
         for (enum core_op op = 0; op < CORE_OP_COUNT; op++) {
             core_kernel_fn *kernel = form->kernels[type][op];
 
-            reductions[type][op] = (struct core_reduction){
-                kernel ? kernel : core_kernels_scalar[type][op], core_type_bytes[type], type, op};
+            reductions[type][op] =
+                (struct core_reduction){kernel ? kernel : core_kernels_scalar[type][op],
+                                        core_type_bytes[type], type, .op = op};
         }
     }
 }

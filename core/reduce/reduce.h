@@ -69,6 +69,10 @@ struct core_reduction {
     size_t element_bytes; /* not always a power of two */
     enum core_type type;
     enum core_op op;
+    /* It may not commute, may call collectives, and may never return. So no engine runs it, but
+     * group/user_op.h. Its kernel may overwrite `left`, too. */
+    bool runs_apart;
+    bool may_split; /* if it runs apart: it need not see a rank's whole buffer at once */
 };
 
 /* The best form for this CPU, or NULL if the op is not defined on the type. Thread-safe. */

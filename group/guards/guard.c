@@ -9,10 +9,10 @@
 
 static int run(struct group *group, const struct core_call *call)
 {
-    /* The order of integers makes no difference. */
+    /* The order of integers makes no difference, and an engine scans in rank order. */
     if (group_runs_on(group, call->coll, CORE_ENGINE_ORDERED) ||
         (core_settings.reproducible && group->size > 1 && call->reduction &&
-         !group_type_is_integer(call->reduction->type)))
+         !core_coll_scans(call->coll) && !group_type_is_integer(call->reduction->type)))
         return group_ordered_reduce(group, call);
     return group_run_bare(group, call);
 }
@@ -73,8 +73,7 @@ int group_guard_run(struct core_engine *guards, const struct core_call *call)
     struct group *group = (struct group *)((char *)guards - offsetof(struct group, guards));
 
     if (group->options->has_stock)
-        return core_settings.verify && group->size > 1 ? group_verify(group, call, run)
-                                                       : run(group, call);
+        return group_is_verified(group) ? group_verify(group, call, run) : run(group, call);
     if (!group_hang_is_watched())
         return run(group, call);
     struct call_watch watch = {.watch.check = check, .group = group, .coll = call->coll};

@@ -1,12 +1,14 @@
 #include "group/guards/ordered.h"
 
-#include <stdlib.h>
+#include "core/scratch.h"
+#include "group/guards/verify.h"
+
 #include <string.h>
 
 enum {
     ROUND_BYTES = 512 * 1024, /* what a rank takes in before it reduces, so that it is in cache */
     LEAST_SLICE_BYTES = 1024, /* below this a second exchange costs more than it saves */
-    STACK_BYTES = 2048,
+
 };
 
 struct ordered {
@@ -32,16 +34,17 @@ static bool has_engine(const struct ordered *self)
 static int move(const struct ordered *self, enum core_coll coll, const void *send, void *recv,
                 size_t block_bytes)
 {
-    struct core_engine *engine = self->group->engine;
     struct core_coord *coord = self->group->coord;
+    struct core_call call = {.coll = coll,
+                             .send = send,
+                             .recv = recv,
+                             .bytes = block_bytes * self->ranks,
+                             .block_bytes = block_bytes};
 
     if (!has_engine(self))
         return coord->ops->allgather(coord, send, recv, block_bytes);
-    return core_engine_run(engine, &(struct core_call){.coll = coll,
-                                                       .send = send,
-                                                       .recv = recv,
-                                                       .bytes = block_bytes * self->ranks,
-                                                       .block_bytes = block_bytes});
+    return self->call->reduction->runs_apart ? group_verify_move(self->group, &call)
+                                             : group_run_bare(self->group, &call);
 }
 
 /* The one place that computes. `out` may be `first`. */
@@ -49,10 +52,12 @@ static void fold(const struct ordered *self, void *out, const char *first, size_
                  size_t bytes)
 {
     const void *left = first;
+    size_t ranks =
+        (size_t)core_coll_operands(self->call->coll, self->group->rank, self->group->size);
 
-    if (self->ranks == 1)
+    if (ranks == 1)
         memmove(out, first, bytes);
-    for (size_t rank = 1; rank < self->ranks; rank++, left = out)
+    for (size_t rank = 1; rank < ranks; rank++, left = out)
         core_reduce(self->call->reduction, out, left, first + rank * stride_bytes, bytes);
 }
 
@@ -136,10 +141,16 @@ static int by_scattering(const struct ordered *self)
     return CORE_OK;
 }
 
+static bool is_whole(const struct core_call *call)
+{
+    return call->reduction->runs_apart && !call->reduction->may_split;
+}
+
 static int reduce(const struct ordered *self)
 {
-
-    bool can_slice = has_engine(self) && self->call->bytes / self->ranks >= LEAST_SLICE_BYTES &&
+    bool can_slice = has_engine(self) && !is_whole(self->call) &&
+                     !core_coll_scans(self->call->coll) &&
+                     self->call->bytes / self->ranks >= LEAST_SLICE_BYTES &&
                      self->group->engine->ops->offers[CORE_ALLTOALL].run;
 
     if (!can_slice)
@@ -147,27 +158,22 @@ static int reduce(const struct ordered *self)
     return core_coll_scatters(self->call->coll) ? by_scattering(self) : by_slicing(self);
 }
 
-/* Memory for the length of one call, or NULL. */
-static void *scratch_of(struct group *group, size_t bytes)
-{
-    if (bytes > group->scratch_bytes) {
-        free(group->scratch);
-        group->scratch = aligned_alloc(64, core_round_up(bytes, 64));
-        group->scratch_bytes = group->scratch ? bytes : 0;
-    }
-    return group->scratch;
-}
-
 int group_ordered_reduce(struct group *group, const struct core_call *call)
 {
-    _Alignas(64) char small[STACK_BYTES];
     size_t ranks = (size_t)group->size, element_bytes = call->reduction->element_bytes;
     size_t slice_bytes =
-        core_min(call->bytes, core_max(ROUND_BYTES / ranks / element_bytes, 1) * element_bytes);
-    struct ordered self = {group, call, ranks, slice_bytes, small, wanted_by(call, group->rank)};
+        is_whole(call) ? call->bytes
+                       : core_min(call->bytes,
+                                  core_max(ROUND_BYTES / ranks / element_bytes, 1) * element_bytes);
+    struct core_scratch scratch;
+    struct ordered self = {group,
+                           call,
+                           ranks,
+                           slice_bytes,
+                           core_scratch_take(&scratch, CORE_SCRATCH_OPERANDS, slice_bytes * ranks),
+                           wanted_by(call, group->rank)};
+    int status = self.slices ? reduce(&self) : CORE_ERR_MEMORY;
 
-    if (slice_bytes * ranks > sizeof small &&
-        !(self.slices = scratch_of(group, slice_bytes * ranks)))
-        return core_fail(CORE_ERR_MEMORY, "out of memory for PGSHIM_REPRODUCIBLE");
-    return reduce(&self);
+    core_scratch_give_back(&scratch);
+    return status;
 }

@@ -1,5 +1,6 @@
 #include "group/guards/verify.h"
 
+#include "group/guards/digests.h"
 #include "group/guards/serial.h"
 
 #include <fenv.h>
@@ -60,9 +61,11 @@ static int check_reduced(const struct round *round)
     struct group_mismatch mismatch;
 
     for (size_t at = part.start; at < part.end; at += reduction->element_bytes)
-        if (!group_serial_check(reduction, (const char *)round->call->recv + at,
-                                part.input + (at - part.start), round->bytes, round->group->size,
-                                &mismatch))
+        if (!group_serial_check(
+                reduction, (const char *)round->call->recv + at, part.input + (at - part.start),
+                round->bytes,
+                core_coll_operands(round->call->coll, round->group->rank, round->group->size),
+                &mismatch))
             return core_fail(
                 CORE_ERR_STATE, "element %zu of the result is %s, but the serial %s of %s is %s",
                 at / reduction->element_bytes, mismatch.found, core_op_names[reduction->op],
@@ -130,28 +133,17 @@ static int gather_and_check(struct group *group, const struct core_call *call, c
     return status;
 }
 
-static int find_longest(struct group *group, size_t own_bytes, size_t *out_longest)
-{
-    size_t *lengths = calloc((size_t)group->size, sizeof *lengths);
-
-    if (!lengths)
-        return core_fail(CORE_ERR_MEMORY, "out of memory for the check");
-
-    int status = group->coord->ops->allgather(group->coord, &own_bytes, lengths, sizeof own_bytes);
-    for (int rank = 0; rank < group->size; rank++)
-        *out_longest = core_max(*out_longest, lengths[rank]);
-    free(lengths);
-    return status;
-}
-
 int group_verify(struct group *group, const struct core_call *call,
                  int (*run)(struct group *group, const struct core_call *call))
 {
-    size_t longest = 0, own_bytes = input_bytes(call, group->rank);
-    int status = find_longest(group, own_bytes, &longest);
+    if (call->edges)
+        return group_verify_edges(group, call, run);
 
-    if (status != CORE_OK || longest == 0)
-        return status == CORE_OK ? run(group, call) : status;
+    size_t longest = 0, own_bytes = input_bytes(call, group->rank);
+    for (int rank = 0; rank < group->size; rank++)
+        longest = core_max(longest, input_bytes(call, rank));
+    if (longest == 0)
+        return run(group, call);
     /* A copy, since the call may overwrite its input. */
     char *input = calloc(1, longest);
 
@@ -159,7 +151,9 @@ int group_verify(struct group *group, const struct core_call *call,
         return core_fail(CORE_ERR_MEMORY, "out of memory for a copy of %zu bytes", longest);
     if (own_bytes > 0)
         memcpy(input, call->send, own_bytes);
-    if ((status = run(group, call)) == CORE_OK)
+
+    int status = run(group, call);
+    if (status == CORE_OK)
         status = gather_and_check(group, call, input, longest);
     free(input);
     return status;

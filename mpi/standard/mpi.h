@@ -32,6 +32,7 @@ typedef struct {
 #define MPI_STATUS_IGNORE ((MPI_Status *)0)
 
 #define MPI_ANY_SOURCE (-1)
+#define MPI_CART 211
 #define MPI_COMBINER_CONTIGUOUS 103
 #define MPI_COMBINER_DUP 102
 #define MPI_COMBINER_F90_COMPLEX 114
@@ -47,10 +48,12 @@ typedef struct {
 #define MPI_COMBINER_STRUCT 110
 #define MPI_COMBINER_SUBARRAY 111
 #define MPI_COMBINER_VECTOR 104
+#define MPI_DIST_GRAPH 213
 #define MPI_ERR_COUNT 2
 #define MPI_ERR_OTHER 16
 #define MPI_ERR_TRUNCATE 15
 #define MPI_ERR_UNSUPPORTED_OPERATION 55
+#define MPI_GRAPH 212
 #define MPI_MAX_ERROR_STRING 512
 #define MPI_MAX_OBJECT_NAME 128
 #define MPI_ORDER_C 12
@@ -140,8 +143,10 @@ typedef struct {
 #define MPI_MAXLOC ((MPI_Op)0x39)
 #define MPI_MIN ((MPI_Op)0x22)
 #define MPI_MINLOC ((MPI_Op)0x38)
+#define MPI_NO_OP ((MPI_Op)0x3d)
 #define MPI_OP_NULL ((MPI_Op)0x20)
 #define MPI_PROD ((MPI_Op)0x24)
+#define MPI_REPLACE ((MPI_Op)0x3c)
 #define MPI_SUM ((MPI_Op)0x21)
 
 typedef void MPI_User_function(void *, void *, int *, MPI_Datatype *);
@@ -152,6 +157,9 @@ int PMPI_Allreduce(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm);
 int PMPI_Barrier(MPI_Comm);
 int PMPI_Bcast(void *, int, MPI_Datatype, int, MPI_Comm);
 int PMPI_Cancel(MPI_Request *);
+int PMPI_Cart_create(MPI_Comm, int, const int *, const int *, int, MPI_Comm *);
+int PMPI_Cart_shift(MPI_Comm, int, int, int *, int *);
+int PMPI_Cartdim_get(MPI_Comm, int *);
 int PMPI_Comm_call_errhandler(MPI_Comm, int);
 int PMPI_Comm_create_errhandler(void (*)(MPI_Comm *, int *, ...), MPI_Errhandler *);
 int PMPI_Comm_create_keyval(int (*)(MPI_Comm, int, void *, void *, void *, int *),
@@ -169,10 +177,14 @@ int PMPI_Comm_set_errhandler(MPI_Comm, MPI_Errhandler);
 int PMPI_Comm_size(MPI_Comm, int *);
 int PMPI_Comm_split(MPI_Comm, int, int, MPI_Comm *);
 int PMPI_Comm_test_inter(MPI_Comm, int *);
+int PMPI_Dist_graph_neighbors(MPI_Comm, int, int *, int *, int, int *, int *);
+int PMPI_Dist_graph_neighbors_count(MPI_Comm, int *, int *, int *);
 int PMPI_Errhandler_free(MPI_Errhandler *);
 int PMPI_Error_string(int, char *, int *);
 int PMPI_Finalized(int *);
 int PMPI_Get_library_version(char *, int *);
+int PMPI_Graph_neighbors(MPI_Comm, int, int, int *);
+int PMPI_Graph_neighbors_count(MPI_Comm, int, int *);
 int PMPI_Grequest_complete(MPI_Request);
 int PMPI_Grequest_start(int (*)(void *, MPI_Status *), int (*)(void *), int (*)(void *, int),
                         void *, MPI_Request *);
@@ -197,6 +209,7 @@ int PMPI_Ireduce_scatter(const void *, void *, const int *, MPI_Datatype, MPI_Op
 int PMPI_Is_thread_main(int *);
 int PMPI_Isend(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 int PMPI_Mrecv(void *, int, MPI_Datatype, MPI_Message *, MPI_Status *);
+int PMPI_Op_commutative(MPI_Op, int *);
 int PMPI_Op_create(MPI_User_function *, int, MPI_Op *);
 int PMPI_Op_free(MPI_Op *);
 int PMPI_Pack(const void *, int, MPI_Datatype, void *, int, int *, MPI_Comm);
@@ -210,6 +223,7 @@ int PMPI_Sendrecv(const void *, int, MPI_Datatype, int, int, void *, int, MPI_Da
                   MPI_Comm, MPI_Status *);
 int PMPI_Test(MPI_Request *, int *, MPI_Status *);
 int PMPI_Testany(int, MPI_Request *, int *, int *, MPI_Status *);
+int PMPI_Topo_test(MPI_Comm, int *);
 int PMPI_Type_commit(MPI_Datatype *);
 int PMPI_Type_contiguous(int, MPI_Datatype, MPI_Datatype *);
 int PMPI_Type_create_keyval(int (*)(MPI_Datatype, int, void *, void *, void *, int *),

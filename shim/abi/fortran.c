@@ -11,6 +11,7 @@
  * shim/names/rebind.c leads those calls to our C names.
  */
 #include "shim/abi/abi.h"
+#include "shim/comm/peers.h"
 #include "shim/datatype/types.h"
 #include "shim/start/start.h"
 #include "shim/world.h"
@@ -122,18 +123,37 @@ static bool is_ours(struct shim_entry entry)
 
 #define INTEGER(address) (*(const int *)(address))
 #define LIST(address) (address)
+#define TYPES(address) types_of(address, shim_degrees_of(COMM(comm), collective).recvs, &lists[0])
+#define SEND_TYPES(address)                                                                    \
+    types_of(address,                                                                          \
+             BUFFER(send) == MPI_IN_PLACE ? 0 : shim_degrees_of(COMM(comm), collective).sends, \
+             &lists[1])
 #define CONVERTER(int_type, large_type, fortran) fortran
 #define CONVERT(field) SHIM_ARGUMENT_##field(CONVERTER)(field)
 #define PARAMETER(field) void *field
+
+static const MPI_Datatype *types_of(const int *handles, int count, MPI_Datatype **out_list)
+{
+    *out_list = shim_allocate(((size_t)count + 1) * sizeof(MPI_Datatype));
+    for (ptrdiff_t i = 0; i < count; i++)
+        (*out_list)[i] = TYPE(&handles[is_wide ? 2 * i : i]);
+    return *out_list;
+}
 
 /* clang-format off */
 #define COLLECTIVE(coll, c_name, name, NAME, large, arguments, ...) \
     static void fortran_##name(SHIM_EACH(PARAMETER, arguments), int *out_error) \
     { \
+        const enum core_coll collective = (coll); \
+        MPI_Datatype *lists[2] = {NULL, NULL}; \
+\
+        (void)collective; \
         give(out_error, \
              SHIM_IF(large, core_coll_is_uneven(coll) && is_wide \
                                 ? shim_##name##_c(SHIM_EACH(CONVERT, arguments)) :) \
              shim_##name(SHIM_EACH(CONVERT, arguments))); \
+        free(lists[0]); \
+        free(lists[1]); \
     }
 /* clang-format on */
 #include "core/collectives.def"

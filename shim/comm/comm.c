@@ -60,6 +60,9 @@ static void release(struct shim_comm *comm)
 {
     group_close(&comm->group);
     free(comm->blocks);
+    free(comm->edge_room);
+    free(comm->user_op);
+    free(comm->topology);
     free(comm->guard);
     pthread_mutex_lock(&unused_states_lock);
     comm->next = unused_states;

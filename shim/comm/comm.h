@@ -13,11 +13,22 @@
 
 #include "group/group.h"
 #include "mpi/coord.h"
+#include "shim/comm/peers.h"
+#include "shim/datatype/user_op.h"
 #include "shim/traffic/news.h"
 
 #include <stdatomic.h>
 
 enum { SHIM_COMM_CACHE_BITS = 10 };
+
+/* One allocation. Each array has a place for every block of a send buffer, and then for every block
+ * of a receive buffer. */
+struct shim_edge_room {
+    struct core_edges edges;
+    int half_count;
+    struct shim_layout *layouts; /* by block, where each has its own type */
+    struct core_edge items[];
+};
 
 struct shim_comm {
     _Alignas(64) _Atomic(MPI_Comm) handle;
@@ -26,9 +37,14 @@ struct shim_comm {
     bool has_had_idup; /* for shim/watch/meeting.c */
     struct shim_news news;
     struct group group;
-    struct mpi_coord coord;         /* its `comm` is 0 in a copy that has yet to be looked up */
-    struct core_block *blocks;      /* room for one call's; made on first use */
-    struct shim_guard_state *guard; /* made on first use, if a guard is on */
+    struct mpi_coord coord; /* its `comm` is 0 in a copy that has yet to be looked up */
+
+    /* Each is made on first use. The first three are room for one call's description. */
+    struct core_block *blocks;
+    struct shim_edge_room *edge_room;
+    struct shim_user_op *user_op;
+    struct shim_topology *topology;
+    struct shim_guard_state *guard;
 
     /* Of shim/comm/setup.c. Equal on all ranks. */
     bool has_id;         /* `coord` has it; all ranks are then in the world */

@@ -194,7 +194,7 @@ void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum shim_v
     if (!is_pending(comm) || verdict == SHIM_INVALID)
         return;
     if (comm->is_on_one_host ||
-        (verdict != SHIM_EMPTY && (must_be_ours || core_traits[coll].synchronises))) {
+        (verdict != SHIM_EMPTY && (must_be_ours || core_coll_synchronises(coll)))) {
         if (!leaves_strangers(comm))
             open_engine(comm);
     } else if (verdict == SHIM_FIT && core_coll_reduces(coll)) {

@@ -221,14 +221,18 @@ void shim_unpack_start(const void *in_bytes, size_t bytes, void *buffer, MPI_Dat
     free(own);
 }
 
-void *shim_element_at(const void *buffer, MPI_Aint index, MPI_Datatype type,
-                      struct shim_layout layout)
+MPI_Aint shim_extent_of(MPI_Datatype type, struct shim_layout layout)
 {
     MPI_Aint lower, extent;
 
     if (layout.decoded)
-        extent = layout.decoded->extent;
-    else
-        pmpi.Type_get_extent(type, &lower, &extent);
-    return (void *)((MPI_Aint)buffer + index * extent);
+        return layout.decoded->extent;
+    pmpi.Type_get_extent(type, &lower, &extent);
+    return extent;
+}
+
+void *shim_element_at(const void *buffer, MPI_Aint index, MPI_Datatype type,
+                      struct shim_layout layout)
+{
+    return (void *)((MPI_Aint)buffer + index * shim_extent_of(type, layout));
 }

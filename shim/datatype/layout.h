@@ -16,7 +16,7 @@ void shim_layouts_start(void) PER_ABI(shim_layouts_start);
 bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layout *out_layout)
     PER_ABI(shim_layout_of_derived);
 
-/* Commits a receive type, where the MPI's Allgather(v) would take it as it is. */
+/* Commits a receive type, where the MPI's gathers and scatters would take it as it is. */
 bool shim_layout_commit_for_gather(MPI_Datatype type) PER_ABI(shim_layout_commit_for_gather);
 
 /* Copies between `count` elements at `buffer` and dense bytes. Stops the job on failure. */
@@ -28,6 +28,8 @@ void shim_unpack(const void *in_bytes, void *buffer, MPI_Count count, MPI_Dataty
 /* Unpacks into the first elements, and may end inside one. The rest keeps its value. */
 void shim_unpack_start(const void *in_bytes, size_t bytes, void *buffer, MPI_Datatype type,
                        struct shim_layout layout) PER_ABI(shim_unpack_start);
+
+MPI_Aint shim_extent_of(MPI_Datatype type, struct shim_layout layout) PER_ABI(shim_extent_of);
 
 /* The address of a buffer's element. */
 void *shim_element_at(const void *buffer, MPI_Aint index, MPI_Datatype type,

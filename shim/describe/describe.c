@@ -10,7 +10,7 @@ enum shim_verdict shim_describe_any(struct shim_comm *comm, const struct shim_ar
         return comm ? SHIM_INTERCOMM : SHIM_INVALID;
 
     enum shim_verdict verdict = shim_describe(comm, args, out_described);
-    if (shim_verdict_is_foreign(verdict) && shim_layout_of_derived(args->type, 0, &layout))
+    if (verdict == SHIM_ODD_TYPE && shim_layout_of_derived(args->type, 0, &layout))
         out_described->call.bytes = (size_t)shim_whole_count(comm, args) * layout.element_bytes;
     return verdict;
 }

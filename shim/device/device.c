@@ -26,12 +26,12 @@ static bool may_vote(const struct shim_comm *comm, struct core_route route)
     return comm->group.gpu.is_present && !is_stock_by_choice(route) && !shim_is_foreign(route);
 }
 
-bool shim_device_passes(struct shim_comm *comm, const struct core_call *call, bool packs,
+bool shim_device_passes(struct shim_comm *comm, const struct core_call *call, bool is_indirect,
                         struct core_route route)
 {
     if (core_route_is_stock(route))
         return !may_vote(comm, route) && !gpu_is_started();
-    return !packs && group_device_passes(&comm->group, call);
+    return !is_indirect && group_device_passes(&comm->group, call);
 }
 
 /* `status` is that of an earlier try. */
@@ -46,8 +46,8 @@ static int run_on_shadows(struct device_call *self, int outcome)
 {
     bool is_stock = core_route_is_stock(self->route);
     /* A CUDA-aware MPI may still crash on a derived type, as Open MPI 5 does from MPI_BOTTOM. */
-    bool is_safe =
-        is_stock_by_choice(self->route) || (self->verdict == SHIM_FIT && !self->described.packs);
+    bool is_safe = is_stock_by_choice(self->route) ||
+                   (self->verdict == SHIM_FIT && !shim_is_indirect(&self->described));
     struct shim_shadows shadows;
 
     if (!gpu_is_started() || (is_stock && is_safe && mpi_gpu_is_cuda_aware()))
@@ -85,7 +85,7 @@ static int try_device_routes(struct device_call *self, bool *out_done)
     if (is_ours)
         shim_drain_before(comm, self->args);
 
-    int status = self->described.packs
+    int status = shim_is_indirect(&self->described)
                      ? group_device_decline(&comm->group, &self->described.call, is_ours)
                      : group_device_try(&comm->group, &self->described.call, route, out_done);
     bool is_staged = route->engine == CORE_ENGINE_CUDA_STAGED;
@@ -120,7 +120,7 @@ static int run(struct device_call *self)
     if (done)
         return MPI_SUCCESS;
     /* Those routes would have staged any other call's device buffers. */
-    return core_route_is_stock(self->route) || self->described.packs
+    return core_route_is_stock(self->route) || shim_is_indirect(&self->described)
                ? run_on_shadows(self, CORE_OK)
                : run_on_host(self, self->args, CORE_OK);
 }

@@ -5,7 +5,7 @@
 #include "shim/comm/comm.h"
 
 /* Whether a routed call can run as in a job without GPUs, which it then must. */
-bool shim_device_passes(struct shim_comm *comm, const struct core_call *call, bool packs,
+bool shim_device_passes(struct shim_comm *comm, const struct core_call *call, bool is_indirect,
                         struct core_route route) PER_ABI(shim_device_passes);
 
 /* Runs any other, and gives MPI's code. `route` is that for host buffers. */

@@ -25,51 +25,69 @@ static struct shape shape_of(MPI_Datatype type)
 
 static void *device_data(const struct shim_shadow *side)
 {
-    return (void *)(side->buffer + side->lower);
+    return (void *)(side->side.address + (uintptr_t)side->lower);
 }
 
-static bool is_displaced(const struct shim_shadows *shadows, const struct shim_shadow *side)
+/* Elements in a row. */
+struct block {
+    MPI_Aint offset; /* from the buffer's address */
+    MPI_Count count; /* 0 if it has no data */
+    MPI_Datatype type;
+    struct shape shape;
+};
+
+static struct block block_at(const struct shim_side *side, int index)
 {
-    return core_coll_is_displaced(shadows->args.coll) && side == &shadows->recv;
+    struct block block = {.count = shim_side_count(side, index),
+                          .type = shim_side_type(side, index)};
+
+    if (block.count <= 0 || !block.type || block.type == pmpi.type_null ||
+        (block.shape = shape_of(block.type)).bytes == 0)
+        return (struct block){0};
+    block.offset = (MPI_Aint)(shim_side_address(side, index, block.shape.extent) - side->address);
+    return block;
 }
 
-static int stretch_count(const struct shim_shadows *shadows, const struct shim_shadow *side)
+static void measure(struct shim_shadow *side)
 {
-    return is_displaced(shadows, side) ? shadows->peers : 1;
-}
+    MPI_Aint low = PTRDIFF_MAX, high = PTRDIFF_MIN;
 
-static struct shim_stretch stretch_at(const struct shim_shadows *shadows,
-                                      const struct shim_shadow *side, MPI_Count count, int index)
-{
-    return is_displaced(shadows, side) ? shim_block_of(&shadows->args, index)
-                                       : (struct shim_stretch){0, count};
-}
-
-static void measure(const struct shim_shadows *shadows, struct shim_shadow *side)
-{
-    struct shim_span span = SHIM_SPAN_EMPTY;
-
-    if (!(side->is_read || side->is_written) || !side->type || side->type == pmpi.type_null)
+    if (!(side->is_read || side->is_written) || !shim_side_has_its_lists(&side->side))
         return;
-    struct shape shape = shape_of(side->type);
+    for (int index = 0; index < side->block_count; index++) {
+        struct block block = block_at(&side->side, index);
+        struct shim_span span = SHIM_SPAN_EMPTY;
 
-    for (int index = 0; index < stretch_count(shadows, side) && shape.bytes > 0; index++)
-        shim_span_cover(&span, stretch_at(shadows, side, side->count, index), shape.extent);
-    if (span.low > span.high)
+        if (block.count == 0)
+            continue;
+        shim_span_cover(&span, (struct shim_stretch){0, block.count}, block.shape.extent);
+        span.low += block.offset + block.shape.true_lower;
+        span.high += block.offset + block.shape.true_lower + block.shape.true_extent;
+        low = span.low < low ? span.low : low;
+        high = span.high > high ? span.high : high;
+    }
+    if (low > high)
         return;
-    side->lower = span.low + shape.true_lower;
-    side->bytes = (size_t)(span.high - span.low + shape.true_extent);
+    side->lower = low;
+    side->bytes = (size_t)(high - low);
     side->is_device = gpu_memory_is_device(device_data(side));
 }
 
-/* Whether this rank is among those, on an intercommunicator too. */
-static bool is_among(enum core_ranks ranks, const struct shim_comm *comm,
-                     const struct shim_args *args)
+/* A side of even blocks counts as one long block. */
+static struct shim_shadow shadow_of(struct shim_side side, int degree)
 {
-    if (!comm->is_inter || !core_coll_has_root(args->coll))
-        return core_ranks_include(ranks, args->root == comm->group.rank);
-    return ranks == CORE_RANKS_ROOT ? args->root == MPI_ROOT
-                                    : args->root != MPI_ROOT && args->root != MPI_PROC_NULL;
+    if (side.blocks == CORE_BLOCKS_EVEN) {
+        side.blocks = CORE_BLOCKS_ONE;
+        side.count *= degree;
+    }
+    return (struct shim_shadow){.side = side,
+                                .block_count = side.blocks == CORE_BLOCKS_ONE ? 1 : degree};
+}
+
+static struct shim_shadow shadow_of_elements(const void *buffer, MPI_Count count, MPI_Datatype type)
+{
+    return shadow_of((struct shim_side){CORE_BLOCKS_ONE, (uintptr_t)buffer, count, .type = type},
+                     1);
 }
 
 /* Says what this rank's part of the call reads and writes. */
@@ -79,36 +97,35 @@ static void find_roles(const struct shim_comm *comm, struct shim_shadows *shadow
     const struct core_traits *traits = &core_traits[args->coll];
     struct shim_shadow *send = &shadows->send, *recv = &shadows->recv;
     bool in_place = args->send == MPI_IN_PLACE;
-    bool sends = is_among(traits->senders, comm, args),
-         receives = is_among(traits->receivers, comm, args);
+    bool sends = shim_is_among(traits->senders, args, comm->is_inter, comm->group.rank),
+         receives = shim_is_among(traits->receivers, args, comm->is_inter, comm->group.rank) &&
+                    args->recv != MPI_IN_PLACE;
 
-    *send = (struct shim_shadow){.is_read = sends && !in_place,
-                                 .type = args->send_type,
-                                 .count = args->send_count,
-                                 .buffer = (MPI_Aint)args->send};
-    *recv = (struct shim_shadow){.is_written = receives,
-                                 .type = args->type,
-                                 .count = args->count,
-                                 .buffer = (MPI_Aint)args->recv};
-    if (traits->reduces) {
-        send->type = args->type;
-        send->count = shim_whole_count(comm, args);
-        shadows->result_count = send->count > 0 ? shim_result_count(comm, args) : 0;
-        recv->count = in_place ? send->count : shadows->result_count;
-        recv->is_read = in_place && receives;
-        return;
+    if (core_coll_reduces(args->coll)) {
+        MPI_Count count = shim_whole_count(comm, args);
+
+        shadows->result_count = count > 0 ? shim_result_count(comm, args) : 0;
+        *send = shadow_of_elements(args->send, count, args->type);
+        *recv =
+            shadow_of_elements(args->recv, in_place ? count : shadows->result_count, args->type);
+        recv->is_read = in_place && (receives || core_coll_scans(args->coll));
+    } else {
+        struct shim_degrees degrees = shim_degrees_of(args->comm, args->coll);
+
+        *send = shadow_of(shim_send_side(args), degrees.sends);
+        *recv = shadow_of(shim_recv_side(args), degrees.recvs);
+        /* A rank may get less than it has room for. */
+        recv->is_read = receives || (sends && in_place && !core_coll_has_edges(args->coll));
     }
-    send->count *= core_coll_sends_blocks(args->coll) ? shadows->peers : 1;
-    shadows->result_count = recv->count *=
-        core_coll_receives_blocks(args->coll) ? shadows->peers : 1;
-    recv->is_read = receives || (sends && in_place); /* a rank may get less than it has room for */
+    send->is_read = sends && !in_place;
+    recv->is_written = receives;
 }
 
 /* Returns the buffer to pass in place of the program's. */
 static void *fill(struct gpu_lane *lane, struct shim_shadow *side, char *room)
 {
     if (!side->is_device)
-        return (void *)side->buffer;
+        return (void *)side->side.address;
     /* MPI and user-defined ops may count on the data's alignment. */
     side->copy = room + (uintptr_t)device_data(side) % 64;
     if (side->is_read)
@@ -142,12 +159,10 @@ int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args
     struct shim_shadow *send = &out_shadows->send, *recv = &out_shadows->recv;
     struct gpu_memory memory;
 
-    *out_shadows = (struct shim_shadows){.args = *args, .peers = comm->group.size};
-    if (comm->is_inter)
-        pmpi.Comm_remote_size(args->comm, &out_shadows->peers);
+    *out_shadows = (struct shim_shadows){.args = *args};
     find_roles(comm, out_shadows);
-    measure(out_shadows, send);
-    measure(out_shadows, recv);
+    measure(send);
+    measure(recv);
     if (!send->is_device && !recv->is_device)
         return CORE_OK;
     gpu_memory_find(device_data(recv->is_device ? recv : send), &memory);
@@ -199,41 +214,43 @@ static void copy_marked(const struct shim_shadows *shadows, const char *marks)
 }
 
 /* MPI itself shows which bytes are data, by unpacking ones over zeros. */
-static void drain_sparse(const struct shim_shadows *shadows, struct shape shape)
+static void mark(const struct shim_shadow *recv, struct block block, char *marks)
 {
-    const struct shim_shadow *recv = &shadows->recv;
-    char *marks = memset(shim_allocate(recv->bytes + 1), 0, recv->bytes + 1);
+    size_t bytes = (size_t)(block.count * block.shape.bytes);
+    char *ones = memset(shim_allocate(bytes), 1, bytes);
 
-    for (int index = 0; index < stretch_count(shadows, recv); index++) {
-        struct shim_stretch stretch = stretch_at(shadows, recv, shadows->result_count, index);
-        size_t bytes = (size_t)(stretch.count * shape.bytes);
-        char *ones = memset(shim_allocate(bytes + 1), 1, bytes);
-
-        shim_unpack(ones, (void *)((MPI_Aint)marks - recv->lower + stretch.first * shape.extent),
-                    stretch.count, recv->type,
-                    (struct shim_layout){.element_bytes = (size_t)shape.bytes});
-        free(ones);
-    }
-    copy_marked(shadows, marks);
-    free(marks);
+    shim_unpack(ones, (void *)((MPI_Aint)marks - recv->lower + block.offset), block.count,
+                block.type, (struct shim_layout){.element_bytes = (size_t)block.shape.bytes});
+    free(ones);
 }
 
 static void drain(const struct shim_shadows *shadows)
 {
     const struct shim_shadow *recv = &shadows->recv;
-    struct shape shape = shape_of(recv->type);
+    struct shim_side side = recv->side;
+    char *marks = NULL;
 
-    if (shape.bytes != shape.true_extent || shape.bytes != shape.extent) {
-        drain_sparse(shadows, shape);
-        return;
-    }
-    for (int index = 0; index < stretch_count(shadows, recv); index++) {
-        struct shim_stretch stretch = stretch_at(shadows, recv, shadows->result_count, index);
-        MPI_Aint at = stretch.first * shape.extent + shape.true_lower - recv->lower;
+    if (core_coll_reduces(shadows->args.coll))
+        side.count = shadows->result_count;
+    for (int index = 0; index < recv->block_count; index++) {
+        struct block block = block_at(&side, index);
+        MPI_Aint at = block.offset + block.shape.true_lower - recv->lower;
 
-        gpu_lane_copy(shadows->lane, (char *)device_data(recv) + at, recv->copy + at,
-                      (size_t)(stretch.count * shape.bytes));
+        if (block.count == 0)
+            continue;
+        if (block.shape.bytes == block.shape.true_extent &&
+            block.shape.bytes == block.shape.extent) {
+            gpu_lane_copy(shadows->lane, (char *)device_data(recv) + at, recv->copy + at,
+                          (size_t)(block.count * block.shape.bytes));
+            continue;
+        }
+        if (!marks)
+            marks = memset(shim_allocate(recv->bytes + 1), 0, recv->bytes + 1);
+        mark(recv, block, marks);
     }
+    if (marks)
+        copy_marked(shadows, marks);
+    free(marks);
 }
 
 int shim_shadows_close(struct shim_shadows *shadows, bool keep)

@@ -2,23 +2,21 @@
 #pragma once
 
 #include "gpu/lane.h"
-#include "shim/args.h"
 #include "shim/comm/comm.h"
+#include "shim/describe/side.h"
 
 struct shim_shadows {
     struct shim_args args; /* the same call, on the copies */
     struct gpu_lane *lane;
     struct shim_shadow {
         bool is_device, is_read, is_written;
-        MPI_Datatype type;
-        MPI_Count count; /* of the elements that may be read; a result may be shorter */
-        MPI_Aint buffer; /* the program's */
-        MPI_Aint lower;  /* where the data starts, from there */
-        size_t bytes;    /* from the first byte of data to the last */
+        struct shim_side side; /* the program's */
+        int block_count;
+        MPI_Aint lower; /* where the data starts, from its address */
+        size_t bytes;   /* from the first byte of data to the last */
         char *copy;
     } send, recv;
-    MPI_Count result_count;
-    int peers;
+    MPI_Count result_count; /* of a reduction, which in place may be shorter than its input */
 };
 
 /* Leaves `lane` NULL if no buffer is on a GPU. Otherwise shim_shadows_close must follow a success.

@@ -2,49 +2,22 @@
 #include "shim/pack/pack.h"
 
 #include "group/lengths.h"
-
+#include "group/user_op.h"
 #include "shim/describe/span.h"
+#include "shim/pack/edges.h"
 #include "shim/pack/piecewise.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-
-/* Faulting in fresh pages costs several times what packing does. So the process keeps one buffer
- * between calls, and asks for huge pages. */
-#define KEEP_MAX_BYTES (64 * CORE_MIB)
-#define HUGE_PAGE_BYTES (2 * CORE_MIB)
-
-/* Up to here the copy is on the stack, and costs less than going piecewise. */
+/* Up to here a copy costs less than going piecewise. */
 enum { SMALL_BYTES = 1024 };
 
-struct scratch {
-    size_t bytes;
-    _Alignas(64) char data[];
-};
-
-static struct scratch *_Atomic kept_scratch;
-
-static struct scratch *take_scratch(size_t bytes)
+static int run(struct shim_comm *comm, const struct shim_call *described,
+               const struct core_call *call)
 {
-    struct scratch *scratch = atomic_exchange(&kept_scratch, NULL);
+    if (!described->has_user_op)
+        return group_run(&comm->group, call);
 
-    if (scratch && scratch->bytes >= bytes)
-        return scratch;
-    free(scratch);
-    scratch = shim_allocate(sizeof *scratch + bytes);
-    scratch->bytes = bytes;
-
-    size_t skip_bytes = -(uintptr_t)scratch->data % HUGE_PAGE_BYTES;
-    if (bytes >= skip_bytes + HUGE_PAGE_BYTES)
-        (void)madvise(scratch->data + skip_bytes,
-                      (bytes - skip_bytes) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-    return scratch;
-}
-
-static void return_scratch(struct scratch *scratch)
-{
-    free(scratch->bytes <= KEEP_MAX_BYTES ? atomic_exchange(&kept_scratch, scratch) : scratch);
+    int status = group_run_user_op(&comm->group, call);
+    return status == CORE_OK ? comm->user_op->status : status;
 }
 
 /* Copies one rank's block between the program's receive buffer and the call's. */
@@ -99,30 +72,33 @@ static void unpack_result(const struct shim_comm *comm, const struct shim_args *
 static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
                        const struct shim_call *described)
 {
-    _Alignas(64) char small[SMALL_BYTES];
-    struct core_call call = described->call;
-    struct scratch *scratch = call.bytes <= sizeof small ? NULL : take_scratch(call.bytes);
 
-    call.send = call.recv = scratch ? scratch->data : small;
+    struct core_call call = described->call;
+    struct core_scratch scratch;
+
+    call.send = call.recv = shim_scratch(&scratch, CORE_SCRATCH_PACKED, call.bytes);
     if (call.blocks && core_coll_is_displaced(call.coll))
         shim_lay_blocks(comm, args, described->recv.element_bytes, false, &call);
     if (core_call_sends(&call, comm->group.rank))
         pack_input(comm, args, described, &call);
 
-    int status = group_run(&comm->group, &call);
+    int status = run(comm, described, &call);
     if ((status == CORE_OK || status == CORE_ERR_TRUNCATED) &&
         core_call_receives(&call, comm->group.rank))
         unpack_result(comm, args, described, &call);
-    if (scratch)
-        return_scratch(scratch);
+    core_scratch_give_back(&scratch);
     return status;
 }
 
-int shim_run_packed(struct shim_comm *comm, const struct shim_args *args,
-                    const struct shim_call *described)
+int shim_run_indirect(struct shim_comm *comm, const struct shim_args *args,
+                      const struct shim_call *described)
 {
     int status;
 
+    if (!described->packs)
+        return run(comm, described, &described->call);
+    if (described->call.edges)
+        return shim_run_packed_edges(comm, args, described);
     if (described->is_ragged)
         return group_dissent(&comm->group, args->coll);
     if (described->call.bytes > SMALL_BYTES && !described->call.reduction &&

@@ -77,11 +77,7 @@ static int deliver(const struct exchange *self)
         shim_unpack_start(place_of(self, rank), core_min(sent, room), block, args->type,
                           self->described->recv);
         if (sent > room && status == CORE_OK)
-            status = core_fail(
-                CORE_ERR_TRUNCATED,
-                "ranks disagree: rank %d calls %s and sends a block of %zu bytes, but rank %d "
-                "calls %s with room for %zu",
-                rank, name, sent, group->rank, name, room);
+            status = core_edges_misfit(name, rank, sent, group->rank, room);
     }
     return status;
 }

@@ -2,43 +2,9 @@
  * A program that finds a `_c` name will use it, and ours exist on every MPI. Where the MPI has none
  * of its own, the calls that we leave to it must be put in terms of int counts.
  */
-#include "core/log.h"
-#include "shim/stock/stock.h"
+#include "shim/stock/edges.h"
+#include "shim/stock/narrow.h"
 #include "shim/world.h"
-
-#include <limits.h>
-#include <stdlib.h>
-
-#define PIECE_COUNT ((MPI_Count)1 << 30)
-
-/* What this thread's call has made for the MPI. An error handler or a user's op may throw past the
- * call, and then the next one frees it. */
-static _Thread_local struct {
-    int *arrays;
-    void *scratch;
-    MPI_Datatype types[2];
-    int type_count;
-} lent;
-
-static void take_back_types(void)
-{
-    while (lent.type_count > 0)
-        pmpi.Type_free(&lent.types[--lent.type_count]);
-}
-
-static void take_back(void)
-{
-    free(lent.arrays);
-    free(lent.scratch);
-    lent.arrays = lent.scratch = NULL;
-    take_back_types();
-}
-
-/* Keeps a negative count negative, for the MPI to reject. */
-static int clamp(MPI_Count value)
-{
-    return value < INT_MIN ? INT_MIN : value > INT_MAX ? INT_MAX : (int)value;
-}
 
 static MPI_Aint extent_of(MPI_Datatype type)
 {
@@ -59,18 +25,8 @@ static void *scratch_for(MPI_Count count, MPI_Datatype type)
     MPI_Aint lower = 0, bytes = 0, reach = (count > 0 ? count - 1 : 0) * extent_of(type);
 
     pmpi.Type_get_true_extent(type, &lower, &bytes);
-    lent.scratch = shim_allocate((size_t)(labs(reach) + bytes + 1));
-    return (void *)((MPI_Aint)lent.scratch - lower - (reach < 0 ? reach : 0));
-}
-
-static int refuse(const struct shim_args *args)
-{
-    core_log(CORE_LOG_ERROR,
-             "%s: this MPI has no large-count form of it that suits this call, and a count or "
-             "displacement is past %d; use smaller calls, or an MPI that implements MPI 4",
-             core_coll_names[args->coll], INT_MAX);
-    pmpi.Comm_call_errhandler(args->comm, MPI_ERR_COUNT);
-    return MPI_ERR_COUNT;
+    return (void *)((MPI_Aint)shim_lend((size_t)(labs(reach) + bytes)) - lower -
+                    (reach < 0 ? reach : 0));
 }
 
 /* Every rank has the same count, so all cut it alike. */
@@ -78,12 +34,12 @@ static int reduce_in_pieces(struct shim_args piece)
 {
     int code = MPI_SUCCESS;
 
-    for (MPI_Count left = piece.count; left > 0 && code == MPI_SUCCESS; left -= PIECE_COUNT) {
-        piece.count = left < PIECE_COUNT ? left : PIECE_COUNT;
+    for (MPI_Count left = piece.count; left > 0 && code == MPI_SUCCESS; left -= SHIM_PIECE_COUNT) {
+        piece.count = left < SHIM_PIECE_COUNT ? left : SHIM_PIECE_COUNT;
         code = shim_stock_plain(&piece);
         if (piece.send != MPI_IN_PLACE)
-            piece.send = advance(piece.send, PIECE_COUNT, piece.type);
-        piece.recv = advance(piece.recv, PIECE_COUNT, piece.type);
+            piece.send = advance(piece.send, SHIM_PIECE_COUNT, piece.type);
+        piece.recv = advance(piece.recv, SHIM_PIECE_COUNT, piece.type);
     }
     return code;
 }
@@ -91,19 +47,8 @@ static int reduce_in_pieces(struct shim_args piece)
 /* Turns elements into one of a new type, with the extent that they had together. */
 static void fold(MPI_Count *count, MPI_Datatype *type)
 {
-    MPI_Aint extent = extent_of(*type);
-    const int counts[] = {clamp(*count / PIECE_COUNT), (int)(*count % PIECE_COUNT)};
-    const MPI_Aint offsets[] = {0, (*count - counts[1]) * extent};
-    MPI_Datatype parts[] = {pmpi.type_null, *type}, whole;
-
-    pmpi.Type_contiguous(PIECE_COUNT, *type, &parts[0]);
-    pmpi.Type_create_struct(2, counts, offsets, parts, &whole);
-    pmpi.Type_create_resized(whole, 0, *count * extent, type);
-    pmpi.Type_commit(type);
-    pmpi.Type_free(&whole);
-    pmpi.Type_free(&parts[0]);
+    *type = shim_lend_type(*count, *type, 0);
     *count = 1;
-    lent.types[lent.type_count++] = *type;
 }
 
 static int move_folded(struct shim_args args)
@@ -113,9 +58,7 @@ static int move_folded(struct shim_args args)
     if (args.count > INT_MAX)
         fold(&args.count, &args.type);
 
-    int code = shim_stock_plain(&args);
-    take_back_types();
-    return code;
+    return shim_stock_plain(&args);
 }
 
 static int copy(const void *from, MPI_Count from_count, MPI_Datatype from_type, void *to,
@@ -221,17 +164,6 @@ static int gather_densely(const struct blocks *blocks, struct shim_args args, in
     return code;
 }
 
-static MPI_Count common_divisor(MPI_Count a, MPI_Count b)
-{
-    while (b > 0) {
-        MPI_Count rest = a % b;
-
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static int run_blocks(const struct shim_args *large, struct shim_args args)
 {
     struct blocks blocks = {.call = large};
@@ -241,34 +173,33 @@ static int run_blocks(const struct shim_args *large, struct shim_args args)
     if (code != MPI_SUCCESS)
         return code;
     pmpi.Comm_rank(args.comm, &blocks.rank);
-    if (core_coll_has_root(args.coll) && args.root != (is_inter ? MPI_ROOT : blocks.rank))
-        return move_folded(args);
+
     (is_inter && gathers ? pmpi.Comm_remote_size : pmpi.Comm_size)(args.comm, &blocks.ranks);
 
-    int *counts = lent.arrays = shim_allocate(2 * (size_t)blocks.ranks * sizeof *counts);
+    int *counts = shim_lend(2 * (size_t)blocks.ranks * sizeof *counts);
     int *displacements = counts + blocks.ranks;
     for (int rank = 0; rank < blocks.ranks; rank++) {
         MPI_Count count = count_of(&blocks, rank);
         MPI_Aint displacement = gathers && count > 0 ? shim_args_displacement(large, rank) : 0;
 
-        counts[rank] = clamp(count);
-        displacements[rank] = clamp(displacement);
+        counts[rank] = shim_clamp(count);
+        displacements[rank] = shim_clamp(displacement);
         fits = fits && count <= INT_MAX && displacements[rank] == displacement;
         is_valid = is_valid && count >= 0;
         blocks.total += count;
-        blocks.unit = common_divisor(blocks.unit, count);
+        blocks.unit = shim_common_divisor(blocks.unit, count);
     }
     args.counts = counts;
     args.displacements = displacements;
     if (!is_valid || blocks.unit == 0)
         return move_folded(args);
     if (is_inter)
-        return fits ? move_folded(args) : refuse(&args);
+        return fits ? move_folded(args) : shim_refuse_large(&args);
     /* Both tests come out alike on all ranks, whatever their types. */
     if (!gathers)
         return blocks.total > INT_MAX ? reduce_block_by_block(&blocks) : shim_stock_plain(&args);
     if (blocks.total / blocks.unit > INT_MAX)
-        return core_coll_has_root(args.coll) ? refuse(&args) : gather_block_by_block(&blocks);
+        return gather_block_by_block(&blocks);
     return fits ? move_folded(args) : gather_densely(&blocks, args, counts, displacements);
 }
 
@@ -278,12 +209,14 @@ static int run_narrowed(const struct shim_args *large)
 
     args.is_large = false;
     if (args.count < 0)
-        args.count = clamp(args.count);
+        args.count = shim_clamp(args.count);
     if (args.send_count < 0)
-        args.send_count = clamp(args.send_count);
+        args.send_count = shim_clamp(args.send_count);
+    if (core_coll_has_edges(args.coll))
+        return shim_stock_narrow_edges(large, args);
     if (core_coll_is_uneven(args.coll)
             ? args.counts && (!core_coll_is_displaced(args.coll) || args.displacements)
-            : core_coll_scatters(args.coll) && core_coll_reduces(args.coll))
+            : core_coll_scatters(args.coll))
         return run_blocks(large, args);
     return args.count > INT_MAX && core_coll_reduces(args.coll) ? reduce_in_pieces(args)
                                                                 : move_folded(args);
@@ -300,9 +233,9 @@ int shim_stock_large(const struct shim_args *args)
                        SHIM_LARGE_TYPE, arguments)))function)(SHIM_EACH(FIELD, arguments));)
 #include "core/collectives.def"
 #undef COLLECTIVE
-    take_back();
+    shim_take_back();
 
     int code = run_narrowed(args);
-    take_back();
+    shim_take_back();
     return code;
 }

@@ -7,11 +7,11 @@
 
 /* MPI does not say whether a poll found work, and MPICH takes one message in each. */
 enum {
-    FEW_MOVES = 4,     /* so many messages fit any MPI's queue, and none stays with its sender */
-    QUEUED_MOVES = 16, /* so many fit the MPICH family's */
-    MANY_MOVES = 1024, /* beside so many, a call of stock MPI costs nothing */
-    CHEAP_POLLS = 32,  /* more cost more than such a call */
-    ROOT_POLLS = 256,  /* the most for a Reduce, unless one rank has made more moves */
+    FEW_MOVES = 4,      /* so many messages fit any MPI's queue, and none stays with its sender */
+    QUEUED_MOVES = 16,  /* so many fit the MPICH family's */
+    MANY_MOVES = 1024,  /* beside so many, a call of stock MPI costs nothing */
+    CHEAP_POLLS = 32,   /* more cost more than such a call */
+    READER_POLLS = 256, /* the most with no joint drain, unless one rank has made more moves */
     SPARE_POLLS = 2,
     LOCAL_DRAINS = 16, /* between two joint ones, which alone can learn the usual balance */
 };
@@ -44,20 +44,46 @@ static unsigned moves_in(unsigned news)
 }
 
 /*
- * A Reduce's ranks never hear each other's news, so they can do nothing jointly. A rank whose sends
- * may be waiting for room sends an empty message behind them to the root, as stock MPI would, and
- * the root throws it away.
+ * Where ranks do not share their news, as in a Reduce, they can do nothing jointly. A rank whose
+ * sends may be waiting for room sends an empty message behind them to each of its readers, as stock
+ * MPI would, and they throw it away.
  */
-static int chase_sends(const struct shim_comm *comm, int root)
+static void chase(const struct shim_comm *comm, int reader)
 {
     MPI_Request request;
-    int world_root = root;
+    int world_rank = reader;
 
+    if (reader == comm->group.rank || reader == comm->group.size)
+        return;
     if (comm->coord.comm != pmpi.comm_world)
-        shim_comm_world_ranks(comm, 1, &root, &world_root);
-    return mpi_complete(
-        pmpi.Isend(NULL, 0, pmpi.byte, world_root, SHIM_TAG_CHASER, shim_world.comm, &request),
-        &request, "send to the root");
+        shim_comm_world_ranks(comm, 1, &reader, &world_rank);
+    if (mpi_complete(
+            pmpi.Isend(NULL, 0, pmpi.byte, world_rank, SHIM_TAG_CHASER, shim_world.comm, &request),
+            &request, ACTION) != CORE_OK)
+        shim_world_stop(true);
+}
+
+static void chase_sends(const struct shim_comm *comm, enum core_coll coll, int root)
+{
+    if (!core_coll_has_edges(coll)) {
+        chase(comm, core_coll_scans(coll) ? comm->group.rank + 1 : root);
+        return;
+    }
+    for (int i = 0; i < comm->edge_room->edges.sends.count; i++)
+        chase(comm, comm->edge_room->edges.sends.items[i].peer);
+}
+
+/* From how many ranks this one has had data, at most. */
+static unsigned sender_count(const struct shim_comm *comm, enum core_coll coll, int root)
+{
+    if (core_coll_has_edges(coll))
+        return (unsigned)comm->edge_room->edges.recvs.count;
+    if (core_coll_scans(coll))
+        return (unsigned)comm->group.rank;
+    if (core_coll_is_from_root(coll))
+        return 1;
+    return core_coll_is_to_root(coll) && root != comm->group.rank ? 0
+                                                                  : (unsigned)comm->group.size - 1;
 }
 
 static void discard_chasers(void)
@@ -82,9 +108,9 @@ static bool is_stock_inside(const struct shim_comm *comm, enum core_coll coll)
 static unsigned take_news(struct shim_news *state, enum core_coll coll)
 {
     struct shim_mark now = {SHIM_TRAFFIC(moves), SHIM_TRAFFIC(one_sided)};
-    struct shim_mark *told = core_coll_is_from_root(coll) ? &state->told_as_root
-                             : core_coll_is_to_root(coll) ? &state->told_root
-                                                          : &state->told_all;
+    struct shim_mark *told = !core_coll_shares_news(coll)   ? &state->told_some
+                             : core_coll_is_from_root(coll) ? &state->told_as_root
+                                                            : &state->told_all;
     unsigned balance = SHIM_TRAFFIC(balance);
     unsigned news = news_of_moves(
         (unsigned)core_min(now.moves - told->moves, now.moves - state->told_all.moves));
@@ -104,9 +130,8 @@ unsigned shim_drain_tell(struct shim_comm *comm, enum core_coll coll, int root)
     unsigned news =
         is_hidden ? news_of_moves(QUEUED_MOVES + 1) | UNSETTLED : take_news(&comm->news, coll);
 
-    if (core_coll_is_to_root(coll) && root != comm->group.rank && moves_in(news) > FEW_MOVES &&
-        news & SHIM_NEWS_UNEVEN && chase_sends(comm, root) != CORE_OK)
-        shim_world_stop(true);
+    if (!core_coll_shares_news(coll) && moves_in(news) > FEW_MOVES && news & SHIM_NEWS_UNEVEN)
+        chase_sends(comm, coll, root);
     return news;
 }
 
@@ -168,21 +193,17 @@ int shim_drain_jointly(struct shim_comm *comm, enum core_coll coll, int root)
 /* Some messages are under way. */
 static int drain(struct shim_comm *comm, enum core_coll coll, int root, unsigned moves)
 {
-    unsigned polls =
-        core_coll_is_from_root(coll) ? moves : moves * (unsigned)(comm->group.size - 1);
+    unsigned polls = moves * sender_count(comm, coll, root);
+    bool is_joint = core_coll_shares_news(coll);
     bool polls_suffice = group_runs_on(&comm->group, coll, CORE_ENGINE_SHM) && moves <= FEW_MOVES &&
                          polls <= CHEAP_POLLS;
 
-    if (!core_coll_is_to_root(coll) &&
-        (!polls_suffice ||
-         (!core_coll_is_from_root(coll) && comm->news.local_drains++ % LOCAL_DRAINS == 0)))
+    if (is_joint && (!polls_suffice || (!core_coll_is_from_root(coll) &&
+                                        comm->news.local_drains++ % LOCAL_DRAINS == 0)))
         return drain_jointly(comm, coll, root, moves);
-    if (core_coll_is_to_root(coll))
-        polls =
-            root == comm->group.rank ? (unsigned)core_min(polls, core_max(moves, ROOT_POLLS)) : 0;
-    owe_polls(polls);
+    owe_polls(is_joint ? polls : (unsigned)core_min(polls, core_max(moves, READER_POLLS)));
     shim_traffic_catch_up();
-    if (core_coll_is_to_root(coll) && root == comm->group.rank && moves > FEW_MOVES)
+    if (!is_joint && polls > 0 && moves > FEW_MOVES)
         discard_chasers();
     return CORE_OK;
 }
@@ -192,26 +213,27 @@ int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
     unsigned news = comm->group.ledger->news;
     bool is_settled = !(news & SHIM_NEWS_UNEVEN);
     /* Else an even balance may hide a message: its sender has had one from a rank not heard. */
-    bool has_heard_all = comm->group.size == shim_world.size && !core_coll_is_from_root(coll);
+    bool has_heard_all = comm->group.size == shim_world.size && !core_coll_is_from_root(coll) &&
+                         !core_coll_has_edges(coll) && !core_coll_scans(coll);
+    bool is_joint = core_coll_shares_news(coll);
     unsigned moves = moves_in(news);
 
     comm->group.ledger->news &= ~(unsigned)SHIM_NEWS_ALL;
     if (is_stock_inside(comm, coll))
         return CORE_OK;
-    if (!core_coll_has_root(coll) && !is_settled && !(news & SHIM_NEWS_UNUSUAL)) {
+    if (is_joint && !core_coll_has_root(coll) && !is_settled && !(news & SHIM_NEWS_UNUSUAL)) {
         shim_traffic_settle(comm->news.usual_balance);
         is_settled = true;
     }
-    if (moves > 0 &&
-        (!is_settled || (!has_heard_all && moves == MANY_MOVES && !core_coll_is_to_root(coll))))
+    if (moves > 0 && (!is_settled || (!has_heard_all && moves == MANY_MOVES && is_joint)))
         return drain(comm, coll, root, moves);
 
     /* What may still come is a receiver's answer to an open send, or a hidden message. The next
      * query will do, but for a message that has a place to land. */
     if (moves > 0 && (!has_heard_all || shim_traffic_is_pending()))
         owe_polls(moves);
-    else if (!is_settled && core_coll_is_to_root(coll))
-        owe_polls(FEW_MOVES); /* another root may have heard of it */
+    else if (!is_settled && !is_joint)
+        owe_polls(FEW_MOVES); /* another reader may have heard of it */
     if (SHIM_TRAFFIC(polls) > 0 &&
         (SHIM_TRAFFIC(is_exposed) || (!has_heard_all && SHIM_TRAFFIC(open) > 0)))
         shim_traffic_catch_up();

@@ -8,8 +8,8 @@ struct shim_mark {
 
 struct shim_news {
     /* Up to where this rank has told its moves: to all, in a call that all leave with the same
-     * news; as the root of a Bcast; and to the root of a Reduce. */
-    struct shim_mark told_all, told_as_root, told_root;
+     * news; as the root of a Bcast; and to its readers, in any other call. */
+    struct shim_mark told_all, told_as_root, told_some;
     /* What this rank's balance was when those of all ranks last summed to 0. */
     unsigned usual_balance;
     unsigned local_drains;

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "group/lengths.h"
+#include "group/user_op.h"
 #include "shim/comm/setup.h"
 
 #include "shim/watch/agree.h"
@@ -40,6 +41,8 @@ static bool blocks_in_mpi(const struct shim_comm *comm, const struct core_call *
 
     if (core_settings.verify || verdict != SHIM_FIT)
         return core_settings.verify || verdict != SHIM_EMPTY;
+    if (call->reduction && call->reduction->runs_apart && group_refuses_user_op(group, call->coll))
+        return true;
     if (group_table_needs_length(group, call->coll) ||
         (group->rules && group_routes_say_stock(group->rules, call->coll, call->bytes)))
         return true;
@@ -87,7 +90,7 @@ void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
     }
     if (core_settings.verify)
         shim_agree("PGSHIM_VERIFY", comm, args, call);
-    if (shim_verdict_is_foreign(verdict))
+    if (verdict == SHIM_ODD_TYPE)
         require_exact(comm, args, shim_route_of_unfit(verdict).reason);
 }
 

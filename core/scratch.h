@@ -1,0 +1,43 @@
+/*
+ * Memory for the length of one call. Faulting in fresh pages costs several times what copying does,
+ * so each use keeps one buffer between calls, and asks for huge pages. Thread-safe and re-entrant.
+ */
+#pragma once
+
+#include "core/util.h"
+
+#include <stdlib.h>
+
+enum core_scratch_use {
+    CORE_SCRATCH_PACKED,   /* a call's data, packed */
+    CORE_SCRATCH_PIECES,   /* where its blocks lie */
+    CORE_SCRATCH_OPERANDS, /* other ranks' inputs */
+    CORE_SCRATCH_SPREAD,   /* two of those, as their type lays them out */
+    CORE_SCRATCH_USE_COUNT
+};
+
+/* It lives on the stack. */
+struct core_scratch {
+    _Alignas(CORE_LINE_BYTES) char small[2048];
+    struct core_buffer *large;
+    enum core_scratch_use use;
+};
+
+char *core_scratch_take_large(struct core_scratch *scratch, size_t bytes);
+void core_scratch_keep_large(struct core_scratch *scratch);
+
+/* Aligned to a line; NULL, with a message, if memory is short. */
+CORE_INLINE char *core_scratch_take(struct core_scratch *scratch, enum core_scratch_use use,
+                                    size_t bytes)
+{
+    scratch->large = NULL;
+    scratch->use = use;
+    return bytes <= sizeof scratch->small ? scratch->small
+                                          : core_scratch_take_large(scratch, bytes);
+}
+
+CORE_INLINE void core_scratch_give_back(struct core_scratch *scratch)
+{
+    if (scratch->large)
+        core_scratch_keep_large(scratch);
+}

@@ -1,0 +1,17 @@
+/*
+ * Reductions that run apart (core/reduce/reduce.h). The engine only moves their data, and the op is
+ * called between its calls, in rank order.
+ */
+#pragma once
+
+#include "group/group.h"
+
+/* Whether it leaves to stock MPI such a call of a collective that is otherwise ours. */
+static inline bool group_refuses_user_op(const struct group *group, enum core_coll coll)
+{
+    return group->slots[coll].run && !core_settings.reproducible &&
+           !group->engine->ops->offers[CORE_ALLTOALLV].run;
+}
+
+/* In place of group_run. */
+int group_run_user_op(struct group *group, const struct core_call *call);

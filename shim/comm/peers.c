@@ -1,0 +1,159 @@
+#include "shim/comm/peers.h"
+
+#include "shim/stock/stock.h"
+#include "shim/world.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+static struct shim_degrees neighbour_degrees(MPI_Comm handle, int *out_kind)
+{
+    struct shim_degrees degrees = {0};
+    int rank, is_weighted;
+
+    *out_kind = MPI_UNDEFINED;
+    pmpi.Topo_test(handle, out_kind);
+    if (*out_kind == MPI_CART) {
+        pmpi.Cartdim_get(handle, &degrees.sends);
+        degrees.recvs = degrees.sends *= 2;
+    } else if (*out_kind == MPI_GRAPH) {
+        pmpi.Comm_rank(handle, &rank);
+        pmpi.Graph_neighbors_count(handle, rank, &degrees.sends);
+        degrees.recvs = degrees.sends;
+    } else if (*out_kind == MPI_DIST_GRAPH) {
+        pmpi.Dist_graph_neighbors_count(handle, &degrees.recvs, &degrees.sends, &is_weighted);
+    }
+    return degrees;
+}
+
+struct shim_degrees shim_degrees_of(MPI_Comm handle, enum core_coll coll)
+{
+    int is_inter = 0, size = 0, kind;
+
+    if (!handle || handle == pmpi.comm_null)
+        return (struct shim_degrees){0};
+    if (core_coll_has_neighbours(coll))
+        return neighbour_degrees(handle, &kind);
+    pmpi.Comm_test_inter(handle, &is_inter);
+    (is_inter ? pmpi.Comm_remote_size : pmpi.Comm_size)(handle, &size);
+    return (struct shim_degrees){size, size};
+}
+
+/* `ranks` gets those that this rank sends to, then those that it hears from, and has as much room
+ * again. */
+static void find_neighbours(MPI_Comm handle, int kind, struct shim_degrees degrees, int *ranks)
+{
+    int *sources = ranks + degrees.sends, *weights = sources + degrees.recvs, rank;
+
+    if (kind == MPI_DIST_GRAPH) {
+        pmpi.Dist_graph_neighbors(handle, degrees.recvs, sources, weights, degrees.sends, ranks,
+                                  weights + degrees.recvs);
+        return;
+    }
+    pmpi.Comm_rank(handle, &rank);
+    if (kind == MPI_GRAPH)
+        pmpi.Graph_neighbors(handle, rank, degrees.sends, ranks);
+    for (int block = 0; kind == MPI_CART && block < degrees.sends; block += 2)
+        pmpi.Cart_shift(handle, block / 2, 1, &ranks[block], &ranks[block + 1]);
+    memcpy(sources, ranks, (size_t)degrees.sends * sizeof *ranks);
+}
+
+static int compare_neighbours(const void *first, const void *second)
+{
+    const struct shim_neighbour *a = first, *b = second;
+
+    return a->peer != b->peer ? a->peer - b->peer : a->turn - b->turn;
+}
+
+static struct shim_neighbours sort(const int *ranks, int count, enum shim_pairing pairing,
+                                   struct shim_neighbour *room)
+{
+    struct shim_neighbours list = {0, room};
+
+    for (int block = 0; block < count; block++)
+        if (ranks[block] != MPI_PROC_NULL)
+            room[list.count++] = (struct shim_neighbour){
+                ranks[block], block,
+                pairing == SHIM_PAIRING_REVERSED ? -block
+                                                 : block ^ (pairing == SHIM_PAIRING_BY_DIRECTION)};
+    qsort(room, (size_t)list.count, sizeof *room, compare_neighbours);
+    return list;
+}
+
+struct shim_topology *shim_topology_make(MPI_Comm handle)
+{
+    int kind;
+    struct shim_degrees degrees = neighbour_degrees(handle, &kind);
+    size_t sends = (size_t)degrees.sends, recvs = (size_t)degrees.recvs;
+
+    if (kind == MPI_UNDEFINED)
+        return NULL;
+
+    struct shim_topology *topology = shim_allocate(
+        sizeof *topology + (sends + SHIM_PAIRING_COUNT * recvs) * sizeof(struct shim_neighbour));
+    struct shim_neighbour *room = (struct shim_neighbour *)(topology + 1);
+    int *ranks = shim_allocate((2 * (sends + recvs) + 1) * sizeof *ranks);
+
+    find_neighbours(handle, kind, degrees, ranks);
+    *topology = (struct shim_topology){
+        degrees, .sends = sort(ranks, degrees.sends, SHIM_PAIRING_IN_ORDER, room)};
+    for (enum shim_pairing pairing = 0; pairing < SHIM_PAIRING_COUNT; pairing++)
+        topology->recvs[pairing] =
+            sort(ranks + sends, degrees.recvs,
+                 pairing == SHIM_PAIRING_BY_DIRECTION && kind != MPI_CART ? SHIM_PAIRING_IN_ORDER
+                                                                          : pairing,
+                 room + sends + pairing * recvs);
+    for (int i = 1; i < topology->recvs->count; i++)
+        topology->has_parallel_edges |=
+            topology->recvs->items[i].peer == topology->recvs->items[i - 1].peer;
+    free(ranks);
+    return topology;
+}
+
+/* On this rank alone: a torus of one by one has four edges, all to itself. */
+static enum shim_pairing try_call(enum core_coll coll)
+{
+    const int ones[] = {1, 1, 1, 1}, numbers[] = {0, 1, 2, 3};
+    const MPI_Aint addresses[] = {0, sizeof(int), 2 * sizeof(int), 3 * sizeof(int)};
+    const MPI_Datatype type = MPI_INT, types[] = {type, type, type, type};
+    const void *places =
+        core_traits[coll].recv == CORE_BLOCKS_TYPED ? (const void *)addresses : numbers;
+    int landed[4] = {0};
+    struct shim_args args = {.coll = coll,
+                             .send = numbers,
+                             .recv = landed,
+                             .count = 1,
+                             .send_count = 1,
+                             .counts = ones,
+                             .send_counts = ones,
+                             .displacements = places,
+                             .send_displacements = places,
+                             .type = type,
+                             .send_type = type,
+                             .types = types,
+                             .send_types = types};
+
+    if (mpi_status(pmpi.Cart_create(pmpi.comm_self, 2, ones, ones, 0, &args.comm), "make a grid") !=
+        CORE_OK)
+        shim_world_stop(true);
+    shim_stock_plain(&args);
+    pmpi.Comm_free(&args.comm);
+    if (landed[0] == 0)
+        return SHIM_PAIRING_IN_ORDER;
+    return landed[0] == 1 ? SHIM_PAIRING_BY_DIRECTION : SHIM_PAIRING_REVERSED;
+}
+
+enum shim_pairing shim_pairing_of(enum core_coll coll)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static _Atomic unsigned answers[CORE_COLL_COUNT]; /* 1 more than the pairing; 0 if unknown */
+
+    if (!core_coll_sends_blocks(coll))
+        return SHIM_PAIRING_IN_ORDER;
+    if (CORE_UNLIKELY(answers[coll] == 0)) {
+        pthread_mutex_lock(&lock);
+        answers[coll] = try_call(coll) + 1;
+        pthread_mutex_unlock(&lock);
+    }
+    return answers[coll] - 1;
+}

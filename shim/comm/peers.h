@@ -1,0 +1,41 @@
+/* Whom the blocks of a call are for, as MPI has it for any communicator. */
+#pragma once
+
+#include "shim/args.h"
+
+/* How many blocks a buffer has that has one for each peer. */
+struct shim_degrees {
+    int sends, recvs;
+};
+
+/* Local, and needs no state of ours. Both are 0 if MPI is going to refuse the communicator. */
+struct shim_degrees shim_degrees_of(MPI_Comm handle, enum core_coll coll) PER_ABI(shim_degrees_of);
+
+/* Which room a block lands in, where two ranks have several edges between them. MPIs differ. */
+enum shim_pairing {
+    SHIM_PAIRING_IN_ORDER,
+    SHIM_PAIRING_BY_DIRECTION, /* on a grid, what goes up comes from below */
+    SHIM_PAIRING_REVERSED,
+    SHIM_PAIRING_COUNT
+};
+
+/* In the order of core/edges.h, and without MPI_PROC_NULL. */
+struct shim_neighbours {
+    int count;
+    struct shim_neighbour {
+        int peer, block, turn;
+    } * items;
+};
+
+/* One allocation. */
+struct shim_topology {
+    struct shim_degrees degrees;
+    bool has_parallel_edges;
+    struct shim_neighbours sends, recvs[SHIM_PAIRING_COUNT];
+};
+
+/* NULL if the communicator has none. */
+struct shim_topology *shim_topology_make(MPI_Comm handle) PER_ABI(shim_topology_make);
+
+/* That of the program's MPI, for a neighbourhood collective. */
+enum shim_pairing shim_pairing_of(enum core_coll coll) PER_ABI(shim_pairing_of);

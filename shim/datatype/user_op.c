@@ -1,0 +1,107 @@
+#include "shim/datatype/user_op.h"
+
+#include "core/scratch.h"
+#include "shim/datatype/types.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define SPLIT_MIN_BYTES (32 * CORE_KIB)
+
+/* The buffers are numbers, since they may lie anywhere around MPI_BOTTOM. */
+static void call_op(struct shim_user_op *self, uintptr_t in, uintptr_t inout, size_t count,
+                    MPI_Aint extent)
+{
+    for (size_t done = 0; done < count && self->status == CORE_OK; done += INT_MAX) {
+        uintptr_t at = done * (uintptr_t)extent;
+
+        self->status = mpi_status(pmpi.Reduce_local((void *)(in + at), (void *)(inout + at),
+                                                    (int)core_min(count - done, INT_MAX),
+                                                    self->type, self->op),
+                                  "call the program's op");
+    }
+}
+
+/* Where elements lie around their buffer's address. A function may touch all of an extent, as it
+ * does in assigning a struct. */
+struct room {
+    MPI_Aint extent, lower;
+    size_t bytes;
+};
+
+static struct room room_for(MPI_Datatype type, size_t count)
+{
+    MPI_Aint lower, extent, true_lower, true_extent;
+
+    pmpi.Type_get_extent(type, &lower, &extent);
+    pmpi.Type_get_true_extent(type, &true_lower, &true_extent);
+
+    MPI_Aint reach = (MPI_Aint)(count - 1) * extent, slack = labs(extent);
+    MPI_Aint low = true_lower - slack + (reach < 0 ? reach : 0),
+             high = true_lower + true_extent + slack + (reach > 0 ? reach : 0);
+
+    low &= -(MPI_Aint)CORE_LINE_BYTES; /* so that the address is aligned */
+    return (struct room){extent, low, core_round_up((size_t)(high - low), CORE_LINE_BYTES)};
+}
+
+static void reduce_spread(struct shim_user_op *self, void *out, const void *left, const void *right,
+                          size_t count)
+{
+    struct room room = room_for(self->type, count);
+    struct core_scratch scratch;
+    char *memory = core_scratch_take(&scratch, CORE_SCRATCH_SPREAD, 2 * room.bytes);
+    uintptr_t in = (uintptr_t)memory - (uintptr_t)room.lower, inout = in + room.bytes;
+
+    if (!memory) {
+        self->status = CORE_ERR_MEMORY;
+        return;
+    }
+    shim_unpack(left, (void *)in, (MPI_Count)count, self->type, self->layout);
+    shim_unpack(right, (void *)inout, (MPI_Count)count, self->type, self->layout);
+    call_op(self, in, inout, count, room.extent);
+    shim_pack((void *)inout, (MPI_Count)count, self->type, self->layout, out);
+    core_scratch_give_back(&scratch);
+}
+
+static void reduce(void *out, const void *left, const void *right, size_t bytes,
+                   const struct core_reduction *reduction)
+{
+    struct shim_user_op *self = (struct shim_user_op *)reduction;
+    size_t count = bytes / reduction->element_bytes;
+
+    if (self->layout.dense && out == right)
+        call_op(self, (uintptr_t)left, (uintptr_t)out, count, (MPI_Aint)reduction->element_bytes);
+    else if (count > 0)
+        reduce_spread(self, out, left, right, count);
+}
+
+/* Some ops take their buffer as a whole, such as a list to merge. We cut it only where stock MPI
+ * would. */
+static bool may_split(enum core_coll coll, MPI_Op op, MPI_Count count, size_t element_bytes,
+                      int size)
+{
+    int commutes = 0;
+
+    if (coll == CORE_ALLREDUCE && pmpi.quirks.splits_user_ops && count >= size &&
+        (size_t)count * element_bytes >= SPLIT_MIN_BYTES)
+        pmpi.Op_commutative(op, &commutes);
+    return commutes || core_coll_scatters(coll);
+}
+
+bool shim_user_op_make(enum core_coll coll, MPI_Op op, MPI_Datatype type, MPI_Count count, int size,
+                       struct shim_user_op *out_op)
+{
+    const struct shim_type *known = shim_type_entry(type);
+    /* Of two or more, so that an element with room behind it is not dense. */
+    struct shim_layout layout = {known->bytes, known->dense_count > 1, NULL};
+
+    if (known->bytes == 0 && !shim_layout_of_derived(type, count + 1, &layout))
+        return false;
+    *out_op = (struct shim_user_op){{reduce, layout.element_bytes, CORE_TYPE_COUNT, CORE_OP_COUNT,
+                                     true, may_split(coll, op, count, layout.element_bytes, size)},
+                                    op,
+                                    type,
+                                    layout,
+                                    CORE_OK};
+    return true;
+}

@@ -1,0 +1,26 @@
+#include "shim/describe/edges.h"
+
+#include <stdlib.h>
+
+void shim_edge_room_make(struct shim_comm *comm)
+{
+    struct shim_degrees degrees =
+        comm->topology ? comm->topology->degrees : (struct shim_degrees){0};
+    size_t half_count =
+        core_max((size_t)comm->group.size, core_max((size_t)degrees.sends, (size_t)degrees.recvs));
+    struct shim_edge_room *room = shim_allocate(
+        sizeof *room + 2 * half_count * (sizeof *room->items + sizeof *room->layouts));
+
+    room->half_count = (int)half_count;
+    room->layouts = (struct shim_layout *)(room->items + 2 * half_count);
+    free(comm->edge_room);
+    comm->edge_room = room;
+}
+
+bool shim_describe_derived(MPI_Datatype type, MPI_Count count, bool may_be_uncommitted,
+                           struct shim_layout *out_layout)
+{
+    return shim_layout_of_derived(type, count, out_layout) ||
+           (may_be_uncommitted && shim_layout_commit_for_gather(type) &&
+            shim_layout_of_derived(type, count, out_layout));
+}

@@ -1,0 +1,198 @@
+/*
+ * A block is packed a chunk at a time, straight into the engine's buffers or out of them. It is
+ * packed whole, in scratch memory, only if its type is not decoded, if it is sent from among the
+ * rooms, or if the engine must see dense bytes.
+ */
+#include "shim/pack/edges.h"
+
+#include "core/scratch.h"
+
+#include <string.h>
+
+/* An edge's block. */
+struct piece {
+    uintptr_t address;
+    MPI_Count count;
+    MPI_Datatype type;
+    struct shim_layout layout;
+    struct shim_pattern pattern; /* if the type is known */
+    bool is_whole;
+    char *run;           /* where the engine finds it, if that is one run of bytes */
+    size_t filled_bytes; /* of a room that is whole */
+};
+
+struct pieces {
+    struct piece *items;
+    struct core_edge *edges;
+    int count;
+    uintptr_t start, end; /* of the data that is not whole */
+};
+
+struct mover {
+    struct core_mover base;
+    struct pieces sends, recvs;
+};
+
+static void take(const struct core_mover *base, int block, size_t at, void *out, size_t bytes)
+{
+    const struct piece *piece = &((const struct mover *)base)->sends.items[block];
+
+    if (piece->run)
+        memcpy(out, piece->run + at, bytes);
+    else
+        shim_pattern_pack(&piece->pattern, piece->address, at, out, bytes);
+}
+
+static void put(const struct core_mover *base, int block, size_t at, const void *in, size_t bytes)
+{
+    struct piece *piece = &((const struct mover *)base)->recvs.items[block];
+
+    if (piece->run)
+        memcpy(piece->run + at, in, bytes);
+    else
+        shim_pattern_unpack(&piece->pattern, piece->address, at, in, bytes);
+    piece->filled_bytes = at + bytes;
+}
+
+static void cover(struct pieces *pieces, const struct piece *piece, size_t bytes)
+{
+    const struct shim_decoded *decoded = piece->layout.decoded;
+    uintptr_t start = piece->address, end = start + bytes;
+
+    if (decoded) {
+        MPI_Aint reach = (MPI_Aint)(piece->count - 1) * decoded->extent;
+
+        start += (uintptr_t)(decoded->true_lower + (reach < 0 ? reach : 0));
+        end = start + (uintptr_t)(decoded->true_extent + labs(reach));
+    }
+    pieces->start = core_min(pieces->start, start);
+    pieces->end = core_max(pieces->end, end);
+}
+
+/* `layouts` are by block if the side is typed, and else there is one. */
+static void find_pieces(struct pieces *pieces, const struct shim_side *side,
+                        const struct shim_layout *layouts, bool all_are_whole)
+{
+    bool is_typed = side->blocks == CORE_BLOCKS_TYPED;
+
+    for (int i = 0; i < pieces->count; i++) {
+        struct core_edge *edge = &pieces->edges[i];
+        struct piece *piece = &pieces->items[i];
+        int block = edge->block;
+
+        edge->block = i;
+        piece->is_whole = false;
+        piece->run = (char *)piece;
+        if (edge->bytes == 0)
+            continue;
+        piece->count = shim_side_count(side, block);
+        piece->type = shim_side_type(side, block);
+        piece->layout = layouts[is_typed ? block : 0];
+        piece->address = shim_side_address(side, block,
+                                           is_typed || piece->layout.dense
+                                               ? (MPI_Aint)piece->layout.element_bytes
+                                               : shim_extent_of(piece->type, piece->layout));
+        piece->filled_bytes = 0;
+        piece->pattern = piece->layout.decoded ? shim_layout_pattern(piece->layout, piece->count)
+                                               : shim_pattern_run(0, edge->bytes);
+        piece->run = shim_pattern_is_run(&piece->pattern)
+                         ? (char *)(piece->address + (uintptr_t)piece->pattern.offset)
+                         : NULL;
+        piece->is_whole =
+            (!piece->layout.dense && !piece->layout.decoded) || (all_are_whole && !piece->run);
+        if (!piece->is_whole)
+            cover(pieces, piece, edge->bytes);
+    }
+}
+
+static size_t whole_bytes(const struct pieces *pieces)
+{
+    size_t bytes = 0;
+
+    for (int i = 0; i < pieces->count; i++)
+        bytes += pieces->items[i].is_whole ? pieces->edges[i].bytes : 0;
+    return bytes;
+}
+
+/* Gives the edges their addresses. Returns whether the engine can do without the mover. A room that
+ * is whole needs it too, to learn how much has come. */
+static bool place(struct pieces *pieces, char **copies, bool are_rooms)
+{
+    bool is_plain = true;
+
+    for (int i = 0; i < pieces->count; i++) {
+        struct piece *piece = &pieces->items[i];
+
+        if (piece->is_whole) {
+            piece->run = *copies;
+            *copies += pieces->edges[i].bytes;
+            if (!are_rooms)
+                shim_pack((void *)piece->address, piece->count, piece->type, piece->layout,
+                          piece->run);
+        }
+        pieces->edges[i].offset_bytes = (ptrdiff_t)(uintptr_t)piece->run;
+        is_plain = is_plain && piece->run && !(are_rooms && piece->is_whole);
+    }
+    return is_plain;
+}
+
+static void unpack_rooms(const struct pieces *rooms, bool are_full)
+{
+    for (int i = 0; i < rooms->count; i++) {
+        const struct piece *piece = &rooms->items[i];
+
+        if (piece->is_whole)
+            shim_unpack_start(piece->run, are_full ? rooms->edges[i].bytes : piece->filled_bytes,
+                              (void *)piece->address, piece->type, piece->layout);
+    }
+}
+
+static int run(struct group *group, struct core_call call, struct mover *mover, bool has_mover)
+{
+    struct core_scratch scratch;
+    char *copies = shim_scratch(&scratch, CORE_SCRATCH_PACKED,
+                                whole_bytes(&mover->sends) + whole_bytes(&mover->recvs));
+
+    mover->base.take = place(&mover->sends, &copies, false) ? NULL : take;
+    mover->base.put = place(&mover->recvs, &copies, true) ? NULL : put;
+    call.send = call.recv = NULL;
+    call.mover = has_mover && (mover->base.take || mover->base.put) ? &mover->base : NULL;
+
+    /* The guard that takes no mover also refuses a block that does not fill its room. */
+    int status = group_run(group, &call);
+    if (status == CORE_OK || (status == CORE_ERR_TRUNCATED && has_mover))
+        unpack_rooms(&mover->recvs, !has_mover);
+    core_scratch_give_back(&scratch);
+    return status;
+}
+
+int shim_run_packed_edges(struct shim_comm *comm, const struct shim_args *args,
+                          const struct shim_call *described)
+{
+    struct shim_edge_room *room = comm->edge_room;
+    int send_count = room->edges.sends.count, recv_count = room->edges.recvs.count;
+    bool is_typed = core_traits[args->coll].recv == CORE_BLOCKS_TYPED,
+         in_place = shim_edges_send_from_rooms(args);
+    bool has_mover = group_packs_in_chunks(&comm->group, args->coll);
+    struct shim_side recv_side = shim_recv_side(args),
+                     send_side = in_place ? recv_side : shim_send_side(args);
+    const struct shim_layout *recv_layouts =
+        is_typed ? room->layouts + room->half_count : &described->recv;
+    const struct shim_layout *send_layouts = is_typed ? room->layouts : &described->send;
+    struct core_scratch scratch;
+    struct piece *pieces = shim_scratch(&scratch, CORE_SCRATCH_PIECES,
+                                        (size_t)(send_count + recv_count) * sizeof *pieces);
+    struct mover mover = {
+        .sends = {pieces, room->items, send_count, UINTPTR_MAX, 0},
+        .recvs = {pieces + send_count, room->items + room->half_count, recv_count, UINTPTR_MAX, 0}};
+
+    find_pieces(&mover.sends, &send_side, in_place ? recv_layouts : send_layouts, !has_mover);
+    find_pieces(&mover.recvs, &recv_side, recv_layouts, !has_mover);
+    for (int i = 0; !in_place && i < send_count; i++)
+        pieces[i].is_whole |= room->items[i].bytes > 0 && mover.sends.start < mover.recvs.end &&
+                              mover.recvs.start < mover.sends.end;
+
+    int status = run(&comm->group, described->call, &mover, has_mover);
+    core_scratch_give_back(&scratch);
+    return status;
+}
