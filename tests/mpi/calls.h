@@ -1,8 +1,8 @@
 /* Makes and checks any planned call. */
 #pragma once
 
-#include "tests/mpi/move.h"
-#include "tests/mpi/reduce.h"
+#include "tests/mpi/edges.h"
+#include "tests/mpi/user_op.h"
 
 static inline const struct type *type_of(MPI_Datatype handle)
 {
@@ -21,14 +21,17 @@ static inline uint64_t check_call(const struct plan *plan)
 
     REQUIRE(size_of(plan->comm) <= MAX_RANKS);
     snprintf(doing + length, sizeof(doing) - length, ": %s of %d %s, %s, root %d, as rank %d of %d",
-             coll_names[plan->coll], plan->count, plan->type->name, ops[plan->op].name, plan->root,
-             rank_in(plan->comm), size_of(plan->comm));
+             coll_names[plan->coll], plan->count, plan->type->name,
+             plan->user ? "a user's op" : ops[plan->op].name, plan->root, rank_in(plan->comm),
+             size_of(plan->comm));
     if (plan->coll == BARRIER)
         REQUIRE_EQUAL(MPI_Barrier(plan->comm), MPI_SUCCESS);
     else if (plan->coll == BCAST)
         check_bcast(plan);
-    else if (plan->coll > BCAST)
-        check_exchange(plan);
+    else if (!reduces(plan->coll))
+        (plan->coll < NINE_COUNT ? check_exchange : check_edges)(plan);
+    else if (plan->user)
+        check_user_op(plan);
     else
         hash = check_reduction(plan);
     doing[length] = '\0';
@@ -42,8 +45,9 @@ static inline void check_plain(MPI_Comm comm, enum coll coll, int count, uint64_
                               (int)(seed % (uint64_t)size_of(comm)), seed, .tame = true});
 }
 
+/* The nine that are served on every route. */
 static inline void check_every_collective(MPI_Comm comm, int count, uint64_t seed)
 {
-    for (enum coll coll = 0; coll < COLL_COUNT; coll++)
+    for (enum coll coll = 0; coll < NINE_COUNT; coll++)
         check_plain(comm, coll, count, seed + coll);
 }

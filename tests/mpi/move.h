@@ -13,13 +13,9 @@ struct layout {
     int items, extent;
 };
 
-/* Any count of the call is a multiple of `unit`. */
-static inline struct layout layout_new(const struct plan *plan, int unit, uint64_t *local)
+static inline struct layout layout_of(const struct plan *plan, enum shape shape, int n)
 {
     MPI_Datatype base = plan->type->handle, inner;
-    enum shape shape =
-        !plan->tame && one_in(local, 3) ? (enum shape)draw(local, SHAPE_COUNT) : PLAIN;
-    int n = one_in(local, 2) ? unit : 2 - unit % 2;
     struct layout layout = {base, shape, n, n};
 
     switch (shape) {
@@ -48,6 +44,15 @@ static inline struct layout layout_new(const struct plan *plan, int unit, uint64
     }
     MPI_Type_commit(&layout.handle);
     return layout;
+}
+
+/* Any count of the call is a multiple of `unit`. */
+static inline struct layout layout_new(const struct plan *plan, int unit, uint64_t *local)
+{
+    enum shape shape =
+        !plan->tame && one_in(local, 3) ? (enum shape)draw(local, SHAPE_COUNT) : PLAIN;
+
+    return layout_of(plan, shape, one_in(local, 2) ? unit : 2 - unit % 2);
 }
 
 static inline void layout_free(struct layout *layout)

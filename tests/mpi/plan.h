@@ -13,12 +13,46 @@ enum coll {
     ALLGATHERV,
     ALLTOALL,
     BARRIER,
-    COLL_COUNT
+    NINE_COUNT, /* those that are served between hosts too */
+    SCAN = NINE_COUNT,
+    EXSCAN,
+    ALLTOALLV,
+    ALLTOALLW,
+    GATHER,
+    GATHERV,
+    SCATTER,
+    SCATTERV,
+    COLL_COUNT, /* those that need no topology */
+    NEIGHBOR_ALLGATHER = COLL_COUNT,
+    NEIGHBOR_ALLGATHERV,
+    NEIGHBOR_ALLTOALL,
+    NEIGHBOR_ALLTOALLV,
+    NEIGHBOR_ALLTOALLW,
+    ALL_COLL_COUNT
 };
 
-static const char *const coll_names[COLL_COUNT] = {
-    "allreduce",  "reduce",   "reduce_scatter", "reduce_scatter_block", "bcast", "allgather",
-    "allgatherv", "alltoall", "barrier"};
+static const char *const coll_names[ALL_COLL_COUNT] = {"allreduce",
+                                                       "reduce",
+                                                       "reduce_scatter",
+                                                       "reduce_scatter_block",
+                                                       "bcast",
+                                                       "allgather",
+                                                       "allgatherv",
+                                                       "alltoall",
+                                                       "barrier",
+                                                       "scan",
+                                                       "exscan",
+                                                       "alltoallv",
+                                                       "alltoallw",
+                                                       "gather",
+                                                       "gatherv",
+                                                       "scatter",
+                                                       "scatterv",
+                                                       "neighbor_allgather",
+                                                       "neighbor_allgatherv",
+                                                       "neighbor_alltoall",
+                                                       "neighbor_alltoallv",
+                                                       "neighbor_alltoallw"};
 
 #define MAX_RANKS 120
 
@@ -33,11 +67,32 @@ struct plan {
     uint64_t seed;
     bool tame;  /* only what stock MPIs get right too */
     bool rough; /* a sum of reals that rounds, and so depends on the order */
+    bool user;  /* a reduction with an op of the test's own, in place of `op` */
 };
+
+static inline bool is_scan(enum coll coll)
+{
+    return coll == SCAN || coll == EXSCAN;
+}
+
+static inline bool reduces(enum coll coll)
+{
+    return coll < BCAST || is_scan(coll);
+}
 
 static inline bool has_blocks(enum coll coll)
 {
-    return coll != ALLREDUCE && coll != REDUCE && coll != BCAST;
+    return coll != ALLREDUCE && coll != REDUCE && coll != BCAST && !is_scan(coll);
+}
+
+/* How many ranks' inputs make this rank's result in a reduction; 0 if it gets none. */
+static inline int plan_operands(const struct plan *plan)
+{
+    int rank = rank_in(plan->comm);
+
+    if (is_scan(plan->coll))
+        return rank + (plan->coll == SCAN);
+    return plan->coll != REDUCE || rank == plan->root ? size_of(plan->comm) : 0;
 }
 
 /* Fills in the count of each rank, and returns their sum. Uneven ones may be 0, but not all. */
@@ -70,7 +125,8 @@ static inline bool plan_in_place(const struct plan *plan, uint64_t *local)
 
     if (plan->tame && (plan->coll == REDUCE || plan->coll == REDUCE_SCATTER))
         return false;
-    if (how == 0 && !plan->tame && plan->coll != ALLTOALL && plan->coll != ALLGATHERV)
+    if (how == 0 && !plan->tame && plan->coll != ALLTOALL && plan->coll != ALLGATHERV &&
+        plan->coll < ALLTOALLV)
         return one_in(local, 2);
     return how == 1 || how == 2;
 }

@@ -5,11 +5,12 @@
  *
  * MAX_BYTES bounds a call's whole buffer. The words:
  *
- *   world       use MPI_COMM_WORLD only, not also duplicates, splits and MPI_COMM_SELF
+ *   world       use MPI_COMM_WORLD only, not also MPI_COMM_SELF, duplicates, splits and topologies
  *   tame        make only calls that stock MPIs get right, for runs in which some fall back
  *   soak        mostly small calls, amid stops and continues; memory and descriptors must stay flat
  *   kill        one rank gets SIGKILL at a random moment
- *   allreduce   and so on: only the named collectives
+ *   nine        only what is served between hosts too: nine collectives, and predefined ops
+ *   allreduce   and so on: only the named collectives, with predefined ops unless `user` is given
  *
  * Rank 0 ends with "checked N calls, digest D". N is summed over ranks, as in the report. D covers
  * the bits of every sum that rounds, so it is equal in runs that reduce in the same order.
@@ -17,17 +18,18 @@
 #include "tests/mpi/calls.h"
 #include "tests/mpi/disturb.h"
 #include "tests/mpi/process.h"
+#include "tests/mpi/topology.h"
 
 #include <inttypes.h>
 #include <malloc.h>
 
 #define CALLS_PER_NEW_COMM 500
 
-enum { WORLD, SELF, DUPLICATE, SHUFFLED, PART, COMM_COUNT };
+enum { WORLD, SELF, DUPLICATE, SHUFFLED, PART, GRID, GRAPH, DIRECTED_GRAPH, COMM_COUNT };
 
 static struct {
     size_t max_bytes;
-    bool world, tame, soak, kill;
+    bool world, tame, soak, kill, user;
     unsigned collectives;
 } options;
 
@@ -48,6 +50,10 @@ static void open_comm(int which)
         *comm = which == WORLD ? MPI_COMM_WORLD : MPI_COMM_SELF;
     else if (which == DUPLICATE)
         MPI_Comm_dup(MPI_COMM_WORLD, comm);
+    else if (which >= GRID)
+        *comm = (which == GRID    ? random_grid
+                 : which == GRAPH ? random_graph
+                                  : random_directed_graph)(seed);
     else
         MPI_Comm_split(MPI_COMM_WORLD, which == PART && one_in(&mine, 3), draw(&mine, 1000), comm);
 }
@@ -95,15 +101,19 @@ static int draw_count(uint64_t *random, const struct plan *plan)
 
 static void draw_type(uint64_t *random, struct plan *plan)
 {
-    bool reduces = plan->coll < BCAST;
+    plan->user = options.user && reduces(plan->coll) && one_in(random, 3);
+    if (plan->user) {
+        plan->type = type_of(MPI_UINT64_T);
+        return;
+    }
 
     do {
         plan->type = &types[draw(random, one_in(random, 2) ? COMMON_TYPES : CORE_LENGTH(types))];
         plan->op = one_in(random, 4) ? SUM : (enum op)draw(random, OP_COUNT);
     } while (!is_legal(plan->type, plan->op) ||
              /* Random bytes are moved, so the type must have no hole and no padding. */
-             (!reduces && (plan->type->second.kind != NONE || plan->type->extent > 8)));
-    plan->rough = reduces && plan->op == SUM && plan->type->first.kind == REAL &&
+             (!reduces(plan->coll) && (plan->type->second.kind != NONE || plan->type->extent > 8)));
+    plan->rough = reduces(plan->coll) && plan->op == SUM && plan->type->first.kind == REAL &&
                   plan->type->first.bytes <= sizeof(double) && one_in(random, 2);
 }
 
@@ -129,7 +139,7 @@ static void make_call(int which, enum coll coll, int root)
 static void make_calls(const char *seed, long calls)
 {
     int which = WORLD, root = 0;
-    enum coll coll = COLL_COUNT;
+    enum coll coll = ALL_COLL_COUNT;
 
     for (long call = 0; call < calls; call++) {
         DOING("seed %s, call %ld", seed, call);
@@ -143,9 +153,13 @@ static void make_calls(const char *seed, long calls)
         if (one_in(&shared, one_in(&shared, 2) ? 1 : 4))
             root = draw(&shared, MAX_RANKS);
         if (call % 200 >= 20 && one_in(&shared, 2))
-            coll = COLL_COUNT;
-        while (coll == COLL_COUNT || !(options.collectives >> coll & 1))
-            coll = (enum coll)draw(&shared, COLL_COUNT);
+            coll = ALL_COLL_COUNT;
+        if (!(options.collectives << (32 - COLL_COUNT)) && which < GRID)
+            which = GRID + draw(&shared, COMM_COUNT - GRID);
+
+        enum coll end = which >= GRID ? ALL_COLL_COUNT : COLL_COUNT;
+        while (coll >= end || !(options.collectives >> coll & 1))
+            coll = (enum coll)draw(&shared, end);
         make_call(which, coll, root);
     }
 }
@@ -172,10 +186,14 @@ static void read_word(const char *word)
 {
     enum coll coll = 0;
 
-    while (coll < COLL_COUNT && strcmp(word, coll_names[coll]) != 0)
+    while (coll < ALL_COLL_COUNT && strcmp(word, coll_names[coll]) != 0)
         coll++;
-    if (coll < COLL_COUNT)
+    if (coll < ALL_COLL_COUNT)
         options.collectives |= 1U << coll;
+    else if (strcmp(word, "nine") == 0)
+        options.collectives = (1U << NINE_COUNT) - 1;
+    else if (strcmp(word, "user") == 0)
+        options.user = true;
     else if (strcmp(word, "world") == 0)
         options.world = true;
     else if (strcmp(word, "tame") == 0)
@@ -200,8 +218,10 @@ int main(int argc, char **argv)
     REQUIRE(options.max_bytes >= (size_t)world_size);
     for (int i = 4; i < argc; i++)
         read_word(argv[i]);
-    if (!options.collectives)
-        options.collectives = (1U << COLL_COUNT) - 1;
+    if (!options.collectives) {
+        options.collectives = (1U << ALL_COLL_COUNT) - 1;
+        options.user = true;
+    }
 
     if (options.kill && draw(&shared, (size_t)world_size) == world_rank)
         be_killed_soon(shared);

@@ -38,7 +38,7 @@ with_a_report() {
 tcp_in_short_pieces() {
     cc -D_GNU_SOURCE -shared -fPIC -o short_io.so "$SRC/tests/mpi/short_io.c" -ldl
     PGSHIM_ENGINE=tcp PGSHIM_TCP_INTERFACE=lo PGTEST_PRELOAD="${PGTEST_PRELOAD:-} $PWD/short_io.so" \
-        run 2 property "$SEED" 200 2000 world
+        run 2 property "$SEED" 200 2000 world nine
     checked_by tcp
 }
 

@@ -41,7 +41,7 @@ static inline void check_result(const struct plan *plan, const char *data, size_
 
     for (size_t i = 0; i < known; i++) {
         wanted[i] = planned_input(plan, size, 0, first + i);
-        for (int rank = 1; rank < size; rank++)
+        for (int rank = 1; rank < plan_operands(plan); rank++)
             wanted[i] =
                 combine(type, plan->op, wanted[i], planned_input(plan, size, rank, first + i));
     }
@@ -62,11 +62,8 @@ static inline void check_result(const struct plan *plan, const char *data, size_
 }
 
 static inline int call_reduction(const struct plan *plan, const void *send, void *recv,
-                                 const int *counts)
+                                 const int *counts, MPI_Datatype type, MPI_Op op)
 {
-    MPI_Datatype type = plan->type->handle;
-    MPI_Op op = ops[plan->op].handle;
-
     switch (plan->coll) {
     case ALLREDUCE:
         return MPI_Allreduce(send, recv, plan->count, type, op, plan->comm);
@@ -74,6 +71,10 @@ static inline int call_reduction(const struct plan *plan, const void *send, void
         return MPI_Reduce(send, recv, plan->count, type, op, plan->root, plan->comm);
     case REDUCE_SCATTER:
         return MPI_Reduce_scatter(send, recv, counts, type, op, plan->comm);
+    case SCAN:
+        return MPI_Scan(send, recv, plan->count, type, op, plan->comm);
+    case EXSCAN:
+        return MPI_Exscan(send, recv, plan->count, type, op, plan->comm);
     default:
         return MPI_Reduce_scatter_block(send, recv, plan->count, type, op, plan->comm);
     }
@@ -85,8 +86,8 @@ static inline uint64_t check_reduction(const struct plan *plan)
     uint64_t local = plan_local_seed(plan), hash = 0;
     int rank = rank_in(plan->comm), counts[MAX_RANKS] = {0};
     size_t extent = plan->type->extent, first = 0, total = plan_counts(plan, counts);
-    bool receives = plan->coll != REDUCE || rank == plan->root;
-    bool in_place = receives && plan_in_place(plan, &local);
+    bool receives = plan_operands(plan) > 0;
+    bool in_place = (receives || plan->coll == EXSCAN) && plan_in_place(plan, &local);
     size_t count = receives ? (size_t)counts[rank] : 0;
     struct buffer send, recv;
 
@@ -98,10 +99,13 @@ static inline uint64_t check_reduction(const struct plan *plan)
     recv = buffer_new(plan, (in_place ? total : count) * extent, &local);
     fill_input(plan, in_place ? recv.data : send.data, total);
     memcpy(send.want, send.data, send.bytes);
+    memcpy(recv.want, recv.data, recv.bytes);
 
-    REQUIRE_EQUAL(call_reduction(plan, in_place ? MPI_IN_PLACE : send.data,
-                                 receives || one_in(&local, 2) ? recv.data : NULL, counts),
-                  MPI_SUCCESS);
+    REQUIRE_EQUAL(
+        call_reduction(plan, in_place ? MPI_IN_PLACE : send.data,
+                       plan->coll != REDUCE || receives || one_in(&local, 2) ? recv.data : NULL,
+                       counts, plan->type->handle, ops[plan->op].handle),
+        MPI_SUCCESS);
 
     check_result(plan, recv.data, first, count);
     for (size_t at = 0; plan->rough && at < count * extent; at += sizeof(uint32_t)) {
@@ -110,7 +114,8 @@ static inline uint64_t check_reduction(const struct plan *plan)
         memcpy(&word, recv.data + at, sizeof(word));
         hash = hash * 0x100000001b3U + word;
     }
-    memcpy(recv.want, recv.data, recv.bytes);
+    if (receives || plan->tame)
+        memcpy(recv.want, recv.data, recv.bytes);
     buffer_finish(&send, "send");
     buffer_finish(&recv, "receive");
     return hash;

@@ -130,6 +130,111 @@ static inline int tally_alltoall(const void *send, int send_count, MPI_Datatype 
                  MPI_Alltoall(send, send_count, send_type, recv, count, type, comm));
 }
 
+static inline int tally_alltoallv(const void *send, const int *send_counts, const int *send_places,
+                                  MPI_Datatype send_type, void *recv, const int *counts,
+                                  const int *places, MPI_Datatype type, MPI_Comm comm)
+{
+    return tally(
+        "alltoallv", comm,
+        MPI_Alltoallv(send, send_counts, send_places, send_type, recv, counts, places, type, comm));
+}
+
+static inline int tally_alltoallw(const void *send, const int *send_counts, const int *send_places,
+                                  const MPI_Datatype *send_types, void *recv, const int *counts,
+                                  const int *places, const MPI_Datatype *types, MPI_Comm comm)
+{
+    return tally("alltoallw", comm,
+                 MPI_Alltoallw(send, send_counts, send_places, send_types, recv, counts, places,
+                               types, comm));
+}
+
+static inline int tally_gather(const void *send, int send_count, MPI_Datatype send_type, void *recv,
+                               int count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    return tally("gather", comm,
+                 MPI_Gather(send, send_count, send_type, recv, count, type, root, comm));
+}
+
+static inline int tally_gatherv(const void *send, int send_count, MPI_Datatype send_type,
+                                void *recv, const int *counts, const int *places, MPI_Datatype type,
+                                int root, MPI_Comm comm)
+{
+    return tally("gatherv", comm,
+                 MPI_Gatherv(send, send_count, send_type, recv, counts, places, type, root, comm));
+}
+
+static inline int tally_scatter(const void *send, int send_count, MPI_Datatype send_type,
+                                void *recv, int count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    return tally("scatter", comm,
+                 MPI_Scatter(send, send_count, send_type, recv, count, type, root, comm));
+}
+
+static inline int tally_scatterv(const void *send, const int *send_counts, const int *send_places,
+                                 MPI_Datatype send_type, void *recv, int count, MPI_Datatype type,
+                                 int root, MPI_Comm comm)
+{
+    return tally(
+        "scatterv", comm,
+        MPI_Scatterv(send, send_counts, send_places, send_type, recv, count, type, root, comm));
+}
+
+static inline int tally_scan(const void *send, void *recv, int count, MPI_Datatype type, MPI_Op op,
+                             MPI_Comm comm)
+{
+    return tally("scan", comm, MPI_Scan(send, recv, count, type, op, comm));
+}
+
+static inline int tally_exscan(const void *send, void *recv, int count, MPI_Datatype type,
+                               MPI_Op op, MPI_Comm comm)
+{
+    return tally("exscan", comm, MPI_Exscan(send, recv, count, type, op, comm));
+}
+
+static inline int tally_neighbor_allgather(const void *send, int send_count, MPI_Datatype send_type,
+                                           void *recv, int count, MPI_Datatype type, MPI_Comm comm)
+{
+    return tally("neighbor_allgather", comm,
+                 MPI_Neighbor_allgather(send, send_count, send_type, recv, count, type, comm));
+}
+
+static inline int tally_neighbor_allgatherv(const void *send, int send_count,
+                                            MPI_Datatype send_type, void *recv, const int *counts,
+                                            const int *places, MPI_Datatype type, MPI_Comm comm)
+{
+    return tally(
+        "neighbor_allgatherv", comm,
+        MPI_Neighbor_allgatherv(send, send_count, send_type, recv, counts, places, type, comm));
+}
+
+static inline int tally_neighbor_alltoall(const void *send, int send_count, MPI_Datatype send_type,
+                                          void *recv, int count, MPI_Datatype type, MPI_Comm comm)
+{
+    return tally("neighbor_alltoall", comm,
+                 MPI_Neighbor_alltoall(send, send_count, send_type, recv, count, type, comm));
+}
+
+static inline int tally_neighbor_alltoallv(const void *send, const int *send_counts,
+                                           const int *send_places, MPI_Datatype send_type,
+                                           void *recv, const int *counts, const int *places,
+                                           MPI_Datatype type, MPI_Comm comm)
+{
+    return tally("neighbor_alltoallv", comm,
+                 MPI_Neighbor_alltoallv(send, send_counts, send_places, send_type, recv, counts,
+                                        places, type, comm));
+}
+
+static inline int tally_neighbor_alltoallw(const void *send, const int *send_counts,
+                                           const MPI_Aint *send_places,
+                                           const MPI_Datatype *send_types, void *recv,
+                                           const int *counts, const MPI_Aint *places,
+                                           const MPI_Datatype *types, MPI_Comm comm)
+{
+    return tally("neighbor_alltoallw", comm,
+                 MPI_Neighbor_alltoallw(send, send_counts, send_places, send_types, recv, counts,
+                                        places, types, comm));
+}
+
 #define MPI_Allreduce tally_allreduce
 #define MPI_Reduce tally_reduce
 #define MPI_Reduce_scatter tally_reduce_scatter
@@ -139,3 +244,16 @@ static inline int tally_alltoall(const void *send, int send_count, MPI_Datatype 
 #define MPI_Allgather tally_allgather
 #define MPI_Allgatherv tally_allgatherv
 #define MPI_Alltoall tally_alltoall
+#define MPI_Alltoallv tally_alltoallv
+#define MPI_Alltoallw tally_alltoallw
+#define MPI_Gather tally_gather
+#define MPI_Gatherv tally_gatherv
+#define MPI_Scatter tally_scatter
+#define MPI_Scatterv tally_scatterv
+#define MPI_Scan tally_scan
+#define MPI_Exscan tally_exscan
+#define MPI_Neighbor_allgather tally_neighbor_allgather
+#define MPI_Neighbor_allgatherv tally_neighbor_allgatherv
+#define MPI_Neighbor_alltoall tally_neighbor_alltoall
+#define MPI_Neighbor_alltoallv tally_neighbor_alltoallv
+#define MPI_Neighbor_alltoallw tally_neighbor_alltoallw
