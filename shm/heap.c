@@ -96,7 +96,7 @@ static int take(const struct shm_segment *segment, enum shm_use use, size_t byte
 int shm_heap_take(const struct shm_segment *segment, enum shm_use use, size_t bytes,
                   char **out_block)
 {
-    bool is_fresh;
+    bool is_fresh = false;
 
     if (use != SHM_FOR_LINES)
         shm_heap_lock(segment);

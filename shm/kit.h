@@ -14,7 +14,7 @@ enum {
     SHM_SLOT_BYTES = 32 * 1024, /* what a rank has in hand should stay in its nearest caches */
     SHM_SLOTS = 8,              /* the most that one group has on loan from one kit */
     SHM_SMALL_LOANS = 288,      /* the same, of small buffers */
-    SHM_SMALL_READERS = 8,      /* a Scatter may have that many loans for each of so many readers */
+    SHM_SMALL_READERS = 16,     /* a Scatter may have that many loans for each of so many readers */
     SHM_BOX_SIZES = 6,
     SHM_SCRATCH_BYTES = 128 * 1024,
 };

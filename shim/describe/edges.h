@@ -187,9 +187,12 @@ CORE_INLINE enum shim_verdict shim_describe_edges(struct shim_comm *comm,
                                                       &described->recv, &described->packs))
         return SHIM_INVALID;
 
-    call->bytes = core_max(sends.bytes, recvs.bytes);
-    if (core_coll_size_is_agreed(args->coll) && args->root != rank)
-        call->bytes *= (size_t)comm->group.size;
+    if (!core_coll_size_is_agreed(args->coll))
+        call->bytes = core_max(sends.bytes, recvs.bytes);
+    else if (args->root == rank)
+        call->bytes = from_root ? sends.bytes : recvs.bytes;
+    else
+        call->bytes = (sends.bytes + recvs.bytes) * (size_t)comm->group.size;
     if (CORE_UNLIKELY(in_place)) {
         shim_drop_own_edge(from_root ? &sends : &recvs, rank);
         if (shim_edges_send_from_rooms(args)) {

@@ -44,7 +44,7 @@ one_rank_a_host() {
 }
 
 forced_tcp() {
-    PGSHIM_ENGINE=tcp run '1 2 1' mpi/property.c 7 100 1000000 world
+    PGSHIM_ENGINE=tcp run '1 2 1' mpi/property.c 7 100 1000000 world nine
     checked_by tcp
 }
 

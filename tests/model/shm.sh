@@ -36,6 +36,13 @@ check "exchange: one owner, no stale read and no deadlock" holds
 check "exchange: cells that are not swapped lose a flag, and stall" stalls -DTURN=0
 check "exchange: a box that is kept has two owners" breaks '.*owners' -DBOX_AFTER_POST=box
 
+MODEL=$SRC/tests/model/edges.pml
+steps=-DSTEPS=$((2 + more))
+check "edges: every chunk is read once, and no deadlock" holds "$steps"
+check "edges: a cell that is published before the pipe loses a message" \
+    breaks '.*got' "$steps" -DPIPES_FIRST=false
+check "edges: a flag without the turn is misread" breaks '.*owner' "$steps" -DTURNS_APART=1
+
 MODEL=$SRC/tests/model/lines.pml
 groups=(-DRANKS=3 -DGROUPS=$((more > 0 ? 4 : 3)) -DROOM=2)
 check "lines: one answer a group, freed by the last, and refusals end" holds "${groups[@]}"

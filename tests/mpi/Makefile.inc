@@ -8,9 +8,10 @@ EXTRA_DIST += tests/mpi/arithmetic.c tests/mpi/buffers.c tests/mpi/calls.h tests
     tests/mpi/property.c tests/mpi/reduce.h tests/mpi/reference.h tests/mpi/routes.c \
     tests/mpi/short_io.c tests/mpi/threads.c
 
-SCRIPT_TESTS += tests/mpi/abi.sh tests/mpi/births.sh tests/mpi/delivery.sh
+SCRIPT_TESTS += tests/mpi/abi.sh tests/mpi/births.sh tests/mpi/delivery.sh tests/mpi/edges.sh
 EXTRA_DIST += tests/mpi/births.c tests/mpi/delivery.c tests/mpi/pretend_hfi1.c tests/mpi/send_tool.c tests/mpi/spy.c \
     tests/mpi/spy.h tests/mpi/traffic.c tests/mpi/nine.h tests/mpi/order.h tests/mpi/tally.h \
+    tests/mpi/edges.c tests/mpi/user_ops.c \
     tests/mpi/edges.h tests/mpi/topology.h tests/mpi/user_op.h tests/mpi/pretend_amd.c tests/mpi/f08_bindings.c
 
 # Commands of their own, outside `make check`.

@@ -1,6 +1,6 @@
 /*
  * Programs that let a collective finish their communication, as stock MPI's does. The sender is the
- * last rank and a Bcast's root; the receiver is rank 0 and a Reduce's root.
+ * last rank and a Bcast's root; the receiver is rank 0 and a Reduce's root. A scan goes backwards.
  */
 #include "tests/mpi/calls.h"
 #include "tests/mpi/order.h"
@@ -14,6 +14,8 @@ static int out[MOST_MESSAGES];
 static MPI_Request requests[MOST_MESSAGES];
 static MPI_Status statuses[MOST_MESSAGES];
 
+static MPI_Comm backwards;
+
 static int sender(void)
 {
     return world_size - 1;
@@ -25,7 +27,8 @@ static void meet(MPI_Comm comm, enum coll coll, int last)
     signal_between(last == 0 ? sender() : 0, last);
     if (world_rank == last)
         usleep(500);
-    check_plain(comm, coll, 1, coll == BCAST ? (uint64_t)size_of(comm) - 1 : 0);
+    check_plain(is_scan(coll) ? backwards : comm, coll, 1,
+                coll == BCAST || is_scatter(coll) ? (uint64_t)size_of(comm) - 1 : 0);
 }
 
 static void start_messages(int count, bool with_receives)
@@ -52,6 +55,8 @@ static void require_landed(int count)
 
 static void set_up(void)
 {
+    MPI_Comm_split(WORLD, 0, -world_rank, &backwards);
+    check_sum(backwards, 1);
     check_sum(WORLD, 1);
 }
 
@@ -94,7 +99,7 @@ static void after_other_collectives(void)
     for (enum coll coll = 0; coll < COLL_COUNT; coll++) {
         start_messages(3, true);
         check_plain(WORLD, BCAST, 1, 0);
-        if (coll != REDUCE)
+        if (coll < NINE_COUNT && coll != REDUCE)
             check_plain(WORLD, REDUCE, 1, (uint64_t)sender());
         check_plain(MPI_COMM_SELF, BARRIER, 1, 0);
         meet(WORLD, coll, 0);

@@ -61,8 +61,8 @@ static inline void check_result(const struct plan *plan, const char *data, size_
     }
 }
 
-static inline int call_reduction(const struct plan *plan, const void *send, void *recv,
-                                 const int *counts, MPI_Datatype type, MPI_Op op)
+static inline int call_reduction_of(const struct plan *plan, const void *send, void *recv,
+                                    const int *counts, MPI_Datatype type, MPI_Op op)
 {
     switch (plan->coll) {
     case ALLREDUCE:
@@ -78,6 +78,12 @@ static inline int call_reduction(const struct plan *plan, const void *send, void
     default:
         return MPI_Reduce_scatter_block(send, recv, plan->count, type, op, plan->comm);
     }
+}
+
+static inline int call_reduction(const struct plan *plan, const void *send, void *recv,
+                                 const int *counts)
+{
+    return call_reduction_of(plan, send, recv, counts, plan->type->handle, ops[plan->op].handle);
 }
 
 /* Returns a hash of this rank's result if the plan is rough, else 0. */
@@ -104,7 +110,7 @@ static inline uint64_t check_reduction(const struct plan *plan)
     REQUIRE_EQUAL(
         call_reduction(plan, in_place ? MPI_IN_PLACE : send.data,
                        plan->coll != REDUCE || receives || one_in(&local, 2) ? recv.data : NULL,
-                       counts, plan->type->handle, ops[plan->op].handle),
+                       counts),
         MPI_SUCCESS);
 
     check_result(plan, recv.data, first, count);

@@ -6,6 +6,7 @@
 #include "tests/mpi/reduce.h"
 
 static _Thread_local const struct layout *op_layout;
+static _Thread_local int op_least_count; /* Open MPI may call an op with nothing */
 
 /* A word is the map x -> low * x + high. Composing them does not commute. */
 static inline uint64_t compose(uint64_t left, uint64_t right)
@@ -16,7 +17,7 @@ static inline uint64_t compose(uint64_t left, uint64_t right)
     return (uint64_t)term << 32 | factor;
 }
 
-static inline uint64_t add(uint64_t left, uint64_t right)
+static inline uint64_t word_sum(uint64_t left, uint64_t right)
 {
     return left + right;
 }
@@ -26,10 +27,10 @@ static inline uint64_t *word_at(const struct layout *layout, void *data, size_t 
     return (uint64_t *)data + layout_position(layout, index);
 }
 
-static inline void apply(uint64_t (*function)(uint64_t, uint64_t), void *in, void *inout, int count,
-                         MPI_Datatype type)
+static inline void apply_to_words(uint64_t (*function)(uint64_t, uint64_t), void *in, void *inout,
+                                  int count, MPI_Datatype type)
 {
-    REQUIRE(op_layout && type == op_layout->handle && count > 0);
+    REQUIRE(op_layout && type == op_layout->handle && count >= op_least_count);
     REQUIRE(((uintptr_t)in | (uintptr_t)inout) % sizeof(uint64_t) == 0);
     for (size_t i = 0; i < (size_t)count * (size_t)op_layout->items; i++)
         *word_at(op_layout, inout, i) =
@@ -39,13 +40,13 @@ static inline void apply(uint64_t (*function)(uint64_t, uint64_t), void *in, voi
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static inline void compose_words(void *in, void *inout, int *count, MPI_Datatype *type)
 {
-    apply(compose, in, inout, *count, *type);
+    apply_to_words(compose, in, inout, *count, *type);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static inline void add_words(void *in, void *inout, int *count, MPI_Datatype *type)
 {
-    apply(add, in, inout, *count, *type);
+    apply_to_words(word_sum, in, inout, *count, *type);
 }
 
 static inline uint64_t word_of(const struct plan *plan, int rank, size_t index)
@@ -89,8 +90,9 @@ static inline void check_user_op(const struct plan *given)
 
     MPI_Op_create(commutes ? add_words : compose_words, commutes, &op);
     op_layout = &layout;
-    REQUIRE_EQUAL(call_reduction(&plan, in_place ? MPI_IN_PLACE : send.data, recv.data, counts,
-                                 layout.handle, op),
+    op_least_count = !plan.tame;
+    REQUIRE_EQUAL(call_reduction_of(&plan, in_place ? MPI_IN_PLACE : send.data, recv.data, counts,
+                                    layout.handle, op),
                   MPI_SUCCESS);
     op_layout = NULL;
     MPI_Op_free(&op);
@@ -102,7 +104,7 @@ static inline void check_user_op(const struct plan *given)
         uint64_t word = word_of(&plan, 0, first + i);
 
         for (int from = 1; from < (int)operands; from++)
-            word = (commutes ? add : compose)(word, word_of(&plan, from, first + i));
+            word = (commutes ? word_sum : compose)(word, word_of(&plan, from, first + i));
         *word_at(&layout, recv.want, i) = word;
     }
     buffer_finish(&send, "send");

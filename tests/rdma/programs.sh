@@ -16,7 +16,7 @@ prepare_mpi
 
 forced() {
     set -o pipefail
-    PGSHIM_ENGINE=rdma shimmed -n "$1" "$BUILD/tests/out/$MPI/mpi/property" "$1" 80 200000 |
+    PGSHIM_ENGINE=rdma shimmed -n "$1" "$BUILD/tests/out/$MPI/mpi/property" "$1" 80 200000 nine |
         tee output
     checked_by rdma
 }

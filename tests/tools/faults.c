@@ -54,6 +54,13 @@ static void absent_from_reduce(void)
     stay_away();
 }
 
+static void absent_from_gather(void)
+{
+    (is_last() ? stay_away : take_position)();
+    MPI_Gather(&world_rank, 1, MPI_INT, (int[3]){0}, 1, MPI_INT, 0, WORLD);
+    stay_away();
+}
+
 /* Rank 0's duplication gets further than the others' before each call. */
 static void beside_idup(void)
 {
@@ -169,35 +176,64 @@ static void wrong_copy(void)
     stay_for_the_verdict();
 }
 
-static void keep_left(void *in, void *in_out, int *count, MPI_Datatype *type)
+static void wrong_block(void)
 {
-    int bytes;
+    double *input = allocate((size_t)2 * COUNT * sizeof *input);
 
-    MPI_Type_size(*type, &bytes);
-    memcpy(in_out, in, (size_t)*count * (size_t)bytes);
+    input[COUNT + 5] = 1.5;
+    MPI_Scatter(input, COUNT, MPI_DOUBLE, faulty_memory(), COUNT, MPI_DOUBLE, 0, WORLD);
+    stay_for_the_verdict();
 }
 
-static void user_op_on_pairs_of(MPI_Datatype part)
+static void wrong_scan(void)
 {
-    long values[2] = {world_rank + 7, 0};
-    MPI_Datatype pair;
+    MPI_Exscan(nearly_even_input(), faulty_memory(), COUNT, MPI_DOUBLE, MPI_SUM, WORLD);
+    stay_for_the_verdict();
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static void keep_right(void *in, void *in_out, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)in_out, (void)count, (void)type;
+}
+
+static void wrong_operand(void)
+{
     MPI_Op op;
 
-    MPI_Op_create(keep_left, 0, &op);
-    MPI_Type_contiguous(2, part, &pair);
-    MPI_Type_commit(&pair);
-    MPI_Allreduce(MPI_IN_PLACE, values, 1, pair, op, WORLD);
-    REQUIRE_EQUAL(values[0], 7);
+    MPI_Op_create(keep_right, 0, &op);
+    MPI_Exscan(nearly_even_input(), faulty_memory(), COUNT, MPI_DOUBLE, op, WORLD);
+    stay_for_the_verdict();
 }
 
-static void user_op_on_integers(void)
+static void no_room(void)
 {
-    user_op_on_pairs_of(MPI_LONG);
+    MPI_Gatherv(&world_rank, world_rank, MPI_INT, &(int){0}, (int[]){0, 0}, (int[]){0, 0}, MPI_INT,
+                0, WORLD);
+    stay_for_the_verdict();
 }
 
-static void user_op_on_doubles(void)
+static void sum_of(MPI_Datatype type)
 {
-    user_op_on_pairs_of(MPI_DOUBLE);
+    double zeros[2] = {0};
+
+    MPI_Allreduce(MPI_IN_PLACE, zeros, 1, type, MPI_SUM, WORLD);
+}
+
+static void odd_integers(void)
+{
+    MPI_Datatype type;
+
+    MPI_Type_create_f90_integer(9, &type);
+    sum_of(type);
+}
+
+static void odd_reals(void)
+{
+    MPI_Datatype type;
+
+    MPI_Type_create_f90_real(15, 300, &type);
+    sum_of(type);
 }
 
 int main(int argc, char **argv)
@@ -206,6 +242,7 @@ int main(int argc, char **argv)
                                              CASE(late),
                                              CASE(absent),
                                              CASE(absent_from_reduce),
+                                             CASE(absent_from_gather),
                                              CASE(beside_idup),
                                              CASE(leaves_early),
                                              CASE(crossed),
@@ -216,8 +253,12 @@ int main(int argc, char **argv)
                                              CASE(other_shares),
                                              CASE(wrong_sum),
                                              CASE(wrong_copy),
-                                             CASE(user_op_on_integers),
-                                             CASE(user_op_on_doubles),
+                                             CASE(wrong_block),
+                                             CASE(wrong_scan),
+                                             CASE(wrong_operand),
+                                             CASE(no_room),
+                                             CASE(odd_integers),
+                                             CASE(odd_reals),
                                              {0}};
 
     (void)argc;

@@ -54,13 +54,15 @@ names_the_host() {
 in_rank_order() {
     export PGSHIM_REPRODUCIBLE=1 "${@:2}"
     shimmed -n 5 "$(mpi_program tools/rank_order.c)"
-    ran_only '.*' "$1"
+    ran_only '.*reduce.*' "$1"
+    ran_only '.*scan' "$1|mpi-ordered"
 }
 
 in_rank_order_on_hosts() {
     need_hosts
     PGSHIM_REPRODUCIBLE=1 placed '1 2 1 2' "$(mpi_program tools/rank_order.c)"
-    ran_only '.*' shm+mpi
+    ran_only '.*reduce.*' shm+mpi
+    ran_only '.*scan' mpi-ordered
 }
 
 # Otherwise the cases above would prove nothing.
@@ -70,14 +72,14 @@ order_shows() {
 }
 
 reproducible_is_right() {
-    PGSHIM_REPRODUCIBLE=1 shimmed -n 3 "$(mpi_program mpi/property.c)" 13 250 700000 \
-        allreduce reduce reduce_scatter reduce_scatter_block >output
+    PGSHIM_REPRODUCIBLE=1 shimmed -n 3 "$(mpi_program mpi/property.c)" 13 300 700000 \
+        allreduce reduce reduce_scatter reduce_scatter_block scan exscan alltoallw user >output
     checked_by shm
 }
 
 cannot_comply() {
-    PGSHIM_REPRODUCIBLE=1 stops 2 'PGSHIM_REPRODUCIBLE: MPI_Allreduce \(call 2 .*user-defined op' \
-        user_op_on_integers user_op_on_doubles
+    PGSHIM_REPRODUCIBLE=1 stops 2 'PGSHIM_REPRODUCIBLE: MPI_Allreduce \(call 2 .*unsupported type' \
+        odd_integers odd_reals
 }
 
 # without_mpi SETTING PREFIX STATUS: rank 1 comes to a barrier only once rank 0 has complained.
@@ -108,13 +110,20 @@ on_every_mpi() {
     check "TIMEOUT works beside a pending MPI_Comm_idup" timeout_stops 3 \
         "MPI_Allreduce \(call 5 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$" beside_idup absent
     check "TIMEOUT changes no route" watching_changes_nothing
-    check "REPRODUCIBLE stops a user's op on doubles, but not on integers" cannot_comply
+    check "REPRODUCIBLE stops a sum of reals that it lacks, but not of integers" cannot_comply
 }
 
 # These take the same way on every MPI.
 on_one_mpi() {
     check "VERIFY finds a wrong copy" verify_stops \
         "byte (46 .* rank 0 is 0x00, but that rank sent 0xf8|65582 .* is 0xf8, but that rank sent 0x00)" wrong_copy
+    check "VERIFY finds a wrong block" verify_stops \
+        "MPI_Scatter .*the 131072 bytes of data from the communicator's rank 0 are not those" wrong_block
+    check "VERIFY finds a wrong scan" verify_stops 'MPI_Exscan .*element (5|8197) of the result' wrong_scan
+    check "VERIFY finds a wrong operand of a user's op" verify_stops \
+        "MPI_Exscan .*from the communicator's rank . are not those" wrong_operand
+    check "VERIFY finds a block with no room" verify_stops \
+        'rank 1 calls MPI_Gatherv and sends a block of 4 bytes, but rank 0 .* room for 0' no_room
     check "VERIFY finds different counts" verify_stops 'rank 0 .* 24 bytes.*rank 1 .* 0 bytes' other_count
     check "VERIFY finds different ops" verify_stops 'rank 0 .*MPI_SUM, but rank 1 .*MPI_MAX' other_op
     check "VERIFY finds different roots" verify_stops 'root 0, but rank 1 .* root 1' other_root
@@ -122,6 +131,7 @@ on_one_mpi() {
         'rank 0 has 4 bytes in block 0, but rank 1 has 8' other_shares
     check "TIMEOUT blames no rank that has done its part" timeout_stops 3 \
         "MPI_Reduce .* for rank 2 $ON_HOST$" absent_from_reduce
+    check "TIMEOUT sees a Gather" timeout_stops 3 "MPI_Gather .* for rank 2 $ON_HOST$" absent_from_gather
     check "TIMEOUT shows a rank in MPI_Finalize" timeout_stops 2 \
         "MPI_Barrier .* for rank 1 $ON_HOST; rank 1 is waiting in MPI_Finalize" leaves_early
     check "TIMEOUT shows both sides of a deadlock" timeout_stops 2 \
