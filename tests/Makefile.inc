@@ -34,7 +34,7 @@ check_PROGRAMS += $(UNITS)
 TESTS += $(UNITS)
 endif
 TESTS += $(SCRIPT_TESTS)
-EXTRA_DIST += tests/lib.sh tests/quick $(SCRIPT_TESTS)
+EXTRA_DIST += tests/lib.sh tests/quick tests/outside $(SCRIPT_TESTS)
 
 .PHONY: check-quick
 check-quick: all
