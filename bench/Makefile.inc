@@ -5,6 +5,7 @@ libbench_la_SOURCES = \
 	bench/device.c bench/device.h \
 	bench/options.c bench/options.h \
 	bench/output.c bench/output.h \
+	bench/point.c bench/point.h \
 	bench/timing.c bench/timing.h
 
 # An MPI program is built as NAME.MPI for each MPI, by that MPI's own mpicc, and as NAME for the first.
@@ -15,7 +16,8 @@ mpi_link = $(call mpi_field,3,$(filter $*:%,$(MPI_LIST))) -I. $(AM_CPPFLAGS) $(C
 	$(CFLAGS) $(LDFLAGS) -o $@
 
 MPI_BENCHES = $(call mpi_programs,pgshim-bench)
-PGSHIM_BENCH_SRC = bench/pgshim_bench.c bench/comms.c bench/comms.h
+PGSHIM_BENCH_SRC = bench/pgshim_bench.c bench/comms.c bench/comms.h bench/mpi_case.c bench/mpi_case.h \
+	bench/overhead.c bench/overhead.h
 MPI_DEMOS = $(call mpi_programs,pgshim-demo)
 EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/instructions.c bench/traffic.c
 if HAVE_MPIRUN

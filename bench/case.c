@@ -5,17 +5,6 @@
 
 #define PAGE_BYTES 4096
 
-const char *const bench_type_names[] = {"int8",   "int16",  "int32",  "int64",   "uint8",
-                                        "uint16", "uint32", "uint64", "float16", "bfloat16",
-                                        "float",  "double", NULL};
-const char *const bench_op_names[] = {"sum",  "prod", "min", "max",  "land", "lor",
-                                      "lxor", "band", "bor", "bxor", NULL};
-
-bool bench_op_is_legal(enum core_type type, enum core_op op)
-{
-    return type <= CORE_UINT64 || op <= CORE_MAX;
-}
-
 /* A whole number that every type holds exactly, as it does every partial result. So the order of a
  * reduction cannot matter. */
 static unsigned input_value(const struct bench_point *point, int rank, int size, unsigned index)
@@ -100,11 +89,12 @@ static void make_tables(struct bench_case *test)
 {
     const struct bench_point *point = &test->point;
     bool reduces = core_coll_reduces(point->coll);
+    int operands = reduces ? core_coll_operands(point->coll, test->rank, test->size) : 1;
 
     for (unsigned i = 0; i < BENCH_PERIOD; i++) {
         unsigned result = input_value(point, 0, test->size, i);
 
-        for (int rank = 1; reduces && rank < test->size; rank++)
+        for (int rank = 1; rank < operands; rank++)
             result = combine(point->op, result, input_value(point, rank, test->size, i));
         store(point->type, test->results.bytes + i * test->element_bytes, result);
         store(point->type, test->inputs.bytes + i * test->element_bytes,
@@ -123,21 +113,81 @@ static unsigned char *new_buffer(size_t bytes)
     return buffer ? memset(buffer, 0xff, bytes) : NULL;
 }
 
+/* Where in the tables a block of a rank's input begins. */
+static size_t shift_of(const struct bench_case *test, int rank, int block)
+{
+    size_t elements = core_coll_reduces(test->point.coll) ? 0 : (size_t)rank * 101;
+
+    return (elements + (size_t)block * test->count) % BENCH_PERIOD * test->element_bytes;
+}
+
+static int peer_of(const struct bench_case *test, int rank, int block)
+{
+    return bench_block_peer(&test->point, rank, test->size, block);
+}
+
+/* Which block of the sender's input is for this rank. */
+static int block_from(const struct bench_case *test, int sender)
+{
+    int block = 0;
+
+    while (core_coll_sends_blocks(test->point.coll) && peer_of(test, sender, block) != test->rank)
+        block++;
+    return block;
+}
+
+/* Leaves out a block for nobody, which can only be the first or the last. */
+static void place_input(struct bench_case *test, int blocks)
+{
+    enum core_coll coll = test->point.coll;
+    size_t bytes = test->point.bytes;
+    int first = 0;
+
+    if (core_coll_sends_blocks(coll) && core_coll_has_neighbours(coll)) {
+        first = peer_of(test, test->rank, 0) == BENCH_NOBODY;
+        blocks -= first + (peer_of(test, test->rank, 1) == BENCH_NOBODY);
+    }
+    test->input = (struct bench_span){test->send ? test->send : test->recv, bytes * (size_t)blocks,
+                                      shift_of(test, test->rank, first)};
+    test->input.start +=
+        bytes * (size_t)(!test->send && core_coll_gathers(coll) ? test->rank : first);
+}
+
+static void place_outputs(struct bench_case *test, int blocks)
+{
+    size_t bytes = test->point.bytes;
+
+    for (int block = 0; block < blocks; block++) {
+        int sender = core_coll_receives_blocks(test->point.coll) ? peer_of(test, test->rank, block)
+                                                                 : BENCH_ROOT;
+
+        if (sender != BENCH_NOBODY)
+            test->outputs[test->output_count++] =
+                (struct bench_span){test->recv + bytes * (size_t)block, bytes,
+                                    shift_of(test, sender, block_from(test, sender))};
+    }
+}
+
 bool bench_case_open(struct bench_case *test, const struct bench_point *point, int rank, int size)
 {
     enum core_coll coll = point->coll;
-    size_t whole_bytes = point->bytes * (size_t)size;
+    bool is_root = rank == BENCH_ROOT;
+    bool sends = core_ranks_include(core_traits[coll].senders, is_root);
+    /* A Bcast's root reads its buffer as the others do. */
+    bool receives = coll == CORE_BCAST || core_ranks_include(core_traits[coll].receivers, is_root);
     bool in_place =
-        coll == CORE_BCAST || (point->in_place && (coll != CORE_REDUCE || rank == BENCH_ROOT));
+        coll == CORE_BCAST || (point->in_place && (is_root || !core_coll_has_root(coll)));
+    int blocks = bench_block_count(point, size);
+    int send_blocks = sends && core_coll_sends_blocks(coll) ? blocks : 1;
+    int recv_blocks = receives && core_coll_receives_blocks(coll) ? blocks : 1;
 
     *test = (struct bench_case){
         .point = *point,
         .rank = rank,
         .size = size,
         .count = point->bytes / core_type_bytes[point->type],
-        .send_bytes =
-            core_coll_scatters(coll) || coll == CORE_ALLTOALL ? whole_bytes : point->bytes,
-        .recv_bytes = core_coll_gathers(coll) || coll == CORE_ALLTOALL ? whole_bytes : point->bytes,
+        .send_bytes = point->bytes * (size_t)send_blocks,
+        .recv_bytes = point->bytes * (size_t)recv_blocks,
         .element_bytes = core_type_bytes[point->type],
         .period_bytes = BENCH_PERIOD * core_type_bytes[point->type],
     };
@@ -145,25 +195,26 @@ bool bench_case_open(struct bench_case *test, const struct bench_point *point, i
     if (in_place)
         test->recv_bytes = core_max(test->send_bytes, test->recv_bytes);
     test->recv = new_buffer(test->recv_bytes);
-    if (!test->recv)
+    test->send = in_place ? NULL : new_buffer(test->send_bytes);
+    test->outputs = calloc((size_t)recv_blocks + 1, sizeof *test->outputs);
+    if (!test->recv || !(in_place || test->send) || !test->outputs)
         return false;
-    if (in_place)
-        test->input = test->recv + (core_coll_gathers(coll) ? point->bytes * (size_t)rank : 0);
-    else
-        test->input = test->send = new_buffer(test->send_bytes);
-    return test->input != NULL;
+    place_input(test, sends ? send_blocks : 0);
+    place_outputs(test, receives ? recv_blocks : 0);
+    return true;
 }
 
 void bench_case_close(struct bench_case *test)
 {
     free(test->send);
     free(test->recv);
+    free(test->outputs);
 }
 
-/* The place in a table that lies `elements` past the start of this call's data. */
-static size_t table_offset(const struct bench_case *test, size_t elements)
+/* The place in a table that lies `shift_bytes` past the start of this call's data. */
+static size_t table_offset(const struct bench_case *test, size_t shift_bytes)
 {
-    size_t offset = test->phase_bytes + elements % BENCH_PERIOD * test->element_bytes;
+    size_t offset = test->phase_bytes + shift_bytes;
 
     return offset < test->period_bytes ? offset : offset - test->period_bytes;
 }
@@ -173,21 +224,15 @@ static size_t next_run(const struct bench_case *test, size_t offset)
     return (unsigned)(offset + BENCH_RUN_BYTES) % (unsigned)test->period_bytes;
 }
 
-/* How far into the table the data that a rank sends begins. */
-static size_t shift_of(const struct bench_case *test, int rank)
-{
-    return core_coll_reduces(test->point.coll) ? 0 : (size_t)rank * 101;
-}
-
 void bench_case_fill(struct bench_case *test)
 {
-    unsigned char *out = test->input;
-    size_t bytes = test->send_bytes;
+    unsigned char *out = test->input.start;
+    size_t bytes = test->input.bytes;
 
-    test->phase_bytes = table_offset(test, 1);
-    if (test->point.coll == CORE_BCAST && test->rank != BENCH_ROOT)
+    test->phase_bytes = table_offset(test, test->element_bytes);
+    if (bytes == 0)
         return;
-    size_t offset = table_offset(test, shift_of(test, test->rank));
+    size_t offset = table_offset(test, test->input.shift_bytes);
 
     for (; bytes > BENCH_RUN_BYTES; bytes -= BENCH_RUN_BYTES, out += BENCH_RUN_BYTES) {
         memcpy(out, test->inputs.bytes + offset, BENCH_RUN_BYTES);
@@ -196,9 +241,10 @@ void bench_case_fill(struct bench_case *test)
     memcpy(out, test->inputs.bytes + offset, bytes);
 }
 
-static bool block_is_right(const struct bench_case *test, const unsigned char *block, size_t shift)
+static bool is_right(const struct bench_case *test, const struct bench_span *output)
 {
-    size_t bytes = test->point.bytes, offset = table_offset(test, shift);
+    const unsigned char *block = output->start;
+    size_t bytes = output->bytes, offset = table_offset(test, output->shift_bytes);
 
     for (; bytes > BENCH_RUN_BYTES; bytes -= BENCH_RUN_BYTES, block += BENCH_RUN_BYTES) {
         if (memcmp(block, test->results.bytes + offset, BENCH_RUN_BYTES) != 0)
@@ -210,24 +256,8 @@ static bool block_is_right(const struct bench_case *test, const unsigned char *b
 
 bool bench_case_check(const struct bench_case *test)
 {
-    enum core_coll coll = test->point.coll;
-    size_t own_block = core_coll_scatters(coll) || coll == CORE_ALLTOALL ? (size_t)test->rank : 0;
-    int blocks = core_coll_gathers(coll) || coll == CORE_ALLTOALL ? test->size : 1;
-
-    if (coll == CORE_REDUCE && test->rank != BENCH_ROOT)
-        return true;
-    for (int from = 0; from < blocks; from++)
-        if (!block_is_right(test, test->recv + (size_t)from * test->point.bytes,
-                            shift_of(test, from) + own_block * test->count))
+    for (int i = 0; i < test->output_count; i++)
+        if (!is_right(test, &test->outputs[i]))
             return false;
     return true;
-}
-
-double bench_bus_bytes(const struct bench_point *point, int size)
-{
-    double bytes = (double)point->bytes;
-
-    if (point->coll == CORE_ALLREDUCE)
-        return bytes * 2 * (size - 1) / size;
-    return core_coll_has_root(point->coll) ? bytes : bytes * (size - 1);
 }

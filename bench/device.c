@@ -27,13 +27,19 @@ static int copy(void *gpu, void *host, size_t bytes, bool to_gpu)
 
 int bench_device_copy_input(const struct bench_device *device, struct bench_case *test, bool to_gpu)
 {
-    void *input = test->send ? device->send : (char *)device->recv + (test->input - test->recv);
+    char *buffer = test->send ? device->send : device->recv;
+    ptrdiff_t offset = test->input.start - (test->send ? test->send : test->recv);
 
-    return copy(input, test->input, test->send_bytes, to_gpu);
+    return copy(buffer + offset, test->input.start, test->input.bytes, to_gpu);
 }
 
 int bench_device_copy_output(const struct bench_device *device, struct bench_case *test,
                              bool to_gpu)
 {
-    return copy(device->recv, test->recv, test->recv_bytes, to_gpu);
+    if (test->output_count == 0)
+        return CORE_OK;
+    const struct bench_span *first = test->outputs;
+
+    return copy((char *)device->recv + (first->start - test->recv), first->start,
+                first->bytes * (size_t)test->output_count, to_gpu);
 }

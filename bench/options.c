@@ -20,13 +20,18 @@ const struct bench_options bench_default_options = {
 
 const char bench_options_help[] =
     "  -c, --collectives LIST  all, or some of allreduce, bcast, barrier, reduce_scatter,\n"
-    "                          reduce_scatter_block, allgather, reduce, allgatherv, alltoall\n"
+    "                          reduce_scatter_block, allgather, reduce, allgatherv, alltoall,\n"
+    "                          alltoallv, alltoallw, gather, gatherv, scatter, scatterv, scan,\n"
+    "                          exscan, neighbor_allgather, neighbor_allgatherv, "
+    "neighbor_alltoall,\n"
+    "                          neighbor_alltoallv, neighbor_alltoallw\n"
     "                          (default: allreduce,bcast,barrier,reduce_scatter_block,allgather)\n"
     "  -s, --sizes LIST        bytes for each rank, up to 1G: 8,4K,1M, or FROM:TO[:FACTOR] with a\n"
     "                          factor of 2 unless given (default: 8:16M:8)\n"
     "  -t, --type TYPE         int8 to int64, uint8 to uint64, float or double (default)\n"
-    "  -o, --op OP             sum (default), prod, min, max, land, lor, lxor, band, bor or bxor\n"
-    "  -i, --in-place          pass the input in the output buffer\n"
+    "  -o, --op OP             sum (default), prod, min, max, land, lor, lxor, band, bor, bxor,\n"
+    "                          or user: a sum that comes from MPI_Op_create\n"
+    "  -i, --in-place          pass the input in the output buffer, where MPI allows it\n"
     "      --memory KIND       host (default), or cuda: each rank takes the GPU of its local rank\n"
     "      --rounds N          batches to take the median of (default: 7)\n"
     "      --batch TIME        the length of a batch (default: 4ms)\n"
@@ -94,9 +99,10 @@ int bench_options_set(struct bench_options *options, int flag, const char *value
         options->type = (enum core_type)index;
         return CORE_OK;
     case 'o':
-        if (!core_parse_choice(value, bench_op_names, &index))
+        options->is_user_op = core_parse_choice(value, (const char *const[]){"user", NULL}, &index);
+        if (!options->is_user_op && !core_parse_choice(value, bench_op_names, &index))
             return refuse("op", value);
-        options->op = (enum core_op)index;
+        options->op = options->is_user_op ? CORE_SUM : (enum core_op)index;
         return CORE_OK;
     case 'i':
         options->in_place = true;
@@ -142,8 +148,15 @@ int bench_options_points(const struct bench_options *given, struct bench_point *
             if (bytes % core_type_bytes[options.type] != 0)
                 return core_fail(CORE_ERR_ARGUMENT, "%zu bytes is no whole number of %s elements",
                                  bytes, type);
-            out_points[(*out_count)++] =
-                (struct bench_point){coll, options.type, options.op, options.in_place, bytes};
+            out_points[(*out_count)++] = (struct bench_point){
+                .coll = coll,
+                .type = options.type,
+                .op = options.op,
+                .is_user_op = options.is_user_op && core_coll_reduces(coll),
+                .in_place = options.in_place && !core_coll_has_neighbours(coll),
+                .peers = bench_coll_may_be_sparse(coll) ? options.peers : 0,
+                .bytes = bytes,
+            };
         }
     }
     return CORE_OK;

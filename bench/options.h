@@ -1,7 +1,7 @@
 /* The flags that the benchmarks share, and the points that they stand for. No MPI. */
 #pragma once
 
-#include "bench/case.h"
+#include "bench/point.h"
 #include "core/status.h"
 
 #include <getopt.h>
@@ -14,7 +14,8 @@ struct bench_options {
     size_t size_count; /* 0 for the default sizes */
     enum core_type type;
     enum core_op op;
-    bool in_place, csv, on_gpu;
+    bool is_user_op, in_place, csv, on_gpu;
+    int peers; /* 0 unless given */
     int rounds;
     double batch_s;
 };

@@ -14,6 +14,17 @@ void bench_output_begin(const struct bench_output *output)
                "pgshim us", "ratio", "spread", "bus GB/s", "engine");
 }
 
+/* The column `op`, which also tells a sparse call from a dense one. */
+static void name_op(const struct bench_point *point, int ranks, char *out, size_t bytes)
+{
+    const char *op = point->is_user_op ? "user" : bench_op_names[point->op];
+
+    if (point->peers)
+        snprintf(out, bytes, "peers_%d", bench_block_count(point, ranks));
+    else
+        snprintf(out, bytes, "%s", core_coll_reduces(point->coll) ? op : "");
+}
+
 void bench_output_row(struct bench_output *output, const struct bench_point *point,
                       const struct bench_times *times, const char *engine)
 {
@@ -22,13 +33,14 @@ void bench_output_row(struct bench_output *output, const struct bench_point *poi
     double stock_us = times->stock_s * 1e6, ours_us = times->ours_s * 1e6;
     double bus = bench_bus_bytes(point, output->ranks) / times->ours_s / 1e9;
     struct core_size_text size = core_size_text(point->bytes);
+    char op[32];
 
+    name_op(point, output->ranks, op, sizeof op);
     if (output->csv)
         printf("%s,%s,%s,%d,%d,%d,%zu,%.4f,%.4f,%.3f,%.3f,%.4g,%s,%d\n", name,
-               bench_type_names[point->type],
-               core_coll_reduces(point->coll) ? bench_op_names[point->op] : "", point->in_place,
-               output->ranks, output->hosts, point->bytes, stock_us, ours_us, ratio, times->spread,
-               bus, engine, output->ranks_per_host);
+               bench_type_names[point->type], op, point->in_place, output->ranks, output->hosts,
+               point->bytes, stock_us, ours_us, ratio, times->spread, bus, engine,
+               output->ranks_per_host);
     else
         printf("%-20s %8s %11.3f %11.3f %6.2fx %6.1f%% %9.2f  %s\n", name, size.text, stock_us,
                ours_us, ratio, times->spread * 100, bus, engine);

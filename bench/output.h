@@ -1,7 +1,7 @@
 /* pgshim-bench's results on stdout, as a table or as CSV. No MPI. */
 #pragma once
 
-#include "bench/case.h"
+#include "bench/point.h"
 #include "bench/timing.h"
 
 /* `pgshim report` and `pgshim tune` read this. New columns go at the end. */

@@ -122,6 +122,8 @@ static int settle(struct bench_pg_plan *plan)
         return core_fail(CORE_ERR_ARGUMENT, "--memory cuda takes no --inflight and no mpi backend");
     if (op == CORE_LAND || op == CORE_LOR || op == CORE_LXOR)
         return core_fail(CORE_ERR_ARGUMENT, "libpg has no logical ops; see --help");
+    if (plan->options.is_user_op)
+        return core_fail(CORE_ERR_ARGUMENT, "libpg has no users' ops; see --help");
 
     int status = choose_collectives(&plan->options.collectives);
     return status == CORE_OK

@@ -30,5 +30,5 @@ pgshim_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CPPFLAGS) -DPGSHIM_BINDIR='"$(bindir)
 # Those paths change when configure runs again.
 PGSHIM_PATHS_OBJECT = tools/pgshim-install.$(OBJEXT)
 $(PGSHIM_PATHS_OBJECT): config.status
-pgshim_LDADD = libtools.la libengines.la -lm
+pgshim_LDADD = libtools.la libbench.la libengines.la -lm
 dist_man_MANS += man/pgshim.1 man/pgshim-routes.5

@@ -1,5 +1,5 @@
 /* pgshim tune: runs pgshim-bench through the user's launcher, and writes the route table. */
-#include "bench/case.h"
+#include "bench/point.h"
 #include "core/format.h"
 #include "core/settings.h"
 #include "core/text.h"
@@ -136,9 +136,9 @@ static bool stock_wins(const struct sweep_point *point)
 /* Half-way between two sizes, as the table counts bytes: the benchmark gives one rank's block. */
 static const char *boundary(const struct sweep_point *below, const struct sweep_point *above)
 {
-    size_t bytes = (size_t)ceil(sqrt(below->bytes * above->bytes));
-    struct core_size_text size =
-        core_size_text(bench_call_bytes(below->coll, bytes, (int)below->ranks));
+    struct bench_point point = {.coll = below->coll,
+                                .bytes = (size_t)ceil(sqrt(below->bytes * above->bytes))};
+    struct core_size_text size = core_size_text(bench_call_bytes(&point, (int)below->ranks));
     const char *unit = strchr(size.text, ' ') + 1;
 
     return tools_format("%.*s%.*s", (int)(unit - 1 - size.text), size.text, *unit != 'B', unit);
