@@ -3,6 +3,7 @@
 #include "bench/comms.h"
 #include "bench/mpi_case.h"
 
+#include <float.h>
 #include <stdio.h>
 
 static int rank, size;
@@ -10,15 +11,8 @@ static int rank, size;
 struct overhead {
     const char *name;
     MPI_Comm comm;
-    MPI_Op op;
+    MPI_Datatype type;
 };
-
-static void add(void *in, void *in_out, int *count, MPI_Datatype *type)
-{
-    (void)type;
-    for (int i = 0; i < *count; i++)
-        ((double *)in_out)[i] += ((double *)in)[i];
-}
 
 static void run_overhead(void *context, bool stock, size_t calls)
 {
@@ -28,7 +22,7 @@ static void run_overhead(void *context, bool stock, size_t calls)
     for (; calls > 0; calls--) {
         double input = (double)calls, sum;
 
-        BENCH_SIDE(stock, Allreduce)(&input, &sum, 1, MPI_DOUBLE, test->op, test->comm);
+        BENCH_SIDE(stock, Allreduce)(&input, &sum, 1, test->type, MPI_SUM, test->comm);
         if (sum != input * ranks)
             bench_mpi_stop_on_wrong_result(stock, test->name, sizeof input);
     }
@@ -48,13 +42,13 @@ static void print_overhead(const struct bench_options *options, const char *name
 
 void bench_overhead(const struct bench_options *options)
 {
-    MPI_Op user_op;
+    MPI_Datatype f90_double; /* a type that the shim leaves to MPI */
 
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Op_create(add, 1, &user_op);
-    struct overhead tests[] = {{"fallback", MPI_COMM_WORLD, user_op},
-                               {"fallback_on_self", MPI_COMM_SELF, user_op}};
+    MPI_Type_create_f90_real(DBL_DIG, MPI_UNDEFINED, &f90_double);
+    struct overhead tests[] = {{"fallback", MPI_COMM_WORLD, f90_double},
+                               {"fallback_on_self", MPI_COMM_SELF, f90_double}};
 
     if (rank == 0)
         puts(options->csv ? "case,stock_ns,pgshim_ns,added_ns,added_percent,spread_percent"
@@ -66,5 +60,4 @@ void bench_overhead(const struct bench_options *options)
                                                         options->rounds, options->batch_s}));
     }
     print_overhead(options, "dup_allreduce_free", bench_comms_cycle(options, false, 1));
-    MPI_Op_free(&user_op);
 }
