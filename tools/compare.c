@@ -12,8 +12,7 @@
 enum { WALL, ALL_COLLECTIVES, FIRST_COLLECTIVE, MAX_MEASURES = 64 };
 
 const char compare_not_counted[] =
-    "Gather(v), Scatter(v), Alltoallv, Alltoallw, Scan, Exscan, and all nonblocking "
-    "(MPI_Iallreduce and the like), persistent and neighbourhood collectives";
+    "nonblocking (MPI_Iallreduce and the like) and persistent collectives";
 
 struct measure {
     const char *name, *engine;
