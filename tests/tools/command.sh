@@ -51,7 +51,7 @@ ab_of_a_job() {
         and .before_calls == .after_calls and .change_low < .change and .change < .change_high' ab.json
     says '^allreduce,.*,shm$' ab.csv
     says '<svg' ab.html
-    says 'neither speeds up nor counts|Alltoallv'
+    says 'neither speeds up nor counts nonblocking' ab.html
     holds 'all(.calls[]; .engine == "mpi")' 100%p/*/stock-1/report-*.json
 }
 
@@ -154,10 +154,56 @@ binaries() {
     refuses 'not a program' info own.c
 }
 
+quick_bench() {
+    shimmed -n "$1" "$BUILD/pgshim-bench.$MPI" --csv --rounds 1 --batch 0 -s 8,4104 "${@:2}" >bench.csv
+}
+
+# bench RANKS [FLAG...]
 bench() {
-    shimmed -n 2 "$BUILD/pgshim-bench.$MPI" --csv --rounds 1 --batch 0 -c all -s 8,4104 "$@" >bench.csv
-    [ "$(grep -c ',shm,2$' bench.csv)" = 17 ] || fail "$(cat bench.csv)"
-    pgshim report bench.csv | grep 'geometric mean of 17 points'
+    quick_bench "$1" -c all "${@:2}"
+    [ "$(grep -c ",shm,$1\$" bench.csv)" = 43 ] || fail "$(cat bench.csv)"
+    pgshim report --html=bench.html bench.csv | grep 'geometric mean of 43 points'
+    says "neighbor_allgatherv of [a-z0-9]+, $1 ranks" bench.html
+    [ "$(grep -c '<svg' bench.html)" = 42 ]
+}
+
+bench_user_op() {
+    bench 3 -o user
+    [ "$(grep -c '^[a-z_]*,double,user,' bench.csv)" = 12 ]
+}
+
+# Each rank's Alltoallv says which ranks it sends to.
+bench_sparse() {
+    printf '%s\n' '#include <mpi.h>
+        #include <stdio.h>
+        int MPI_Alltoallv(const void *in, const int *n, const int *at, MPI_Datatype t, void *out,
+                          const int *m, const int *to, MPI_Datatype u, MPI_Comm c) {
+            static int said;
+            int rank;
+            MPI_Comm_rank(c, &rank);
+            FILE *file = said++ ? NULL : fopen("peers", "a");
+            if (file) fprintf(file, "%d:%d%d%d%d%d\n", rank, n[0], n[1], n[2], n[3], n[4]), fclose(file);
+            return PMPI_Alltoallv(in, n, at, t, out, m, to, u, c); }' >spy.c
+    "$MPICC" -shared -fPIC -o spy.so spy.c
+    stock -n 5 env LD_PRELOAD="$PWD/spy.so" "$BUILD/pgshim-bench.$MPI" -c alltoallv --peers 2 -s 8 --rounds 1 --batch 0
+    [ "$(sort peers | xargs)" = "0:01001 1:10100 2:01010 3:00101 4:10010" ]
+    quick_bench 5 -c alltoall,alltoallv,alltoallw --peers 2
+    [ "$(cut -d, -f1,3,13 bench.csv | uniq | xargs)" = \
+        "collective,op,engine alltoall,,shm alltoallv,peers_2,shm alltoallw,peers_2,shm" ]
+    quick_bench 4 -c alltoallv,alltoallw --peers 8 -i
+    says '^alltoallw,double,peers_3,1,' bench.csv
+}
+
+bench_refuses() {
+    fails stock -n 3 "$BUILD/pgshim-bench.$MPI" -c alltoallv --peers 1
+    says '--peers takes an even number'
+    fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --peers 2
+    says '--peers needs -c alltoallv or alltoallw'
+}
+
+bench_overhead() {
+    reported shimmed -n 2 "$BUILD/pgshim-bench.$MPI" --overhead --rounds 1 --batch 0
+    ran allreduce mpi 'unsupported type for this op'
 }
 
 bench_checks_results() {
@@ -169,16 +215,43 @@ bench_checks_results() {
     says 'wrong result from pgshim in allreduce of 8192 bytes'
 }
 
+# bench_notices COLLECTIVE PARAMETERS ARGUMENTS [FLAG...]: the stand-in for the shim passes those on.
+bench_notices() {
+    echo "#include <mpi.h>
+        int MPI_${1^}($2, MPI_Comm c) { return PMPI_${1^}($3, c); }" >wrong.c
+    "$MPICC" -shared -fPIC -o wrong.so wrong.c
+    fails stock -n 3 env LD_PRELOAD="$PWD/wrong.so" "$BUILD/pgshim-bench.$MPI" -c "$1" -s 8K --batch 0 "${@:4}"
+    says "wrong result from pgshim in $1"
+}
+
+bench_checks_every_shape() {
+    local blocks='const void *in, int n, MPI_Datatype t, void *out, int m, MPI_Datatype u'
+    local lists='const void *in, const int *n, const int *at, MPI_Datatype t,
+        void *out, const int *m, const int *to, MPI_Datatype u'
+    local sum='const void *in, void *out, int n, MPI_Datatype t, MPI_Op op'
+
+    bench_notices gather "$blocks, int root" 'in, n - 1, t, out, m - 1, u, root'
+    bench_notices scatter "$blocks, int root" 'in, n - 1, t, out, m - 1, u, root' -i
+    bench_notices exscan "$sum" 'in, out, n, t, MPI_MAX' -o user
+    bench_notices alltoallv "$lists" 'in, n, at, t, out, m, (int[]){to[0], to[2], to[1]}, u' --peers 2
+    bench_notices neighbor_alltoallv "$lists" 'in, n, (int[]){at[1], at[0]}, t, out, m, to, u'
+}
+
 with_mpi() {
     check "run takes a job's collectives" runs_a_job
     check "info judges binaries" binaries
-    check "pgshim-bench times every collective" bench
+    check "pgshim-bench times every collective" bench 2
+    check "pgshim-bench --overhead times a call that falls back" bench_overhead
 }
 
 with_one_mpi() {
     check "ab compares a job" ab_of_a_job
-    check "pgshim-bench in place, on another type and op" bench -i -t int16 -o bxor
+    check "pgshim-bench in place, on another type and op" bench 2 -i -t int16 -o bxor
     check "pgshim-bench notices one wrong element" bench_checks_results
+    check "pgshim-bench notices misplaced blocks and a wrong scan" bench_checks_every_shape
+    check "pgshim-bench with a user's op, and a ring of neighbours" bench_user_op
+    check "pgshim-bench with few peers" bench_sparse
+    check "pgshim-bench refuses peers that it cannot place" bench_refuses
 }
 
 check "help, the manual, and wrong usage" usage
