@@ -126,11 +126,16 @@ static struct sweep measure(const struct tune *tune)
     return sweep;
 }
 
-/* A fallback was stock MPI on both sides, which says nothing about our engines. */
-static bool stock_wins(const struct sweep_point *point)
+/* Over those points, by their geometric mean. A fallback was stock MPI on both sides, which says
+ * nothing about our engines. */
+static bool stock_wins(const struct sweep_point *points, size_t count)
 {
-    return strcmp(point->engine, "mpi") != 0 &&
-           point->pgshim_us > point->stock_us * (1 + fmax(LEAST_WIN, point->spread));
+    double log_lead = 0;
+
+    for (const struct sweep_point *at = points; at < points + count; at++)
+        if (strcmp(at->engine, "mpi") != 0)
+            log_lead += log(at->pgshim_us / (at->stock_us * (1 + fmax(LEAST_WIN, at->spread))));
+    return log_lead > 0;
 }
 
 /* Half-way between two sizes, as the table counts bytes: the benchmark gives one rank's block. */
@@ -153,7 +158,13 @@ static int in_order(const void *left, const void *right)
     return (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
 
-/* One rule for each run of sizes with one winner. */
+/* A rule covers a run of sizes with one winner, or all sizes if ranks do not know each other's. */
+static bool share_a_rule(const struct sweep_point *a, const struct sweep_point *b)
+{
+    return a->coll == b->coll &&
+           (!core_coll_size_is_agreed(a->coll) || stock_wins(a, 1) == stock_wins(b, 1));
+}
+
 static void write_rules(FILE *file, const struct sweep *sweep)
 {
     const struct sweep_point *start = sweep->points, *end = start + sweep->count;
@@ -162,17 +173,19 @@ static void write_rules(FILE *file, const struct sweep *sweep)
         double lowest = INFINITY, highest = 0;
         enum core_coll coll = first->coll;
 
-        for (; next < end && next->coll == coll && stock_wins(next) == stock_wins(first); next++) {
+        for (; next < end && share_a_rule(first, next); next++) {
             lowest = fmin(lowest, next->stock_us / next->pgshim_us);
             highest = fmax(highest, next->stock_us / next->pgshim_us);
         }
+        bool stock = stock_wins(first, (size_t)(next - first));
+
         fprintf(file, RULE_FORMAT "%s # %s: %.2fx to %.2fx\n", core_coll_names[coll],
                 page_number(first->hosts, PAGE_COUNT),
                 page_number(first->ranks_per_host, PAGE_COUNT),
                 first > start && first[-1].coll == coll ? boundary(first - 1, first) : "0",
                 next < end && next->coll == coll ? boundary(next - 1, next) : "*",
-                stock_wins(first) ? "stock" : "pgshim", stock_wins(first) ? " " : "",
-                page_plain(first->engine), lowest, highest);
+                stock ? "stock" : "pgshim", stock ? " " : "", page_plain(first->engine), lowest,
+                highest);
     }
 }
 
@@ -254,7 +267,7 @@ static int run(int argc, char **argv)
     write_titles(stdout);
     write_rules(stdout, &sweep);
     for (size_t i = 0; i < sweep.count; i++)
-        wins += stock_wins(&sweep.points[i]);
+        wins += stock_wins(&sweep.points[i], 1);
     char *path = realpath(tune.path, NULL);
 
     printf("\nStock MPI wins at %zu of %zu points. To use the table:\n  export PGSHIM_ROUTES=%s\n",
@@ -271,7 +284,9 @@ const struct tools_command tools_tune = {
         "usage: pgshim tune [FLAG...] -- LAUNCHER [ARGUMENT...]\n"
         "Runs pgshim-bench through the launcher, and writes a table for PGSHIM_ROUTES that leaves\n"
         "to stock MPI what stock MPI does faster. Run it once for each number of hosts and of\n"
-        "ranks a host: it replaces the rules for that shape, and keeps the rest of the file.\n\n"
+        "ranks a host: it replaces the rules for that shape, and keeps the rest of the file.\n"
+        "A collective in which each rank knows only its own sizes, such as Alltoallv, gets one\n"
+        "rule for all sizes.\n\n"
         "  -o, --output FILE       the table (default: pgshim.routes)\n"
         "  -c, --collectives LIST  as for pgshim-bench (default: all)\n"
         "  -s, --sizes LIST        as for pgshim-bench (default: 8:32M:4, in buffers up to 64M)\n"

@@ -27,4 +27,5 @@ EXTRA_DIST += \
 	tests/tools/lib.sh \
 	tests/tools/rank_order.c \
 	tests/tools/samples \
-	tests/tools/steady_clock.h
+	tests/tools/steady_clock.h \
+	tests/tools/uneven.c
