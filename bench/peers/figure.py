@@ -5,10 +5,10 @@ from html import escape
 
 from results import Point, Results, size_text
 
-WIDTH, HEIGHT = 880, 640
+WIDTH, TOP, ROW_HEIGHT = 880, 190, 240
 PANEL_WIDTH, PANEL_HEIGHT = 370, 170
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = ["#0072b2", "#56b4e9", "#009e73", "#e69f00", "#d55e00", "#cc79a7"]
+COLOURS = ["#0072b2", "#56b4e9", "#009e73", "#e69f00", "#d55e00", "#cc79a7", "#f0e442", "#000"]
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -29,7 +29,7 @@ def panel(results: Results, points: list[Point], powers: range) -> list[str]:
     def y_of(ratio: float) -> float:
         return PANEL_HEIGHT * (powers[-1] - math.log2(ratio)) / (len(powers) - 1)
 
-    parts = [text(0, -10, f"MPI_{points[0].collective.capitalize()}", 'font-weight="bold"')]
+    parts = [text(0, -10, f"MPI_{points[0].curve().capitalize()}", 'font-weight="bold"')]
     for ratio in (2.0**power for power in powers):
         y = y_of(ratio)
         parts.append(line([(0, y), (PANEL_WIDTH, y)], "#222" if ratio == 1 else "#ddd", 1))
@@ -46,10 +46,10 @@ def legend(results: Results) -> list[str]:
     parts = []
     for index, (colour, name) in enumerate(zip(COLOURS, results.peers)):
         x, y = 20 + index % 3 * 285, 84 + index // 3 * 40
-        barrier = results.peers[name][Point("barrier", 0)].ratio
         parts.append(line([(x, y - 4), (x + 22, y - 4)], colour, 3))
         parts.append(text(x + 30, y, f"{name}: {results.mean(name):.1f}x", 'font-weight="bold"'))
-        parts.append(text(x + 30, y + 15, f"Barrier: {barrier:.1f}x", 'font-size="11"'))
+        if barrier := results.peers[name].get(Point("barrier", 0)):
+            parts.append(text(x + 30, y + 15, f"Barrier: {barrier.ratio:.1f}x", 'font-size="11"'))
     return parts
 
 
@@ -57,20 +57,23 @@ def draw(results: Results) -> str:
     sized = [point for point in results.points() if point.size]
     logs = [math.log2(peer[point].ratio) for peer in results.peers.values() for point in sized]
     powers = range(math.floor(min(0, *logs)), math.ceil(max(1, *logs)) + 1)
+    curves = dict.fromkeys(point.curve() for point in sized)
+    height = TOP + math.ceil(len(curves) / 2) * ROW_HEIGHT - 30
     method = (
         f"2 ranks on {results.cpu}; doubles, size for each rank. "
         f"In bold: the geometric mean of all {len(results.points())} points."
     )
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" '
         'font-family="sans-serif" font-size="13" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         text(20, 30, "Speed-up with pgshim over each stock MPI", 'font-size="18" font-weight="bold"'),
         text(20, 52, method),
         *legend(results),
     ]
-    for index, collective in enumerate(dict.fromkeys(point.collective for point in sized)):
-        parts.append(f'<g transform="translate({55 + index % 2 * 435} {190 + index // 2 * 240})">')
-        parts += panel(results, [p for p in sized if p.collective == collective], powers)
+    for index, curve in enumerate(curves):
+        x, y = 55 + index % 2 * 435, TOP + index // 2 * ROW_HEIGHT
+        parts.append(f'<g transform="translate({x} {y})">')
+        parts += panel(results, [p for p in sized if p.curve() == curve], powers)
         parts.append("</g>")
     return "\n".join([*parts, "</svg>\n"])

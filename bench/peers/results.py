@@ -7,11 +7,17 @@ from typing import NamedTuple
 
 # A shorter copy is mostly the reading of the clock, so smaller sizes get this one's rate.
 SMALLEST_COPY_BYTES = 32 * 1024
+# On two ranks, one only sends in these, so that calls overlap.
+ONE_WAY = {"bcast", "reduce", "gather", "gatherv", "scatter", "scatterv", "scan", "exscan"}
 
 
 class Point(NamedTuple):
     collective: str
     size: int
+    has_user_op: bool = False
+
+    def curve(self) -> str:
+        return self.collective + (", user's op" if self.has_user_op else "")
 
 
 class Timing(NamedTuple):
@@ -42,10 +48,10 @@ class Results:
         return self.peers[self.best_peer(point)][point].ratio
 
     def floor(self, point: Point) -> float:
-        """The bytes cross once. Broadcasts overlap, so they need not wait for a line's trip."""
+        """The bytes cross once. Calls that overlap need not wait for a line's trip."""
         measured = max(point.size, SMALLEST_COPY_BYTES)
         copy_us = self.floor_us[measured] * point.size / measured
-        return copy_us if point.collective == "bcast" else max(copy_us, self.floor_us[0])
+        return copy_us if point.collective in ONE_WAY else max(copy_us, self.floor_us[0])
 
 
 def size_text(size: int) -> str:
@@ -56,7 +62,7 @@ def size_text(size: int) -> str:
 
 
 def point_text(point: Point) -> str:
-    return f"{point.collective} {size_text(point.size)}" if point.size else point.collective
+    return f"{point.curve()} {size_text(point.size)}" if point.size else point.curve()
 
 
 def table(head: list[str], rows: Iterable[list[str]]) -> str:
@@ -71,6 +77,22 @@ def summary_row(name: str, ratios: dict[Point, float]) -> list[str]:
     worst = min(ratios, key=lambda point: ratios[point])
     mean = statistics.geometric_mean(ratios.values())
     return [name, f"{mean:.2f}x", f"{ratios[worst]:.2f}x", point_text(worst)]
+
+
+def curve_row(name: str, points: list[Point], results: Results) -> list[str]:
+    ratios = [[peer[point].ratio for point in points] for peer in results.peers.values()]
+    return [name, *(f"{statistics.geometric_mean(each):.2f}x ({min(each):.2f}x)" for each in ratios)]
+
+
+def curve_table(results: Results) -> str:
+    groups: dict[str, list[Point]] = {}
+    for point in results.points():
+        groups.setdefault(point.curve(), []).append(point)
+    if any(point.has_user_op for point in results.points()):
+        groups["all without a user's op"] = [p for p in results.points() if not p.has_user_op]
+        groups["all with a user's op"] = [p for p in results.points() if p.has_user_op]
+    rows = (curve_row(name, points, results) for name, points in groups.items())
+    return table(["geometric mean (worst)", *results.peers], rows)
 
 
 def point_row(results: Results, point: Point) -> list[str]:
@@ -104,6 +126,7 @@ def tables(results: Results) -> str:
                 ["against", "geometric mean", "worst", "at"],
                 (summary_row(name, each) for name, each in ratios.items()),
             ),
+            curve_table(results),
             f"A cache line's trip took {results.floor_us[0] * 1e3:.0f} to "
             f"{results.slowest_trip_us * 1e3:.0f} ns. A copy from the other core reached {rates}.",
             table(point_head, (point_row(results, point) for point in points)),
