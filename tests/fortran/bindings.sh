@@ -8,15 +8,15 @@
 # The report must count just the calls that the program says it made.
 counted_once() {
     local name
-    for name in "${COLLECTIVES[@]}"; do
+    while read -r name; do
         says "^$name $(calls "$name" '.*')$"
-    done
+    done < <(sed -n 's/^COLLECTIVE(CORE_\([A-Z_]*\),.*/\L\1/p' "$SRC/core/collectives.def")
 }
 
 # Of all the calls of collectives.F90 on that many ranks, only those meant for stock MPI went there.
 ran_on_shm() {
     counted_once
-    (($(calls allreduce mpi 'user-defined op') == $1 && $(calls bcast mpi) == $1))
+    (($(calls allreduce mpi 'empty call') == $1 && $(calls bcast mpi) == $1))
     (($(calls '.*' mpi) == 2 * $1)) || fail "too many fell back: $(counts)"
     ran '.*' shm
 }

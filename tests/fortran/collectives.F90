@@ -21,9 +21,10 @@ module cases
     integer, parameter :: n = 1000
     integer :: rank, ranks, total ! total: the sum of rank + 1
     integer :: e = -1
-    character(20) :: names(9) = ''
-    integer :: made(9) = 0
+    character(20) :: names(22) = ''
+    integer :: made(22) = 0
     HANDLE(MPI_Comm) :: comm
+    HANDLE(MPI_Datatype) :: op_type ! the one that `join` must be given
 
 contains
 
@@ -211,36 +212,307 @@ contains
         call did('allreduce', all(grid == expected))
     end subroutine
 
-    subroutine add(input, inout, length, datatype)
+    ! No datatype has this handle.
+    function rubbish()
+        HANDLE(MPI_Datatype) :: rubbish
+
+        rubbish = transfer(123456789, rubbish)
+    end function
+
+    ! Two integers, with one between them that is not data.
+    function spaced_pair()
+        HANDLE(MPI_Datatype) :: spaced_pair
+        integer :: ignored
+
+        call MPI_Type_vector(2, 1, 2, MPI_INTEGER, spaced_pair, ignored)
+        call MPI_Type_commit(spaced_pair, ignored)
+    end function
+
+    ! What does not count on a rank is rubbish there. Uneven blocks lie in reverse order.
+    subroutine gathers(root, is_in_place)
+        integer, intent(in) :: root
+        logical, intent(in) :: is_in_place
+        integer :: i, r, a(n), b(n), counts(ranks), offsets(ranks), even(2 * ranks), uneven(total)
+
+        a = [(i * (rank + 1), i = 1, n)]
+        counts = [(r, r = 1, ranks)]
+        offsets = [(total - r * (r + 1) / 2, r = 1, ranks)]
+        even = [(r, 2 * r, r = 1, ranks)]
+        uneven = [((i * r, i = 1, r), r = ranks, 1, -1)]
+
+        b = 0
+        if (rank /= root) then
+            call MPI_Gather(a, 2, MPI_INTEGER, b, -7, rubbish(), root, comm, e)
+        else if (is_in_place) then
+            b(2 * rank + 1:2 * rank + 2) = a(:2)
+            call MPI_Gather(MPI_IN_PLACE, -7, rubbish(), b, 2, MPI_INTEGER, root, comm, e)
+        else
+            call MPI_Gather(a, 2, MPI_INTEGER, b, 2, MPI_INTEGER, root, comm, e)
+        end if
+        call did('gather', all(b(:2 * ranks) == merge(even, 0, rank == root)))
+
+        b = 0
+        if (rank /= root) then
+            call MPI_Gatherv(a, rank + 1, MPI_INTEGER, b, -counts, -offsets, rubbish(), root, comm, e)
+        else if (is_in_place) then
+            b(offsets(rank + 1) + 1:offsets(rank + 1) + rank + 1) = a(:rank + 1)
+            call MPI_Gatherv(MPI_IN_PLACE, -7, rubbish(), b, counts, offsets, MPI_INTEGER, root, comm, e)
+        else
+            call MPI_Gatherv(a, rank + 1, MPI_INTEGER, b, counts, offsets, MPI_INTEGER, root, comm, e)
+        end if
+        call did('gatherv', all(b(:total) == merge(uneven, 0, rank == root)))
+    end subroutine
+
+    subroutine scatters(root, is_in_place)
+        integer, intent(in) :: root
+        logical, intent(in) :: is_in_place
+        integer :: i, r, a(n), b(n), counts(ranks), offsets(ranks)
+        logical :: gets
+
+        a = [(i + 100 * rank, i = 1, n)]
+        counts = [(r, r = 1, ranks)]
+        offsets = [(total - r * (r + 1) / 2, r = 1, ranks)]
+        gets = rank /= root .or. .not. is_in_place
+
+        b = 0
+        if (rank /= root) then
+            call MPI_Scatter(a, -7, rubbish(), b, 2, MPI_INTEGER, root, comm, e)
+        else if (is_in_place) then
+            call MPI_Scatter(a, 2, MPI_INTEGER, MPI_IN_PLACE, -7, rubbish(), root, comm, e)
+        else
+            call MPI_Scatter(a, 2, MPI_INTEGER, b, 2, MPI_INTEGER, root, comm, e)
+        end if
+        call did('scatter', all(b == [(merge(100 * root + 2 * rank + i, 0, gets .and. i <= 2), i = 1, n)]))
+
+        b = 0
+        if (rank /= root) then
+            call MPI_Scatterv(a, -counts, -offsets, rubbish(), b, rank + 1, MPI_INTEGER, root, comm, e)
+        else if (is_in_place) then
+            call MPI_Scatterv(a, counts, offsets, MPI_INTEGER, MPI_IN_PLACE, -7, rubbish(), root, comm, e)
+        else
+            call MPI_Scatterv(a, counts, offsets, MPI_INTEGER, b, rank + 1, MPI_INTEGER, root, comm, e)
+        end if
+        call did('scatterv', &
+                 all(b == [(merge(100 * root + offsets(rank + 1) + i, 0, gets .and. i <= rank + 1), i = 1, n)]))
+    end subroutine
+
+    subroutine scans()
+        integer :: i, a(n), b(n), below
+
+        a = [(i * (rank + 1), i = 1, n)]
+        below = rank * (rank + 1) / 2
+        call MPI_Scan(a, b, n, MPI_INTEGER, MPI_SUM, comm, e)
+        call did('scan', all(b == a + [(i * below, i = 1, n)]))
+        call MPI_Exscan(a, b, n, MPI_INTEGER, MPI_SUM, comm, e)
+        call did('exscan', rank == 0 .or. all(b == [(i * below, i = 1, n)]))
+        b = a
+        call MPI_Scan(MPI_IN_PLACE, b, n, MPI_INTEGER, MPI_SUM, comm, e)
+        call did('scan', all(b == a + [(i * below, i = 1, n)]))
+        b = a
+        call MPI_Exscan(MPI_IN_PLACE, b, n, MPI_INTEGER, MPI_SUM, comm, e)
+        call did('exscan', rank == 0 .or. all(b == [(i * below, i = 1, n)]))
+    end subroutine
+
+    ! A column of 3 for each peer, that holds two values from `first` up: side by side, or `is_spaced`.
+    pure function columns(first, is_spaced)
+        integer, intent(in) :: first(:)
+        logical, intent(in) :: is_spaced(:)
+        integer :: i, columns(3, size(first))
+
+        do i = 1, size(first)
+            columns(:, i) = merge([first(i), 0, first(i) + 1], [first(i), first(i) + 1, 0], is_spaced(i))
+        end do
+    end function
+
+    subroutine alltoalls()
+        integer :: r, peers(ranks), a(3, ranks), b(3, ranks), twos(ranks), bytes(ranks)
+        logical :: odd(ranks), none(ranks)
+        HANDLE(MPI_Datatype) :: pair, send_types(ranks), types(ranks)
+
+        peers = [(r, r = 0, ranks - 1)]
+        twos = 2
+        bytes = 12 * peers
+        odd = mod(peers, 2) == 1
+        none = .false.
+
+        a = columns(100 * rank + 10 * peers, none)
+        b = 0
+        call MPI_Alltoallv(a, twos, 3 * peers, MPI_INTEGER, b, twos, 3 * peers(ranks:1:-1), MPI_INTEGER, comm, e)
+        call did('alltoallv', all(b(:, ranks:1:-1) == columns(100 * peers + 10 * rank, none)))
+        call MPI_Alltoallv(MPI_IN_PLACE, -twos, -twos, rubbish(), a, twos, 3 * peers, MPI_INTEGER, comm, e)
+        call did('alltoallv', all(a == columns(100 * peers + 10 * rank, none)))
+
+        pair = spaced_pair()
+        send_types = merge(pair, MPI_INTEGER, odd)
+        types = merge(MPI_INTEGER, pair, odd)
+        a = columns(100 * rank + 10 * peers, odd)
+        b = 0
+        call MPI_Alltoallw(a, merge(1, 2, odd), bytes, send_types, b, merge(2, 1, odd), bytes, types, comm, e)
+        call did('alltoallw', all(b == columns(100 * peers + 10 * rank, .not. odd)))
+        types = rubbish()
+        call MPI_Alltoallw(MPI_IN_PLACE, -twos, -twos, types, a, merge(1, 2, odd), bytes, send_types, comm, e)
+        call did('alltoallw', all(a == columns(100 * peers + 10 * rank, odd)))
+        call MPI_Type_free(pair, r)
+    end subroutine
+
+    ! The lists are as long as a rank has neighbours. A column of MPI_PROC_NULL stays empty.
+    subroutine neighbours(topology, sources, targets)
+        HANDLE(MPI_Comm), intent(in) :: topology
+        integer, intent(in) :: sources(:), targets(:)
+        integer :: i, a(3, size(targets)), b(3, size(sources)), is_there(3, size(sources))
+        integer :: ins(size(sources)), outs(size(targets))
+        logical :: odd_ins(size(sources)), odd_outs(size(targets))
+        HANDLE(MPI_Datatype) :: pair, send_types(size(targets)), types(size(sources))
+
+        ins = [(i, i = 0, size(sources) - 1)]
+        outs = [(i, i = 0, size(targets) - 1)]
+        odd_ins = mod(ins, 2) == 1
+        odd_outs = mod(outs, 2) == 1
+        is_there = spread(merge(1, 0, sources /= MPI_PROC_NULL), 1, 3)
+
+        b = 0
+        call MPI_Neighbor_allgather([100 * rank, 100 * rank + 1, 0], 3, MPI_INTEGER, b, 3, MPI_INTEGER, topology, e)
+        call did('neighbor_allgather', all(b == is_there * columns(100 * sources, ins < 0)))
+        b = 0
+        call MPI_Neighbor_allgatherv([100 * rank, 100 * rank + 1], 2, MPI_INTEGER, &
+                                     b, 0 * ins + 2, 3 * ins, MPI_INTEGER, topology, e)
+        call did('neighbor_allgatherv', all(b == is_there * columns(100 * sources, ins < 0)))
+
+        a = columns(100 * rank + 10 * targets, outs < 0)
+        b = 0
+        call MPI_Neighbor_alltoall(a, 3, MPI_INTEGER, b, 3, MPI_INTEGER, topology, e)
+        call did('neighbor_alltoall', all(b == is_there * columns(100 * sources + 10 * rank, ins < 0)))
+#if defined USE_F08 && defined ON_MPICH
+        ! That binding takes every topology for a distributed graph in the last two, and aborts.
+        call MPI_Topo_test(topology, i)
+        if (i == MPI_CART) return
+#endif
+        b = 0
+        call MPI_Neighbor_alltoallv(a, 0 * outs + 2, 3 * outs, MPI_INTEGER, &
+                                    b, 0 * ins + 2, 3 * ins, MPI_INTEGER, topology, e)
+        call did('neighbor_alltoallv', all(b == is_there * columns(100 * sources + 10 * rank, ins < 0)))
+
+        pair = spaced_pair()
+        send_types = merge(pair, MPI_INTEGER, odd_outs)
+        types = merge(MPI_INTEGER, pair, odd_ins)
+        a = columns(100 * rank + 10 * targets, odd_outs)
+        b = 0
+        call MPI_Neighbor_alltoallw(a, merge(1, 2, odd_outs), int(12 * outs, MPI_ADDRESS_KIND), send_types, &
+                                    b, merge(2, 1, odd_ins), int(12 * ins, MPI_ADDRESS_KIND), types, topology, e)
+        call did('neighbor_alltoallw', all(b == is_there * columns(100 * sources + 10 * rank, .not. odd_ins)))
+        call MPI_Type_free(pair, i)
+    end subroutine
+
+    ! A grid with more neighbours than ranks, and a graph in which a rank has more on one side.
+    subroutine topologies()
+        HANDLE(MPI_Comm) :: topology
+        integer :: r, around(4)
+        integer, allocatable :: sources(:), targets(:)
+
+        call MPI_Cart_create(comm, 2, [1, ranks], [.false., .false.], .false., topology, r)
+        call MPI_Cart_shift(topology, 0, 1, around(1), around(2), r)
+        call MPI_Cart_shift(topology, 1, 1, around(3), around(4), r)
+        call neighbours(topology, around, around)
+        call MPI_Comm_free(topology, r)
+
+        sources = [(r, r = rank, 0, -1)]
+        targets = [(r, r = rank, ranks - 1)]
+        call MPI_Dist_graph_create_adjacent(comm, size(sources), sources, sources, size(targets), targets, &
+                                            targets, MPI_INFO_NULL, .false., topology, r)
+        call neighbours(topology, sources, targets)
+        call MPI_Comm_free(topology, r)
+    end subroutine
+
+    ! Writes the digits of one number before those of the other. An element is an integer or a spaced pair.
+    subroutine join(input, inout, length, datatype)
 #ifdef USE_F08
         use iso_c_binding
         type(c_ptr), value :: input, inout
         integer, pointer :: left(:), right(:)
-        integer :: length
+#else
+        integer :: input(*), inout(*)
+#define left input
+#define right inout
+#endif
+        integer :: length, i, width
         HANDLE(MPI_Datatype) :: datatype
 
-        call c_f_pointer(input, left, [length])
-        call c_f_pointer(inout, right, [length])
-        right = left + right
-#else
-        integer :: length, datatype, input(length), inout(length)
-
-        inout = input + inout
+        if (datatype /= op_type) error stop 'the op got another datatype'
+        width = merge(1, 3, datatype == MPI_INTEGER)
+#ifdef USE_F08
+        call c_f_pointer(input, left, [width * length])
+        call c_f_pointer(inout, right, [width * length])
 #endif
+        do i = 1, width * length
+            if (width == 1 .or. mod(i, 3) /= 2) right(i) = left(i) * 10**(int(log10(right(i) + 0.5)) + 1) + right(i)
+        end do
+    end subroutine
+#undef left
+#undef right
+
+    ! Elements of op_type, that each hold what `join` makes of the ranks from `first` to `last`.
+    function joined(first, last)
+        integer, intent(in) :: first, last
+        integer :: i, r, joined(3 * n)
+
+        joined = 0
+        do r = first, last
+            joined = 10 * joined + [(1 + mod(r + i, 9), i = 1, 3 * n)]
+        end do
+        if (op_type /= MPI_INTEGER) joined(2::3) = -1
+    end function
+
+    subroutine users_op(datatype, width)
+        HANDLE(MPI_Datatype), intent(in) :: datatype
+        integer, intent(in) :: width
+        HANDLE(MPI_Op) :: op
+        integer :: r, a(3 * n), b(3 * n), whole(3 * n), length
+
+        op_type = datatype
+        length = 3 * n / width
+        a = joined(rank, rank)
+        whole = joined(0, ranks - 1)
+        call MPI_Op_create(join, .false., op, r)
+        b = a
+        call MPI_Allreduce(MPI_IN_PLACE, b, length, datatype, op, comm, e)
+        call did('allreduce', all(b == whole))
+        b = -1
+        call MPI_Reduce(a, b, length, datatype, op, 1, comm, e)
+        call did('reduce', rank /= 1 .or. all(b == whole))
+        b = -1
+        call MPI_Scan(a, b, length, datatype, op, comm, e)
+        call did('scan', all(b == joined(0, rank)))
+        b = -1
+        call MPI_Exscan(a, b, length, datatype, op, comm, e)
+        call did('exscan', rank == 0 .or. all(b == joined(0, rank - 1)))
+        b = -1
+        call MPI_Reduce_scatter_block(a, b, 6 / width, datatype, op, comm, e)
+        call did('reduce_scatter_block', all(b(:6) == whole(6 * rank + 1:6 * rank + 6)))
+        b = -1
+        call MPI_Reduce_scatter(a, b, [(6 / width, r = 1, ranks)], datatype, op, comm, e)
+        call did('reduce_scatter', all(b(:6) == whole(6 * rank + 1:6 * rank + 6)))
+        call MPI_Op_free(op, r)
+    end subroutine
+
+    subroutine users_ops()
+        HANDLE(MPI_Datatype) :: pair
+        integer :: ignored
+
+        pair = spaced_pair()
+        call users_op(MPI_INTEGER, 1)
+        call users_op(pair, 3)
+        call MPI_Type_free(pair, ignored)
     end subroutine
 
     ! Two calls that stock MPI must get, with their sentinels.
     subroutine left_to_stock()
-        HANDLE(MPI_Op) :: op
         integer :: a(2)
 
-        call MPI_Op_create(add, .true., op, e)
         a = rank + 1
-        call MPI_Allreduce(MPI_IN_PLACE, a, 2, MPI_INTEGER, op, comm, e)
-        call did('allreduce', all(a == total))
+        call MPI_Allreduce(MPI_IN_PLACE, a, 0, MPI_INTEGER, MPI_SUM, comm, e)
+        call did('allreduce', all(a == rank + 1))
         call MPI_Bcast(a, 0, MPI_INTEGER, 0, comm, e)
-        call did('bcast', all(a == total))
-        call MPI_Op_free(op, a(1))
+        call did('bcast', all(a == rank + 1))
     end subroutine
 
     ! What was sent before a Barrier is found after it.
@@ -306,6 +578,14 @@ contains
             call bottom()
             call fortran_types()
             call sections()
+            do i = 0, 1
+                call gathers(i, i == 1)
+                call scatters(1 - i, i == 1)
+            end do
+            call scans()
+            call alltoalls()
+            call topologies()
+            call users_ops()
             call left_to_stock()
             ! Stock MPICH 5 and Intel MPI do not always keep to that.
             if (argument /= 'stock') call queries()
@@ -317,7 +597,7 @@ contains
             call the_nine()
             call MPI_Comm_free(comm, e)
         end if
-        if (rank == 0) print '(a, 1x, i0)', (trim(names(i)), made(i) * ranks, i = 1, 9)
+        if (rank == 0) print '(a, 1x, i0)', (trim(names(i)), made(i) * ranks, i = 1, count(made > 0))
         flush (6)
         call MPI_Finalize(e)
     end subroutine

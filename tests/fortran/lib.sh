@@ -19,6 +19,6 @@ fortran_object() {
     esac >probe.f90
     mpifort -c probe.f90 || skip "no working Fortran compiler for this binding"
     mkdir -p "${object%/*}"
-    mpifort -c -fPIC "-D$1" -o "$object.$$" "$source"
+    mpifort -c -fPIC "-D$1" "-DON_${MPI_FAMILY^^}" -o "$object.$$" "$source"
     mv "$object.$$" "$object"
 }
