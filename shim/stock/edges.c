@@ -37,11 +37,25 @@ static MPI_Count unit_of(const struct shim_side *side, int block_count)
     return all_fit ? 1 : unit;
 }
 
+/* Between two groups, Open MPI's Gatherv and Scatterv read one rank's counts in another's type. */
+static bool must_keep_types(const struct shim_args *args)
+{
+    int is_inter = 0;
+
+    if (core_coll_has_root(args->coll) && core_coll_is_uneven(args->coll))
+        pmpi.Comm_test_inter(args->comm, &is_inter);
+    return is_inter;
+}
+
 /* False if it cannot be done. */
-static bool narrow(const struct shim_side *side, int block_count, bool keeps_addresses,
+static bool narrow(const struct shim_args *args, const struct shim_side *side, int block_count,
                    struct fields out)
 {
+    bool keeps_addresses = shim_has_addresses(args), keeps_types = must_keep_types(args);
+
     if (side->blocks < CORE_BLOCKS_UNEVEN && side->count > INT_MAX) {
+        if (keeps_types)
+            return false;
         *out.type = shim_lend_type(side->count, side->type, 0);
         *out.count = 1;
     }
@@ -49,7 +63,7 @@ static bool narrow(const struct shim_side *side, int block_count, bool keeps_add
         return true;
 
     bool is_typed = side->blocks == CORE_BLOCKS_TYPED;
-    MPI_Count unit = is_typed ? 1 : unit_of(side, block_count);
+    MPI_Count unit = is_typed || keeps_types ? 1 : unit_of(side, block_count);
     MPI_Datatype *types = shim_lend((size_t)block_count * (sizeof(MPI_Datatype) + 2 * sizeof(int)));
     int *counts = (int *)(types + block_count), *displacements = counts + block_count;
 
@@ -95,15 +109,14 @@ int shim_stock_narrow_edges(const struct shim_args *large, struct shim_args args
     const struct core_traits *traits = &core_traits[args.coll];
     struct shim_side send = shim_send_side(large), recv = shim_recv_side(large);
     struct shim_degrees degrees = shim_degrees_of(args.comm, args.coll);
-    bool keeps_addresses = shim_has_addresses(&args);
 
     if (is_used(large, args.send, traits->senders) &&
-        !narrow(&send, degrees.sends, keeps_addresses,
+        !narrow(&args, &send, degrees.sends,
                 (struct fields){&args.send_count, &args.send_type, &args.send_counts,
                                 &args.send_displacements, &args.send_types}))
         return shim_refuse_large(&args);
     if (is_used(large, args.recv, traits->receivers) &&
-        !narrow(&recv, degrees.recvs, keeps_addresses,
+        !narrow(&args, &recv, degrees.recvs,
                 (struct fields){&args.count, &args.type, &args.counts, &args.displacements,
                                 &args.types}))
         return shim_refuse_large(&args);
