@@ -21,15 +21,43 @@ large_on_stock() {
     (($(calls '.*' mpi) == 2 * 11))
 }
 
+EDGES=(exchanges far_exchanges huge_rooms scans large_op intercommunicator)
+
+# edges_ran ENGINE: each of these took the engine, and between two groups stock MPI.
+edges_ran() {
+    local name
+    for name in alltoall{v,w} {gather,scatter}{,v} {,ex}scan neighbor_{allgather{,v},alltoall{,v,w}}; do
+        ran "$name" "$1"
+    done
+    for name in alltoall{v,w} {gather,scatter}{,v}; do
+        ran "$name" mpi intercommunicator
+    done
+}
+
+edges_on_shm() {
+    PGSHIM_ENGINE=shm passes shimmed -n 3 "$(large)" "${EDGES[@]}" odd_counts
+    edges_ran shm
+    counted "$(calls '.*' mpi intercommunicator)" '.*' mpi
+}
+
+edges_on_stock() {
+    PGSHIM_ENGINE=mpi passes shimmed -n 3 "$(large)" "${EDGES[@]}" odd_counts_on_stock
+    edges_ran mpi
+    ran_only '.*' mpi
+    [ "$MPI_FAMILY" != openmpi ] || says "alltoallv: this MPI has no large-count form.*use smaller calls"
+}
+
 huge() {
     [ -n "${PGTEST_HUGE:-}" ] || skip "set PGTEST_HUGE=1"
-    PGSHIM_ENGINE=$1 PGTEST_TIMEOUT=600 shimmed -n 2 "$(large)" huge huge_blocks
+    PGSHIM_ENGINE=$1 PGTEST_TIMEOUT=600 shimmed -n 2 "$(large)" huge_edges huge huge_blocks
     ran_only '.*' "$1"
 }
 
 cases() {
     check "large-count forms run on shm" reported large_on_shm
     check "large-count forms run on stock MPI, also one that lacks them" reported large_on_stock
+    check "gathers, scatters, scans and the like run on shm, also past INT_MAX" reported edges_on_shm
+    check "they run on stock MPI too, or are refused" reported edges_on_stock
     check "more than 2^31 elements on shm" reported huge shm
     check "more than 2^31 elements on stock MPI" reported huge mpi
 }
