@@ -1,4 +1,7 @@
-/* A shadow spans a buffer from its first byte of data to its last, so any datatype works on it. */
+/*
+ * A shadow spans a buffer from its first byte of data to its last, so any datatype works on it.
+ * Blocks with types of their own may lie in several allocations, and then each has a shadow.
+ */
 #include "shim/device/shadow.h"
 
 #include "shim/describe/describe.h"
@@ -48,11 +51,16 @@ static struct block block_at(const struct shim_side *side, int index)
     return block;
 }
 
+static bool is_used(const struct shim_shadow *side)
+{
+    return (side->is_read || side->is_written) && shim_side_has_its_lists(&side->side);
+}
+
 static void measure(struct shim_shadow *side)
 {
     MPI_Aint low = PTRDIFF_MAX, high = PTRDIFF_MIN;
 
-    if (!(side->is_read || side->is_written) || !shim_side_has_its_lists(&side->side))
+    if (!is_used(side))
         return;
     for (int index = 0; index < side->block_count; index++) {
         struct block block = block_at(&side->side, index);
@@ -73,12 +81,12 @@ static void measure(struct shim_shadow *side)
     side->is_device = gpu_memory_is_device(device_data(side));
 }
 
-/* A side of even blocks counts as one long block. */
+/* A side of even blocks counts as one long block. Its count may be rubbish. */
 static struct shim_shadow shadow_of(struct shim_side side, int degree)
 {
     if (side.blocks == CORE_BLOCKS_EVEN) {
         side.blocks = CORE_BLOCKS_ONE;
-        side.count *= degree;
+        (void)__builtin_mul_overflow(side.count, degree, &side.count);
     }
     return (struct shim_shadow){.side = side,
                                 .block_count = side.blocks == CORE_BLOCKS_ONE ? 1 : degree};
@@ -88,6 +96,39 @@ static struct shim_shadow shadow_of_elements(const void *buffer, MPI_Count count
 {
     return shadow_of((struct shim_side){CORE_BLOCKS_ONE, (uintptr_t)buffer, count, .type = type},
                      1);
+}
+
+static struct shim_shadow shadow_of_block(const struct shim_shadow *side, int index)
+{
+    struct block block = block_at(&side->side, index);
+    struct shim_shadow part = shadow_of_elements(
+        (void *)(side->side.address + (uintptr_t)block.offset), block.count, block.type);
+
+    part.is_read = side->is_read;
+    part.is_written = side->is_written;
+    measure(&part);
+    return part;
+}
+
+/* Returns where a measured side has some data on a GPU, or NULL. */
+static const void *locate(struct shim_shadow *side)
+{
+    struct gpu_memory memory;
+    const char *data = device_data(side);
+
+    if (side->side.blocks != CORE_BLOCKS_TYPED || side->bytes == 0 ||
+        (side->is_device && gpu_memory_find(data, &memory) &&
+         (size_t)(data - memory.base) + side->bytes <= memory.bytes))
+        return side->is_device ? data : NULL;
+    for (int index = 0; index < side->block_count; index++) {
+        struct shim_shadow part = shadow_of_block(side, index);
+
+        if (part.is_device) {
+            side->is_device = side->is_split = true;
+            return device_data(&part);
+        }
+    }
+    return NULL;
 }
 
 /* Says what this rank's part of the call reads and writes. */
@@ -138,18 +179,70 @@ static size_t room_bytes(const struct shim_shadow *side)
     return side->is_device ? core_round_up(side->bytes, 64) + 64 : 0;
 }
 
+static size_t list_bytes(const struct shim_shadow *side)
+{
+    return core_round_up((size_t)side->block_count * (sizeof(MPI_Count) + sizeof(MPI_Aint)), 64);
+}
+
+/* For either side of a call that has a split one. New lists come first. */
+static size_t listed_room_bytes(const struct shim_shadow *side)
+{
+    size_t bytes = list_bytes(side);
+
+    for (int index = 0; side->is_split && index < side->block_count; index++)
+        bytes += room_bytes((struct shim_shadow[]){shadow_of_block(side, index)});
+    return bytes + (side->is_split ? 0 : room_bytes(side));
+}
+
+/* The lists are those of a `_c` form, since a block on the host may be far from the copies. */
+static void *fill_listed(struct gpu_lane *lane, struct shim_shadow *side, char *room,
+                         const void **out_counts, const void **out_addresses)
+{
+    MPI_Count *counts = (MPI_Count *)room;
+    MPI_Aint *addresses = (MPI_Aint *)(counts + side->block_count);
+    char *next = room + list_bytes(side);
+
+    if (!is_used(side))
+        return (void *)side->side.address;
+    for (int index = 0; index < side->block_count; index++) {
+        counts[index] = shim_side_count(&side->side, index);
+        addresses[index] = side->is_split ? 0 : shim_side_displacement(&side->side, index);
+        if (side->is_split && counts[index] > 0) {
+            struct shim_shadow part = shadow_of_block(side, index);
+
+            addresses[index] = (MPI_Aint)((uintptr_t)fill(lane, &part, next) - (uintptr_t)room);
+            next += room_bytes(&part);
+        }
+    }
+    *out_counts = counts;
+    *out_addresses = addresses;
+    return side->is_split ? room : fill(lane, side, next);
+}
+
 static int fill_both(struct shim_shadows *shadows)
 {
     struct shim_shadow *send = &shadows->send, *recv = &shadows->recv;
+    struct shim_args *args = &shadows->args;
+    bool is_listed = send->is_split || recv->is_split;
+    size_t (*bytes_of)(const struct shim_shadow *) = is_listed ? listed_room_bytes : room_bytes;
+    size_t send_bytes = bytes_of(send);
     char *room;
     int status = gpu_stream_wait(NULL);
 
     if (status == CORE_OK)
-        status = gpu_lane_staging(shadows->lane, room_bytes(send) + room_bytes(recv), &room);
+        status = gpu_lane_staging(shadows->lane, send_bytes + bytes_of(recv), &room);
     if (status != CORE_OK)
         return status;
-    shadows->args.send = fill(shadows->lane, send, room);
-    shadows->args.recv = fill(shadows->lane, recv, room + room_bytes(send));
+    if (is_listed) {
+        args->is_large = true;
+        args->send =
+            fill_listed(shadows->lane, send, room, &args->send_counts, &args->send_addresses);
+        args->recv =
+            fill_listed(shadows->lane, recv, room + send_bytes, &args->counts, &args->addresses);
+    } else {
+        args->send = fill(shadows->lane, send, room);
+        args->recv = fill(shadows->lane, recv, room + send_bytes);
+    }
     return gpu_lane_wait(shadows->lane);
 }
 
@@ -163,9 +256,11 @@ int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args
     find_roles(comm, out_shadows);
     measure(send);
     measure(recv);
-    if (!send->is_device && !recv->is_device)
+
+    const void *sent = locate(send), *received = locate(recv);
+    if (!sent && !received)
         return CORE_OK;
-    gpu_memory_find(device_data(recv->is_device ? recv : send), &memory);
+    gpu_memory_find(received ? received : sent, &memory);
 
     int status = gpu_lane_take(&memory, &out_shadows->lane);
     if (status != CORE_OK)
@@ -183,19 +278,16 @@ struct rows {
     size_t start, bytes, pitch_bytes, count;
 };
 
-static void copy_rows(const struct shim_shadows *shadows, struct rows rows)
+static void copy_rows(struct gpu_lane *lane, const struct shim_shadow *recv, struct rows rows)
 {
-    const struct shim_shadow *recv = &shadows->recv;
-
-    gpu_lane_copy_rows(shadows->lane, (char *)device_data(recv) + rows.start,
-                       recv->copy + rows.start, rows.bytes,
-                       rows.count > 1 ? rows.pitch_bytes : rows.bytes, rows.count);
+    gpu_lane_copy_rows(lane, (char *)device_data(recv) + rows.start, recv->copy + rows.start,
+                       rows.bytes, rows.count > 1 ? rows.pitch_bytes : rows.bytes, rows.count);
 }
 
 /* A zero follows the marks. */
-static void copy_marked(const struct shim_shadows *shadows, const char *marks)
+static void copy_marked(struct gpu_lane *lane, const struct shim_shadow *recv, const char *marks)
 {
-    const char *end = marks + shadows->recv.bytes, *run = marks;
+    const char *end = marks + recv->bytes, *run = marks;
     struct rows rows = {0};
 
     while ((run = memchr(run, 1, (size_t)(end - run)))) {
@@ -204,13 +296,13 @@ static void copy_marked(const struct shim_shadows *shadows, const char *marks)
         if (rows.count == 1)
             rows.pitch_bytes = start - rows.start;
         if (bytes != rows.bytes || start != rows.start + rows.count * rows.pitch_bytes) {
-            copy_rows(shadows, rows);
+            copy_rows(lane, recv, rows);
             rows = (struct rows){start, bytes, 0, 0};
         }
         rows.count++;
         run += bytes;
     }
-    copy_rows(shadows, rows);
+    copy_rows(lane, recv, rows);
 }
 
 /* MPI itself shows which bytes are data, by unpacking ones over zeros. */
@@ -224,9 +316,8 @@ static void mark(const struct shim_shadow *recv, struct block block, char *marks
     free(ones);
 }
 
-static void drain(const struct shim_shadows *shadows)
+static void drain(const struct shim_shadows *shadows, const struct shim_shadow *recv)
 {
-    const struct shim_shadow *recv = &shadows->recv;
     struct shim_side side = recv->side;
     char *marks = NULL;
 
@@ -249,8 +340,21 @@ static void drain(const struct shim_shadows *shadows)
         mark(recv, block, marks);
     }
     if (marks)
-        copy_marked(shadows, marks);
+        copy_marked(shadows->lane, recv, marks);
     free(marks);
+}
+
+static void drain_blocks(const struct shim_shadows *shadows)
+{
+    struct shim_side copies = shim_recv_side(&shadows->args);
+
+    for (int index = 0; index < shadows->recv.block_count; index++) {
+        struct shim_shadow part = shadow_of_block(&shadows->recv, index);
+
+        part.copy = (char *)(shim_side_address(&copies, index, 1) + (uintptr_t)part.lower);
+        if (part.is_device)
+            drain(shadows, &part);
+    }
 }
 
 int shim_shadows_close(struct shim_shadows *shadows, bool keep)
@@ -259,7 +363,10 @@ int shim_shadows_close(struct shim_shadows *shadows, bool keep)
 
     if (keep && shadows->recv.is_device && shadows->recv.is_written) {
         gpu_lane_enter(shadows->lane);
-        drain(shadows);
+        if (shadows->recv.is_split)
+            drain_blocks(shadows);
+        else
+            drain(shadows, &shadows->recv);
         status = gpu_lane_wait(shadows->lane);
         gpu_lane_leave(shadows->lane);
     }

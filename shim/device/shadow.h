@@ -10,6 +10,7 @@ struct shim_shadows {
     struct gpu_lane *lane;
     struct shim_shadow {
         bool is_device, is_read, is_written;
+        bool is_split;         /* over several allocations, so each block has its own copy */
         struct shim_side side; /* the program's */
         int block_count;
         MPI_Aint lower; /* where the data starts, from its address */
