@@ -60,11 +60,38 @@ static struct trial large(enum core_coll coll, const char *route)
                           MPI_SUM, world_size - 1, .engine = route};
 }
 
+static bool is_always_staged(enum core_coll coll)
+{
+    return core_coll_has_edges(coll) || core_coll_scans(coll);
+}
+
+/* Of those that have a route on the GPU. */
 static void each_collective(struct trial trial)
 {
     for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
-        if (trial.coll != CORE_BARRIER)
+        if (core_coll_has_data(trial.coll) && !is_always_staged(trial.coll))
             run_trial(&trial);
+}
+
+/* On a staircase. */
+static void each_staged_collective(struct trial trial)
+{
+    for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
+        if (is_always_staged(trial.coll) && (core_coll_has_edges(trial.coll) || !trial.has_gaps))
+            run_trial(&trial);
+}
+
+static void each_reduction(struct trial trial)
+{
+    for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++) {
+#ifndef OPEN_MPI
+        /* MPICH 4.0 overruns its own memory there, with an op that does not commute. */
+        if (trial.has_gaps && core_coll_scatters(trial.coll))
+            continue;
+#endif
+        if (core_coll_reduces(trial.coll))
+            run_trial(&trial);
+    }
 }
 
 /* The first case of most runs. */
@@ -156,36 +183,160 @@ static void what_nccl_lacks(void)
     run_trial(&trial);
     trial.type = MPI_INT;
     trial.op = MPI_BXOR;
-    for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
-        if (core_coll_reduces(trial.coll))
-            run_trial(&trial);
+    each_reduction(trial);
     trial = large(CORE_ALLREDUCE, STAGED);
     trial.shift_bytes = world_rank == 0;
     run_trial(&trial);
 }
 
+/* The first round has every buffer on a GPU. Then some ranks have none there, and then each has one
+ * side on the host. */
+static void each_placement(struct trial trial, void (*run)(struct trial))
+{
+    for (int round = 0; round < 6; round++) {
+        trial.in_place = round % 2;
+        trial.has_gaps = round == 1 || round == 2 || round == 4;
+        trial.root = round % world_size;
+        trial.count = round == 3 ? 3 : large_count;
+        trial.kind = round / 2 == 1 && (world_rank + round) % 2 ? KIND_HOST : KIND_DEVICE;
+        trial.engine = trial.kind == KIND_HOST ? NULL : STAGED;
+        trial.on_host = round < 4 ? NEITHER_SIDE : world_rank % 2 ? SEND_SIDE : RECV_SIDE;
+        run(trial);
+    }
+}
+
+static void staged_collectives(void)
+{
+    struct trial trial = large(CORE_SCAN, STAGED);
+
+    trial.type = MPI_INT;
+    trial.comm = staircase_over(MPI_COMM_WORLD);
+    each_placement(trial, each_staged_collective);
+    MPI_Comm_free(&trial.comm);
+}
+
 static void add_ints(void *in, void *in_out, int *count, MPI_Datatype *type)
 {
-    (void)type;
-    for (int i = 0; i < *count; i++)
+    int stride = *type == MPI_INT ? 1 : 2;
+
+    for (int i = 0; i < *count * stride; i += stride)
         ((int *)in_out)[i] += ((int *)in)[i];
 }
 
-static void calls_for_stock_mpi(void)
+static void compose_ints(void *in, void *in_out, int *count, MPI_Datatype *type)
 {
-    struct trial trial = large(CORE_ALLREDUCE, NULL);
+    int stride = *type == MPI_INT ? 1 : 2;
+
+    for (int i = 0; i < *count * stride; i += stride)
+        ((int *)in_out)[i] = (int)compose(((int *)in)[i], ((int *)in_out)[i]);
+}
+
+static void users_ops(void)
+{
+    struct trial trial = large(CORE_ALLREDUCE, STAGED);
 
     trial.type = MPI_INT;
     MPI_Op_create(add_ints, 1, &trial.op);
-    for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
-        if (core_coll_reduces(trial.coll))
-            run_trial(&trial);
+    each_reduction(trial);
     MPI_Op_free(&trial.op);
+    MPI_Op_create(compose_ints, 0, &trial.op);
+    trial.composes = true;
+    each_placement(trial, each_reduction);
+    MPI_Op_free(&trial.op);
+}
 
-    trial = large(CORE_ALLREDUCE, NULL);
+static void fresh_communicator(void)
+{
+    struct trial trial = large(CORE_ALLREDUCE, NULL);
+
     MPI_Comm_dup(MPI_COMM_WORLD, &trial.comm);
     each_collective(trial);
     MPI_Comm_free(&trial.comm);
+}
+
+/* Gives each block an allocation of its own, in which it lies at MPI_BOTTOM plus its address. */
+static void allocate_blocks(struct side *side, const enum kind *kinds, struct image *out_images)
+{
+    side->buffer = side->is_in_place ? MPI_IN_PLACE : MPI_BOTTOM;
+    for (int block = 0; block < side->blocks; block++) {
+        out_images[block] =
+            image_new(kinds[block], 2 * sizeof(int) * (size_t)side->counts[block], 0);
+        MPI_Get_address(out_images[block].data, &side->addresses[block]);
+    }
+}
+
+/* An int cannot hold an address, so in an Alltoallw the types do. */
+static void put_addresses_in_types(struct side *side)
+{
+    for (int block = 0; block < side->blocks; block++) {
+        MPI_Datatype element = side->types[block];
+
+        MPI_Type_create_struct(1, &side->counts[block], &side->addresses[block], &element,
+                               &side->types[block]);
+        MPI_Type_commit(&side->types[block]);
+        side->counts[block] = 1;
+        side->displacements[block] = 0;
+    }
+}
+
+static void finish_blocks(struct side *side, const enum kind *kinds, struct image *images,
+                          bool owns_types)
+{
+    for (int block = 0; block < side->blocks; block++) {
+        image_check(kinds[block], &images[block], 0, 0);
+        if (owns_types)
+            MPI_Type_free(&side->types[block]);
+    }
+}
+
+static void separate_round(const struct exchange *exchange, bool has_host_blocks)
+{
+    bool owns_types = exchange->coll == CORE_ALLTOALLW;
+    struct image sends[MAX_RANKS], recvs[MAX_RANKS];
+    enum kind kinds[MAX_RANKS];
+    struct side out, in;
+
+    DOING("%s of separate blocks, in place %d, some on the host %d",
+          core_coll_names[exchange->coll], exchange->in_place, has_host_blocks);
+    for (int block = 0; block < MAX_RANKS; block++)
+        kinds[block] = has_host_blocks && block % 2 ? KIND_HOST : KIND_DEVICE;
+    find_sides(exchange, &out, &in);
+    allocate_blocks(&out, kinds, sends);
+    allocate_blocks(&in, kinds, recvs);
+    for (int block = 0; block < out.blocks; block++) {
+        write_between(exchange, &out, block, world_rank, out.peers[block], sends[block].before);
+        write_between(exchange, &out, block, world_rank, out.peers[block], sends[block].after);
+        image_upload(kinds[block], &sends[block]);
+    }
+    for (int block = 0; block < in.blocks; block++) {
+        write_between(exchange, &in, block, in.peers[block], world_rank, recvs[block].after);
+        if (starts_in_room(exchange, &out, block))
+            write_between(exchange, &in, block, world_rank, block, recvs[block].before);
+        image_upload(kinds[block], &recvs[block]);
+    }
+    if (owns_types) {
+        put_addresses_in_types(&out);
+        put_addresses_in_types(&in);
+    }
+    SUCCEEDS(call_exchange(exchange, &out, &in));
+    require_engine(exchange->comm, STAGED);
+    finish_blocks(&in, kinds, recvs, owns_types);
+    finish_blocks(&out, kinds, sends, owns_types);
+}
+
+/* As a halo exchange has them, with a buffer for each face. */
+static void separate_blocks(void)
+{
+    struct exchange exchange = {
+        .comm = staircase_over(MPI_COMM_WORLD), .count = large_count, .has_gaps = true};
+
+    for (int round = 0; round < 6; round++) {
+        exchange.coll = round < 2 ? CORE_NEIGHBOR_ALLTOALLW : CORE_ALLTOALLW;
+        exchange.in_place = round >= 4;
+        exchange.salt = round;
+        separate_round(&exchange, round % 2);
+    }
+    MPI_Comm_free(&exchange.comm);
 }
 
 /* Rank 0 on one side, and all the others opposite. */
@@ -210,6 +361,12 @@ static void intercommunicator(void)
                is_first ? MPI_ROOT : 0, inter);
     image_check(KIND_DEVICE, &one, 0, 0);
     image_check(KIND_DEVICE, &all, 0, 0);
+
+    struct trial trial = {.comm = inter, .count = 3, .engine = STAGED};
+    trial.root = is_first ? 0 : rank_in(side) == 0 ? MPI_ROOT : MPI_PROC_NULL;
+    for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
+        if (core_coll_has_edges(trial.coll) && !core_coll_has_neighbours(trial.coll))
+            run_trial(&trial);
     MPI_Comm_free(&inter);
     MPI_Comm_free(&side);
 }
@@ -218,11 +375,14 @@ static void alone(void)
 {
     struct trial trial = large(CORE_ALLREDUCE, NULL);
 
-    trial.comm = MPI_COMM_SELF;
+    trial.comm = staircase_over(MPI_COMM_SELF);
     trial.root = 0;
-    each_collective(trial);
-    trial.in_place = true;
-    each_collective(trial);
+    for (int turn = 0; turn < 2; turn++) {
+        trial.in_place = turn;
+        each_collective(trial);
+        each_staged_collective(trial);
+    }
+    MPI_Comm_free(&trial.comm);
 }
 
 /* Odd ranks hold each element in every other place, and odd rounds name it from MPI_BOTTOM. */
@@ -553,22 +713,34 @@ static void exchange_around_call(bool is_before)
     MPI_Waitall(2 * MESSAGES, requests, statuses);
 }
 
+static bool hears_other_rank(const struct trial *trial)
+{
+    if (core_coll_scans(trial->coll))
+        return world_rank == 1;
+    return !core_coll_has_root(trial->coll) ||
+           core_coll_is_to_root(trial->coll) == (world_rank == trial->root);
+}
+
 /* On two ranks. Receives are read with no Wait: on a GPU route, then staged beside a host rank. */
 static void messages_land(void)
 {
     struct trial trial = large(CORE_ALLREDUCE, engine);
 
+    trial.comm = staircase_over(MPI_COMM_WORLD);
     trial_hook = exchange_around_call;
     for (int turn = 0; turn < 2; turn++) {
+        trial.kind = turn == 1 && world_rank == 0 ? KIND_HOST : KIND_DEVICE;
         for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++) {
-            expects_messages = trial.coll != (world_rank == trial.root ? CORE_BCAST : CORE_REDUCE);
+            trial.engine = trial.kind == KIND_HOST                     ? NULL
+                           : turn == 1 || is_always_staged(trial.coll) ? STAGED
+                                                                       : engine;
+            expects_messages = hears_other_rank(&trial);
             if (trial.coll != CORE_BARRIER)
                 run_trial(&trial);
         }
-        trial.kind = world_rank == 0 ? KIND_HOST : KIND_DEVICE;
-        trial.engine = world_rank == 0 ? NULL : STAGED;
     }
     trial_hook = NULL;
+    MPI_Comm_free(&trial.comm);
 }
 
 int main(int argc, char **argv)
@@ -581,7 +753,10 @@ int main(int argc, char **argv)
                                              CASE(memory_kinds),
                                              CASE(mixed_with_host),
                                              CASE(what_nccl_lacks),
-                                             CASE(calls_for_stock_mpi),
+                                             CASE(staged_collectives),
+                                             CASE(users_ops),
+                                             CASE(fresh_communicator),
+                                             CASE(separate_blocks),
                                              CASE(intercommunicator),
                                              CASE(alone),
                                              CASE(derived_types),

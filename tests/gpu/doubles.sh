@@ -5,8 +5,9 @@
 . "$SRC/tests/gpu/lib.sh"
 
 ROUTES=(every_collective some_in_place memory_kinds without_a_current_context)
-STAGING=(small_calls mixed_with_host what_nccl_lacks derived_types pairs_with_holes calls_for_stock_mpi
+STAGING=(small_calls mixed_with_host what_nccl_lacks derived_types pairs_with_holes fresh_communicator
     intercommunicator bcast_from_a_shorter_root more_room_on_one_rank)
+ALWAYS_STAGED=(staged_collectives users_ops separate_blocks)
 
 # cases RANKS GPUS ENGINE CASE...: the program itself checks each call's route.
 cases() {
@@ -16,7 +17,8 @@ cases() {
 }
 
 own_gpus() {
-    PGSHIM_GPU_CHUNK=4K cases 3 4 nccl start "${ROUTES[@]}" "${STAGING[@]}" every_reduction alone reset
+    PGSHIM_GPU_CHUNK=4K cases 3 4 nccl start "${ROUTES[@]}" "${STAGING[@]}" "${ALWAYS_STAGED[@]}" \
+        every_reduction alone reset
     ran alltoall nccl
     ran allreduce cuda-staged
 }
@@ -68,7 +70,7 @@ forced_without() {
 }
 
 stock_is_staged() {
-    PGSHIM_ENGINE=mpi cases 2 2 cuda-staged start every_collective
+    PGSHIM_ENGINE=mpi cases 2 2 cuda-staged start every_collective "${ALWAYS_STAGED[@]}"
 }
 
 without_nccl() {
@@ -108,9 +110,9 @@ benchmark() {
 }
 
 guards() {
-    PGSHIM_VERIFY=1 cases 2 2 cuda-staged start every_collective derived_types mixed_with_host
+    PGSHIM_VERIFY=1 cases 2 2 cuda-staged start every_collective derived_types mixed_with_host "${ALWAYS_STAGED[@]}"
     ran_only alltoall 'cuda-staged|shm'
-    PGSHIM_REPRODUCIBLE=1 cases 2 2 cuda-staged start every_reduction
+    PGSHIM_REPRODUCIBLE=1 cases 2 2 cuda-staged start every_reduction staged_collectives users_ops
 }
 
 host_program() {
@@ -138,7 +140,8 @@ suite() {
     check "NCCL_HOSTID splits a GPU, and large allocations are not lent" host_ids_split_a_gpu
     check "2 hosts of 4 GPUs" two_hosts "1 1 2 2 1 2 1 2" every_collective mixed_with_host \
         bcast_from_a_shorter_root
-    check "2 hosts of 1 rank, with no engine for host buffers" two_hosts "1 2" every_collective derived_types mixed_with_host
+    check "2 hosts of 1 rank, with no engine for host buffers" two_hosts "1 2" every_collective derived_types \
+        mixed_with_host "${ALWAYS_STAGED[@]}"
     check "PGSHIM_ENGINE=nccl, and two threads" forced
     check "PGSHIM_ENGINE=nccl without a GPU, or without NCCL" forced_without
     check "pgshim-bench --memory cuda" benchmark
