@@ -63,6 +63,9 @@ static void thresholds(char **arguments)
 
     ranks_open();
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+        if (!me.engine->ops->offers[coll].run)
+            continue;
+
         struct sched_limits limits = sched_limits_for(me.link, coll);
         size_t chunk_bytes = core_settings.chunk_bytes;
         size_t edges[] = {1,
@@ -89,7 +92,9 @@ static void thresholds(char **arguments)
 
 static int random_call(uint64_t *random, size_t max_bytes)
 {
-    enum core_coll coll = trial_random(random) % CORE_COLL_COUNT;
+    enum core_coll offers[CORE_COLL_COUNT];
+    size_t offer_count = (size_t)trial_offers(me.engine, offers);
+    enum core_coll coll = offers[trial_random(random) % offer_count];
     size_t bytes = trial_random(random) % max_bytes;
 
     bytes >>= trial_random(random) % 12;

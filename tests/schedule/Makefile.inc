@@ -1,4 +1,5 @@
-TRIAL_SOURCES = tests/schedule/trial.c tests/schedule/trial.h
+TRIAL_SOURCES = tests/schedule/graph.c tests/schedule/graph.h \
+	tests/schedule/trial.c tests/schedule/trial.h
 MEMORY_LINK_SOURCES = tests/schedule/memory_link.c tests/schedule/memory_link.h $(TRIAL_SOURCES)
 
 UNITS += tests/schedule/results

@@ -19,6 +19,20 @@ struct run {
     uint64_t digests[MAX_RANKS]; /* of each rank's results */
 };
 
+static enum core_coll offers[CORE_COLL_COUNT];
+static int offer_count;
+
+static void list_offers(struct core_link *link, void *context)
+{
+    struct core_engine *engine;
+    int status = sched_open(link, NULL, &engine);
+
+    (void)context;
+    assert(status == CORE_OK);
+    offer_count = trial_offers(engine, offers);
+    engine->ops->close(engine);
+}
+
 static void run_rank(struct core_link *link, void *context)
 {
     struct run *run = context;
@@ -86,7 +100,8 @@ static void both_sides_of_each_threshold_under_random_tunings(void **state)
         struct memory_options options = random_options(1 + round % (round < 90 ? 10 : 20), &random);
         struct run run = {0};
 
-        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+        for (int i = 0; i < offer_count; i++) {
+            enum core_coll coll = offers[i];
             struct sched_limits limits = sched_limits_for(&options.tunings, coll);
             size_t last_bytes = core_max(limits.tree_bytes, limits.halving_bytes);
 
@@ -101,9 +116,9 @@ static void both_sides_of_each_threshold_under_random_tunings(void **state)
     }
 }
 
-static bool is_turn_of(enum core_coll coll, int size, int first, int period)
+static bool is_turn_of(int offer, int size, int first, int period)
 {
-    return size <= 33 || (size - first) % period == (int)coll || getenv("PGTEST_THOROUGH");
+    return size <= 33 || (size - first) % period == offer || getenv("PGTEST_THOROUGH");
 }
 
 static void trees_and_halving_on_1_to_300_ranks(void **state)
@@ -116,10 +131,11 @@ static void trees_and_halving_on_1_to_300_ranks(void **state)
         struct run run = {0};
 
         options.tunings.small_bytes = 256;
-        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+        for (int i = 0; i < offer_count; i++) {
+            enum core_coll coll = offers[i];
             size_t tree_bytes = sched_limits_for(&options.tunings, coll).tree_bytes;
 
-            if (size < MAX_RANKS && !is_turn_of(coll, size, 0, CORE_COLL_COUNT))
+            if (size < MAX_RANKS && !is_turn_of(i, size, 0, offer_count))
                 continue;
             if (tree_bytes > 0 && coll != CORE_BARRIER)
                 add_spec(&run, coll, 1 + trial_random(&random) % tree_bytes, &random);
@@ -141,9 +157,9 @@ static void rings_on_1_to_300_ranks(void **state)
         options.tunings.small_bytes = 0;
         options.tunings.chunk_bytes = size > 32 ? 100 : 24;
         /* A ring of N ranks sends N * N messages, so only those from 97 and from 291 take turns. */
-        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-            if (is_turn_of(coll, size, 97, 194))
-                add_spec(&run, coll, (size_t)size * (size > 32 ? 8 : 60), &random);
+        for (int i = 0; i < offer_count; i++)
+            if (is_turn_of(i, size, 97, 194))
+                add_spec(&run, offers[i], (size_t)size * (size > 32 ? 8 : 60), &random);
         if (run.count > 0)
             expect_right(&options, &run);
     }
@@ -183,5 +199,7 @@ int main(void)
         cmocka_unit_test(all_ranks_get_the_same_bits_in_every_order),
     };
 
+    memory_run(&(struct memory_options){.tunings = {.size = 1, .chunk_bytes = 1, .inflight = 1}},
+               list_offers, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,7 @@
 #include "tests/schedule/trial.h"
 
+#include "tests/schedule/graph.h"
+
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,10 +80,11 @@ static size_t describe(struct trial *trial, const struct trial_spec *spec, int r
     struct core_call *call = &trial->call;
     uint64_t random = spec->seed;
     size_t unit = core_coll_reduces(spec->coll) ? spec->element_bytes : 1;
+    int root = (int)(trial_random(&random) % (size_t)size);
 
     *trial = (struct trial){
         .call = {.coll = spec->coll,
-                 .root = (int)(trial_random(&random) % (size_t)size),
+                 .root = core_coll_scans(spec->coll) ? 0 : root,
                  .bytes = core_max(spec->bytes / unit, 1) * unit,
                  .reduction = core_coll_reduces(spec->coll) ? &trial->reduction : NULL},
         .reduction = {add, unit, CORE_TYPE_COUNT, spec->order_sensitive ? CORE_OP_COUNT : CORE_SUM},
@@ -133,7 +136,7 @@ static void expect(const struct trial *trial, char *out, uint64_t seed, int rank
     for (int peer = 0; peer < size; peer++) {
         struct core_block block = core_call_block(call, peer);
 
-        total += weight(seed, peer);
+        total += peer < core_coll_operands(call->coll, rank, size) ? weight(seed, peer) : 0;
         if (!call->reduction)
             fill(out + block.offset_bytes,
                  call->coll == CORE_ALLTOALL ? (size_t)own.offset_bytes : 0, block.bytes,
@@ -141,13 +144,107 @@ static void expect(const struct trial *trial, char *out, uint64_t seed, int rank
     }
     if (call->coll == CORE_BCAST)
         fill(out, 0, call->bytes, weight(seed, call->root));
-    else if (call->coll == CORE_ALLREDUCE || (call->coll == CORE_REDUCE && rank == call->root))
+    else if (call->reduction && !core_coll_scatters(call->coll) && core_call_receives(call, rank))
         fill(out, 0, call->bytes, total);
     else if (call->reduction)
         fill(out, (size_t)own.offset_bytes, own.bytes, total);
 }
 
-void trial_begin(struct trial *trial, const struct trial_spec *spec, int rank, int size)
+static void make_output(struct trial *trial, size_t bytes)
+{
+    trial->output_bytes = bytes;
+    trial->output = malloc(bytes);
+    trial->expected = malloc(bytes);
+    assert(trial->output && trial->expected);
+    memset(trial->output, UNTOUCHED, bytes);
+    memset(trial->expected, UNTOUCHED, bytes);
+}
+
+/* Rooms have gaps, and their order differs between ranks. Returns where they end. */
+static size_t place_rooms(struct core_edge *rooms, int count, int rank)
+{
+    size_t at = MARGIN_BYTES;
+
+    for (int i = 0; i < count; i++) {
+        struct core_edge *room = &rooms[rank % 2 ? count - 1 - i : i];
+
+        room->offset_bytes = (ptrdiff_t)at;
+        at += room->bytes + (size_t)(rank + i) % 3;
+    }
+    return at;
+}
+
+/* Fills `out_sends` and `out_recvs`, but for the rooms' places. */
+static void list_edges(struct trial *trial, const struct graph *graph, int rank,
+                       struct core_edge *out_sends, struct core_edge *out_recvs)
+{
+    int sends = 0, recvs = 0;
+
+    for (int peer = 0; peer < graph->size; peer++) {
+        for (int n = 0; n < graph_block_count(graph, rank, peer); n++, sends++) {
+            struct core_block block = graph_block(graph, rank, peer, n);
+
+            out_sends[sends] = (struct core_edge){peer, sends, block.offset_bytes, block.bytes};
+        }
+        for (int n = 0; n < graph_room_count(graph, peer, rank); n++, recvs++)
+            out_recvs[recvs] =
+                (struct core_edge){peer, recvs, 0, graph_room_bytes(graph, peer, rank, n)};
+    }
+    trial->edges = (struct core_edges){{out_sends, sends}, {out_recvs, recvs}, graph->is_exact};
+}
+
+/* Where it may, a peer's block moves into that peer's room. */
+static void put_in_place(struct trial *trial, const struct graph *graph, struct core_edge *sends,
+                         int rank)
+{
+    const struct core_edge *room = trial->edges.recvs.items, *end = room + trial->edges.recvs.count;
+
+    for (struct core_edge *block = sends; block < sends + trial->edges.sends.count; block++) {
+        while (room < end && room->peer < block->peer)
+            room++;
+        if (graph_block_count(graph, rank, block->peer) != 1 ||
+            graph_room_count(graph, block->peer, rank) != 1 || room->bytes != block->bytes)
+            continue;
+
+        char *place = core_edge_at(trial->output, room);
+        memcpy(place, core_edge_at(trial->call.send, block), block->bytes);
+        memcpy(core_edge_at(trial->expected, room), place, block->bytes);
+        block->offset_bytes = (ptrdiff_t)((uintptr_t)place - (uintptr_t)trial->call.send);
+    }
+}
+
+static void begin_with_edges(struct trial *trial, const struct trial_spec *spec, int rank, int size)
+{
+    struct graph graph = graph_draw(spec->coll, spec->seed, spec->bytes, size);
+    size_t most = (size_t)size * GRAPH_MAX_BLOCKS;
+    struct core_edge *sends = calloc(2 * most, sizeof *sends), *rooms = sends + most;
+    uint32_t mine = weight(spec->seed, rank);
+
+    assert(sends);
+    *trial = (struct trial){.call = {spec->coll, graph.root, .edges = &trial->edges},
+                            .edge_memory = sends};
+    list_edges(trial, &graph, rank, sends, rooms);
+    make_input(trial, graph.input_bytes, mine);
+    make_output(trial, place_rooms(rooms, trial->edges.recvs.count, rank) + MARGIN_BYTES);
+    trial->call.recv = trial->output;
+    trial->call.bytes = core_max(core_edge_list_bytes(trial->edges.sends),
+                                 core_edge_list_bytes(trial->edges.recvs));
+    if (core_coll_size_is_agreed(spec->coll))
+        trial->call.bytes = (size_t)size * graph_block(&graph, 0, 0, 0).bytes;
+    if ((mine >> 16) % 2)
+        put_in_place(trial, &graph, sends, rank);
+    for (int peer = 0; peer < size; rooms += graph_room_count(&graph, peer++, rank)) {
+        for (int n = 0; n < graph_block_count(&graph, peer, rank); n++) {
+            struct core_block block = graph_block(&graph, peer, rank, n);
+
+            fill(core_edge_at(trial->expected, &rooms[n]), (size_t)block.offset_bytes, block.bytes,
+                 weight(spec->seed, peer));
+        }
+    }
+}
+
+static void begin_without_edges(struct trial *trial, const struct trial_spec *spec, int rank,
+                                int size)
 {
     struct core_call *call = &trial->call;
     size_t room = describe(trial, spec, rank, size);
@@ -158,18 +255,15 @@ void trial_begin(struct trial *trial, const struct trial_spec *spec, int rank, i
     struct core_block own = core_call_block(call, rank);
     struct core_block input = gathers ? own : (struct core_block){0, call->bytes};
 
-    trial->output_bytes = start + room + MARGIN_BYTES;
-    trial->output = malloc(trial->output_bytes);
-    trial->expected = malloc(trial->output_bytes);
-    assert(trial->output && trial->expected);
-    memset(trial->output, UNTOUCHED, trial->output_bytes);
-    memset(trial->expected, UNTOUCHED, trial->output_bytes);
+    make_output(trial, start + room + MARGIN_BYTES);
     expect(trial, trial->expected + start, spec->seed, rank, size);
 
     call->recv = has_result ? trial->output + start : NULL;
     if (call->coll == CORE_BCAST || (has_result && (mine >> 16) % 2)) {
         call->send = trial->output + start + input.offset_bytes;
         fill(trial->output + start + input.offset_bytes, 0, input.bytes, mine);
+        if (call->coll == CORE_EXSCAN && rank == 0)
+            fill(trial->expected + start, 0, input.bytes, mine);
         if (call->coll == CORE_REDUCE_SCATTER || call->coll == CORE_REDUCE_SCATTER_BLOCK) {
             trial->loose_start = start + own.bytes;
             trial->loose_end = start + room;
@@ -181,6 +275,14 @@ void trial_begin(struct trial *trial, const struct trial_spec *spec, int rank, i
         trial->loose_start = start;
         trial->loose_end = start + room;
     }
+}
+
+void trial_begin(struct trial *trial, const struct trial_spec *spec, int rank, int size)
+{
+    if (core_coll_has_edges(spec->coll))
+        begin_with_edges(trial, spec, rank, size);
+    else
+        begin_without_edges(trial, spec, rank, size);
 }
 
 bool trial_end(struct trial *trial)
@@ -196,6 +298,7 @@ bool trial_end(struct trial *trial)
     free(trial->output);
     free(trial->expected);
     free(trial->blocks);
+    free(trial->edge_memory);
     return right;
 }
 
@@ -206,6 +309,19 @@ static unsigned news_of(uint64_t seed, int rank, int size)
 
     for (unsigned bit = 1; bit < CORE_NEWS_DISSENT; bit *= 2)
         news |= trial_random(&seed) % (uint64_t)size == (uint64_t)rank ? bit : 0;
+    return news;
+}
+
+/* The least that a rank must hear in a scan, or in a call with edges. */
+static unsigned news_due(const struct core_call *call, uint64_t seed, int rank, int size)
+{
+    unsigned news = 0;
+
+    for (int peer = 0; core_coll_scans(call->coll) && peer < rank; peer++)
+        news |= news_of(seed, peer, size);
+    for (int i = 0; call->edges && call->edges->is_exact && i < call->edges->recvs.count; i++)
+        if (call->edges->recvs.items[i].bytes > 0)
+            news |= news_of(seed, call->edges->recvs.items[i].peer, size);
     return news;
 }
 
@@ -220,7 +336,19 @@ int trial_run(const struct trial *trial, struct core_engine *engine, int rank, i
     int status = core_engine_run(engine, call);
     if (status == CORE_OK && call->coll == CORE_BCAST)
         assert(ledger->news == news_of(ledger->calls, call->root, size));
+    else if (status == CORE_OK && (call->edges || core_coll_scans(call->coll)))
+        assert((news_due(call, ledger->calls, rank, size) & ~ledger->news) == 0);
     else if (status == CORE_OK && (call->coll != CORE_REDUCE || rank == call->root))
         assert(ledger->news == CORE_NEWS_DISSENT - 1);
     return status;
+}
+
+int trial_offers(const struct core_engine *engine, enum core_coll out_colls[CORE_COLL_COUNT])
+{
+    int count = 0;
+
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        if (engine->ops->offers[coll].run)
+            out_colls[count++] = coll;
+    return count;
 }

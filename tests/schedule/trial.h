@@ -6,7 +6,9 @@
 /* Equal on all ranks. The seed decides the root, the blocks, the alignment and who is in place. */
 struct trial_spec {
     enum core_coll coll;
-    size_t bytes; /* rounded down to what the collective allows, but to 1 element at least */
+    /* Rounded down to what the collective allows, but to 1 element at least. With edges, it bounds
+     * each block. */
+    size_t bytes;
     size_t element_bytes; /* of a reduction: a multiple of 4 */
     uint64_t seed;
     bool order_sensitive; /* reduce with an op whose result shows the order; it is not checked */
@@ -16,6 +18,8 @@ struct trial {
     struct core_call call;
     struct core_reduction reduction;
     struct core_block *blocks;
+    struct core_edges edges;
+    struct core_edge *edge_memory;
     char *input, *output, *expected; /* the last two with margins */
     size_t input_bytes, output_bytes;
     size_t loose_start, loose_end; /* the part of `output` that may hold anything */
@@ -28,6 +32,9 @@ static inline uint64_t trial_random(uint64_t *state)
     value = (value ^ value >> 31) * 0xd6e8feb86659fd93U;
     return value ^ value >> 32;
 }
+
+/* Lists the collectives that the engine offers, and returns their number. */
+int trial_offers(const struct core_engine *engine, enum core_coll out_colls[CORE_COLL_COUNT]);
 
 /* A separate input is read-only and ends at an unmapped page, if it is a page or more. */
 void trial_begin(struct trial *trial, const struct trial_spec *spec, int rank, int size);

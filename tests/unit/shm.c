@@ -85,12 +85,14 @@ static void random_calls(const struct job *job, struct shm_state *shm)
     for (int call = 0; call < job->calls; call++) {
         size_t bytes = trial_random(&seed) % job->max_bytes;
         int way = call / CORE_COLL_COUNT % 4; /* of writing a stream */
+        /* Half of the laps are in a random order, so that any collective may follow any other. */
+        uint64_t turn = call / CORE_COLL_COUNT % 8 < 4 ? (uint64_t)call : trial_random(&seed);
 
         bytes >>= trial_random(&seed) % 2 ? 0 : trial_random(&seed) % 16;
         shm->uncached_min_bytes = way == 0 ? SHM_STREAM_MIN_BYTES : SIZE_MAX;
         shm->claiming_min_bytes = way == 1 ? 1 : SIZE_MAX;
         shm->string_min_bytes = way == 2 ? 1 : SIZE_MAX;
-        run_trial(shm, (struct trial_spec){.coll = call % CORE_COLL_COUNT,
+        run_trial(shm, (struct trial_spec){.coll = turn % CORE_COLL_COUNT,
                                            .bytes = bytes,
                                            .element_bytes = 4 + trial_random(&seed) % 5 * 4,
                                            .seed = seed});
@@ -107,14 +109,14 @@ static void few_ranks(void **state)
 {
     (void)state;
     for (int size = 2; size <= 5; size++)
-        launch((struct job){size, 400, 400 * CORE_KIB, 0, random_calls});
+        launch((struct job){size, 44 * CORE_COLL_COUNT, 400 * CORE_KIB, 0, random_calls});
 }
 
 static void single_copy(void **state)
 {
     (void)state;
     for (int size = 2; size <= 4; size++)
-        launch((struct job){size, 200, 900 * CORE_KIB, 1, random_calls});
+        launch((struct job){size, 20 * CORE_COLL_COUNT, 900 * CORE_KIB, 1, random_calls});
     if (board_words()[DENIED]) {
         print_message("# single copy is denied here, so only the fallback was tested\n");
         skip();
@@ -126,13 +128,13 @@ static void many_ranks(void **state)
     struct statvfs room;
 
     (void)state;
-    launch((struct job){19, 90, 700 * CORE_KIB, 0, random_calls});
+    launch((struct job){19, 8 * CORE_COLL_COUNT, 700 * CORE_KIB, 0, random_calls});
     assert_int_equal(statvfs("/dev/shm", &room), 0);
     if (room.f_blocks > 0 && room.f_bavail * room.f_frsize < 2 * CORE_MIB * MAX_RANKS) {
         print_message("# /dev/shm is too small for %d ranks\n", MAX_RANKS);
         skip();
     }
-    launch((struct job){MAX_RANKS, 27, 16 * CORE_KIB, 0, random_calls});
+    launch((struct job){MAX_RANKS, 3 * CORE_COLL_COUNT, 16 * CORE_KIB, 0, random_calls});
 }
 
 static void huge_calls(const struct job *job, struct shm_state *shm)
@@ -179,23 +181,25 @@ static void boxes_that_are_refilled(void **state)
 static void one_way_runs(const struct job *job, struct shm_state *shm)
 {
     for (int call = 0; call < job->calls; call++) {
+        static const enum core_coll colls[] = {CORE_BCAST,    CORE_REDUCE, CORE_GATHERV,
+                                               CORE_SCATTERV, CORE_SCAN,   CORE_NEIGHBOR_ALLTOALLV};
         int run = call / 150;
 
         if (call % 50 == 0 && (call / 50 + shm->ring.rank) % 2 == 0)
             usleep(2000);
-        run_trial(
-            shm, (struct trial_spec){.coll = run % 2 ? CORE_REDUCE : CORE_BCAST,
-                                     .bytes = run % 4 < 2 ? 4 + call % 29 * 4 : 100 + call % 7 * 40,
-                                     .element_bytes = 4,
-                                     .seed = run});
+        run_trial(shm, (struct trial_spec){.coll = colls[run % 6],
+                                           .bytes = run % 12 < 6 ? 4 + call % 29 * 4
+                                                                 : 100 + call % 7 * 40,
+                                           .element_bytes = 4,
+                                           .seed = run});
     }
 }
 
 static void full_rings(void **state)
 {
     (void)state;
-    launch((struct job){2, 1200, 0, 0, one_way_runs});
-    launch((struct job){11, 1200, 0, 0, one_way_runs});
+    launch((struct job){2, 3600, 0, 0, one_way_runs});
+    launch((struct job){11, 3600, 0, 0, one_way_runs});
 }
 
 static void mismatched_bcasts(const struct job *job, struct shm_state *shm)
