@@ -4,6 +4,7 @@ libengines_la_SOURCES += \
 	group/job.c group/job.h \
 	group/lengths.c group/lengths.h \
 	group/open.c \
+	group/relay.c group/relay.h \
 	group/roster.c group/roster.h \
 	group/routes.c group/routes.h \
 	group/setup.c \

@@ -4,13 +4,22 @@
 #include "group/device/device.h"
 #include "group/guards/guard.h"
 #include "group/guards/hang.h"
+#include "group/relay.h"
 #include "sched/sched.h"
 
 #include <stdlib.h>
 
+static bool has_relays(const struct group *group)
+{
+    for (enum core_coll coll = 0; group->engine && coll < CORE_COLL_COUNT; coll++)
+        if (group_relays(group, coll))
+            return true;
+    return false;
+}
+
 static bool is_guarded(const struct group *group)
 {
-    return core_settings.verify || core_settings.reproducible ||
+    return core_settings.verify || core_settings.reproducible || has_relays(group) ||
            (!group->options->has_stock && group_hang_is_watched());
 }
 
@@ -32,7 +41,7 @@ static struct core_route route_of(const struct group *group, struct core_route r
         return route;
     if (!is_chosen && route.reason != CORE_REASON_FORCED)
         route = core_route_stock(CORE_REASON_DESELECTED);
-    else if (!core_route_is_stock(route) && !is_offered(group, coll))
+    else if (!core_route_is_stock(route) && !is_offered(group, coll) && !group_relays(group, coll))
         route = core_route_stock(CORE_REASON_NO_OFFER);
     /* Where none of our engines runs, stock MPI can still move the bytes. */
     if (core_settings.reproducible && core_coll_reduces(coll) &&

@@ -52,7 +52,7 @@ struct group {
     bool is_unsettled;      /* it has yet to be set up, or to connect */
     bool is_without_fabric; /* it has one rank a host, and the job has no RDMA */
     struct group_slot slots[CORE_COLL_COUNT];
-    struct core_engine guards; /* stands before the engine while a guard is on */
+    struct core_engine guards; /* stands before the engine for a guard, or to relay */
     struct core_coord *coord;
     const struct group_options *options;
     struct group_roster *roster; /* NULL until set-up needs it */

@@ -4,6 +4,7 @@
 #include "group/guards/ordered.h"
 #include "group/guards/serial.h"
 #include "group/guards/verify.h"
+#include "group/relay.h"
 
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@ static int run(struct group *group, const struct core_call *call)
         (core_settings.reproducible && group->size > 1 && call->reduction &&
          !core_coll_scans(call->coll) && !group_type_is_integer(call->reduction->type)))
         return group_ordered_reduce(group, call);
-    return group_run_bare(group, call);
+    return group_relays(group, call->coll) ? group_relay(group, call) : group_run_bare(group, call);
 }
 
 /* For a group without MPI. With it, the shim watches, and can also ask the other ranks. */

@@ -1,6 +1,7 @@
 /* The two-level engine, with real shared memory and TCP, between processes on made-up hosts. */
 #include "group/hosts.h"
 #include "group/levels/levels.h"
+#include "group/relay.h"
 
 #include "coord/star.h"
 #include "core/settings.h"
@@ -142,9 +143,11 @@ static void random_calls(struct rank *self)
 {
     uint64_t state = (uint64_t)self->size;
     size_t scales = core_settings.chunk_bytes < CORE_KIB ? 12 : 20;
+    enum core_coll offers[CORE_COLL_COUNT];
+    int offer_count = trial_offers(self->engine, offers);
 
     for (int i = 0; i < 240; i++) {
-        struct trial_spec spec = {.coll = (enum core_coll)(i % CORE_ALLTOALL)};
+        struct trial_spec spec = {.coll = offers[i % offer_count]};
 
         spec.bytes = (size_t)2 << trial_random(&state) % scales;
         spec.bytes -= trial_random(&state) % (spec.bytes / 2);
@@ -152,6 +155,31 @@ static void random_calls(struct rank *self)
         spec.seed = trial_random(&state);
         REQUIRE(attempt(self, &spec, NULL) == CORE_OK);
     }
+}
+
+/* Also the edges that libpg never makes: several for one peer, and rooms that are not filled. */
+static void relayed_calls(struct rank *self)
+{
+    struct group group = {self->rank, self->size, .engine = self->engine,
+                          .ledger = self->engine->ledger, .options = &(struct group_options){0}};
+
+    for (uint64_t seed = 0; seed < 6 * CORE_COLL_COUNT; seed++) {
+        struct trial_spec spec = {seed % CORE_COLL_COUNT, seed % 5 ? 5000 : CORE_MIB, .seed = seed};
+        struct trial trial;
+
+        if (!group_relays(&group, spec.coll))
+            continue;
+        trial_begin(&trial, &spec, self->rank, self->size);
+        group_enter(&group, &trial.call, 0);
+        REQUIRE(group_relay(&group, &trial.call) == CORE_OK);
+        REQUIRE(trial_end(&trial));
+    }
+}
+
+static void what_it_lacks_is_relayed(void **state)
+{
+    (void)state;
+    run_ranks("abab", 256 * CORE_KIB, relayed_calls);
 }
 
 static void every_layout_is_right(void **state)
@@ -267,6 +295,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_layout_is_right),
+        cmocka_unit_test(what_it_lacks_is_relayed),
         cmocka_unit_test(all_ranks_get_the_same_bits_again),
         cmocka_unit_test(a_small_bcast_root_does_not_wait),
         cmocka_unit_test(a_leaders_failure_reaches_its_host),
