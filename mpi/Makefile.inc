@@ -11,6 +11,7 @@ MPI_ABI_FILES = \
 	mpi/backend.c \
 	mpi/coord.c mpi/coord.h \
 	mpi/courier.c mpi/courier.h \
+	mpi/edges.c mpi/edges.h \
 	mpi/errors.c mpi/errors.h \
 	mpi/link.c mpi/link.h \
 	mpi/pmpi.c mpi/pmpi.h \

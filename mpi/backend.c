@@ -1,6 +1,7 @@
 #include "mpi/backend.h"
 
 #include "mpi/coord.h"
+#include "mpi/edges.h"
 #include "mpi/errors.h"
 #include "mpi/poll.h"
 
@@ -15,6 +16,7 @@ struct backend {
     MPI_Op ops[CORE_BXOR + 1], own_op;
     MPI_Request request, polled;
     bool is_pending;
+    struct mpi_edges *edges; /* the call under way, if it has them */
     /* A reduce-scatter in place lands here first. */
     void *share, *share_target;
     size_t share_bytes;
@@ -204,6 +206,9 @@ static int start(struct core_coord *backend, const struct core_call *call, enum 
 
     if (has_ended())
         return check();
+    if (call->edges)
+        return mpi_edges_start(self->base.comm, call, self->types[type], core_type_bytes[type],
+                               &self->edges);
     if (core_coll_scatters(call->coll) && call->send == call->recv) {
         self->share_target = call->recv;
         self->share_bytes = core_call_block(call, backend->rank).bytes;
@@ -227,6 +232,11 @@ static int finish(struct core_coord *backend, bool blocks, bool *out_done)
     struct backend *self = (struct backend *)backend;
     int done = 1, status = CORE_OK;
 
+    if (self->edges) {
+        status = has_ended() ? check() : mpi_edges_advance(&self->edges, blocks);
+        *out_done = !self->edges;
+        return status;
+    }
     if (self->is_pending && has_ended())
         status = check();
     else if (self->is_pending && blocks)

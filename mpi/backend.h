@@ -21,7 +21,8 @@ struct mpi_backend_ops {
     /* Gives the function that `start` uses where it is told to. */
     int (*adopt)(struct core_coord *backend, mpi_backend_user_fn *function);
     /* Starts a call of at most INT_MAX elements, in MPI's blocking form if it `blocks`; all ranks
-     * must agree on that. One call at a time, and `finish` ends each. */
+     * must agree on that. One call at a time, and `finish` ends each. An Alltoall needs `edges`
+     * too, and mpi/edges.h has the rest about those. */
     int (*start)(struct core_coord *backend, const struct core_call *call, enum core_type type,
                  bool uses_function, bool blocks);
     int (*finish)(struct core_coord *backend, bool blocks, bool *out_done);

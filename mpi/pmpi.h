@@ -70,6 +70,7 @@
     X(Group_translate_ranks)      \
     X(Iallgather)                 \
     X(Iallreduce)                 \
+    X(Ialltoall)                  \
     X(Ialltoallv)                 \
     X(Ibarrier)                   \
     X(Ibcast)                     \
