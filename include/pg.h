@@ -203,8 +203,36 @@ int pg_group_share(const pg_group *group, size_t count, int rank, size_t *out_of
                    size_t *out_count);
 
 /*
+ * The next six move one block between each pair of ranks that they join, and both must give it the
+ * same count, which may be 0. In the even forms `count` is that of one block, and rank r's lies at
+ * r * count. In the `v` forms it has counts[r] elements and lies at offsets[r], in any order; NULL
+ * offsets put the blocks back to back. What lies between the blocks is left alone.
+ */
+
+/* `recvbuf` and the lists count only at the root. In place there, its own block stays put. */
+int pg_group_gather(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                    DATATYPE datatype, int root);
+int pg_group_gatherv(pg_group *group, const void *sendbuf, size_t count, void *recvbuf,
+                     const size_t *counts, const size_t *offsets, DATATYPE datatype, int root);
+
+/* `sendbuf` and the lists count only at the root. In place there, its own block stays put. */
+int pg_group_scatter(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                     DATATYPE datatype, int root);
+int pg_group_scatterv(pg_group *group, const void *sendbuf, const size_t *counts,
+                      const size_t *offsets, void *recvbuf, size_t count, DATATYPE datatype,
+                      int root);
+
+/* Block r goes to rank r, and comes from it. In place, both sides' lists must agree. */
+int pg_group_all_to_all(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                        DATATYPE datatype);
+int pg_group_all_to_allv(pg_group *group, const void *sendbuf, const size_t *send_counts,
+                         const size_t *send_offsets, void *recvbuf, const size_t *recv_counts,
+                         const size_t *recv_offsets, DATATYPE datatype);
+
+/*
  * The same, returning at once. A group's calls run one after another, in the order of issue, so one
  * may take the result of the last as its input. Leave the buffers alone until the request is done.
+ * Lists of counts and offsets are copied, and may be freed at once.
  */
 
 typedef struct pg_request pg_request;
@@ -218,6 +246,22 @@ int pg_group_reduce_scatter_async(pg_group *group, const void *sendbuf, void *re
                                   DATATYPE datatype, OPERATION op, pg_request **out_request);
 int pg_group_all_gather_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                               DATATYPE datatype, pg_request **out_request);
+int pg_group_gather_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                          DATATYPE datatype, int root, pg_request **out_request);
+int pg_group_gatherv_async(pg_group *group, const void *sendbuf, size_t count, void *recvbuf,
+                           const size_t *counts, const size_t *offsets, DATATYPE datatype, int root,
+                           pg_request **out_request);
+int pg_group_scatter_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                           DATATYPE datatype, int root, pg_request **out_request);
+int pg_group_scatterv_async(pg_group *group, const void *sendbuf, const size_t *counts,
+                            const size_t *offsets, void *recvbuf, size_t count, DATATYPE datatype,
+                            int root, pg_request **out_request);
+int pg_group_all_to_all_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                              DATATYPE datatype, pg_request **out_request);
+int pg_group_all_to_allv_async(pg_group *group, const void *sendbuf, const size_t *send_counts,
+                               const size_t *send_offsets, void *recvbuf, const size_t *recv_counts,
+                               const size_t *recv_offsets, DATATYPE datatype,
+                               pg_request **out_request);
 
 /* Once the request is done, both return its status, free it and set it to NULL. A NULL request
  * counts as done. A request may outlive its group. */

@@ -6,6 +6,7 @@ libapi_la_SOURCES = \
 	pg/call.c \
 	pg/collectives.c \
 	pg/coord.c \
+	pg/edges.c \
 	pg/group.c \
 	pg/mean.c pg/mean.h \
 	pg/mpi.c \
@@ -13,7 +14,7 @@ libapi_la_SOURCES = \
 	pg/request.c \
 	pg/step.c
 if HAVE_CUDA
-libapi_la_SOURCES += pg/device.c pg/gpus.c pg/room.c
+libapi_la_SOURCES += pg/device.c pg/gpus.c pg/room.c pg/staging.c
 else
 libapi_la_SOURCES += pg/without_cuda.c
 endif
@@ -23,7 +24,7 @@ LIBPG_LIBS = $(FFI_LIBS) -lm
 lib_LTLIBRARIES += libpg.la
 libpg_la_SOURCES =
 libpg_la_LIBADD = libapi.la libengines.la $(LIBPG_LIBS)
-libpg_la_LDFLAGS = -version-info 1:0:0 -no-undefined -Wl,--version-script=$(srcdir)/pg/libpg.map
+libpg_la_LDFLAGS = -version-info 2:0:1 -no-undefined -Wl,--version-script=$(srcdir)/pg/libpg.map
 EXTRA_libpg_la_DEPENDENCIES = pg/libpg.map
 EXTRA_DIST += pg/libpg.map
 
@@ -47,6 +48,7 @@ PG_MANS = \
 	man/pg.3 \
 	man/pg_coord_init.3 \
 	man/pg_group_all_reduce.3 \
+	man/pg_group_gather.3 \
 	man/pg_group_gpus.3 \
 	man/pg_init.3 \
 	man/pg_request_wait.3

@@ -12,6 +12,7 @@
 
 #include <pg.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 struct pg_coord {
     struct core_coord *core;
@@ -47,6 +48,11 @@ int api_reduction_find(DATATYPE datatype, OPERATION op, struct api_reduction *ro
 /* A rank's share of `count` elements. */
 struct core_block api_share_of(size_t count, size_t element_bytes, int rank, int size);
 
+/* Where a buffer's blocks lie, in an uneven call. */
+struct api_lists {
+    const size_t *counts, *offsets;
+};
+
 /* A call as the program made it. */
 struct api_arguments {
     enum core_coll coll; /* CORE_REDUCE_SCATTER, for any count */
@@ -56,6 +62,7 @@ struct api_arguments {
     DATATYPE datatype;
     OPERATION op;
     int root;
+    struct api_lists sends, recvs;
 };
 
 /* A checked call. It points into itself, so it may not move. */
@@ -68,10 +75,26 @@ struct api_call {
     void *stream;
     size_t result_bytes; /* of a reduction, at the start of core.recv */
     size_t shift_bytes;  /* how far from there the program expects them */
+    /* Of a gather, a scatter or an all-to-all, even where `core` has none. */
+    struct core_edges edges;
+    struct core_edge *edge_memory; /* NULL in any other call */
 };
 
+/* No buffer has so many elements, and up to here no size overflows. */
+#define API_MAX_COUNT ((size_t)1 << 43)
+
+static inline void api_call_release(struct api_call *call)
+{
+    free(call->edge_memory);
+}
+
+/* If it succeeds, a call that may have edges must be released. */
 int api_call_check(const pg_group *group, const struct api_arguments *arguments,
                    struct api_call *out_call);
+
+/* The end of that, for a gather, a scatter or an all-to-all. It copies the lists. */
+int api_edges_check(const pg_group *group, const struct api_arguments *arguments,
+                    struct api_call *call);
 
 /* Counts the call, and fills in its blocks. */
 void api_call_begin(pg_group *group, const struct api_call *call);
@@ -125,6 +148,9 @@ int api_device_conclude(const struct api_call *call, bool *out_done);
  * stream, or else on the lane's and to the end. */
 struct gpu_lane;
 int api_device_conclude_on(struct gpu_lane *lane, const struct api_call *call);
+
+/* Runs a call with edges, whose buffers may be on a GPU. */
+int api_staging_run(pg_group *group, const struct core_call *call);
 
 /* A call between this process's GPUs. The lists take the place of the arguments' buffers. */
 int api_gpus_run(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,
@@ -206,6 +232,16 @@ static inline int api_group_check_own(const pg_group *group)
 static inline bool api_group_is_local(const pg_group *group)
 {
     return group->coord->core == &coord_local;
+}
+
+static inline int api_count_check(const pg_group *group, size_t count)
+{
+    size_t max_count = group->backend->max_count ? group->backend->max_count : API_MAX_COUNT;
+
+    if (count > max_count)
+        return core_fail(CORE_ERR_ARGUMENT, "a count of %zu is over the %s backend's limit of %zu",
+                         count, group->backend_name, max_count);
+    return CORE_OK;
 }
 
 static inline int api_require(const void *pointer, const char *name)

@@ -109,6 +109,8 @@ static int step_engines(pg_group *group, struct api_call *call, bool blocks, boo
     (void)blocks;
     *out_done = true;
 #ifdef HAVE_CUDA
+    if (group->engines.gpu.is_present && call->core.edges)
+        return api_staging_run(group, &call->core);
     if (group->engines.gpu.is_present || call->has_stream)
         return run_beside_gpus(group, call);
 #endif

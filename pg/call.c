@@ -116,14 +116,11 @@ int api_call_check(const pg_group *group, const struct api_arguments *arguments,
     if (status == CORE_OK && core_coll_reduces(coll))
         status = api_reduction_find(arguments->datatype, arguments->op, &out_call->user,
                                     &core->reduction);
-    if (status != CORE_OK || arguments->count == 0)
+    if (status == CORE_OK && (core_coll_has_edges(coll) || coll == CORE_ALLTOALL))
+        return api_edges_check(group, arguments, out_call);
+    if (status != CORE_OK || arguments->count == 0 ||
+        (status = api_count_check(group, arguments->count)) != CORE_OK)
         return status;
-
-    /* No buffer is that large, and below it no size overflows. */
-    size_t max_count = group->backend->max_count ? group->backend->max_count : (size_t)1 << 43;
-    if (arguments->count > max_count)
-        return core_fail(CORE_ERR_ARGUMENT, "a count of %zu is over the %s backend's limit of %zu",
-                         arguments->count, group->backend_name, max_count);
     core->bytes = arguments->count * core_type_bytes[out_call->type];
     return lay_out(group, out_call);
 }

@@ -1,14 +1,21 @@
 /* The collectives of pg.h, in each of their forms. */
 #include "pg/api.h"
 
-#define ALL_REDUCE \
-    (&(struct api_arguments){CORE_ALLREDUCE, sendbuf, recvbuf, count, datatype, op, 0})
-#define REDUCE_SCATTER \
-    (&(struct api_arguments){CORE_REDUCE_SCATTER, sendbuf, recvbuf, count, datatype, op, 0})
-#define ALL_GATHER \
-    (&(struct api_arguments){CORE_ALLGATHER, sendbuf, recvbuf, count, datatype, OP_SUM, 0})
-#define BROADCAST \
-    (&(struct api_arguments){CORE_BCAST, buffer, buffer, count, datatype, OP_SUM, root})
+#define CALL(name, ...) (&(struct api_arguments){.coll = name, __VA_ARGS__})
+#define ALL_REDUCE CALL(CORE_ALLREDUCE, sendbuf, recvbuf, count, datatype, op)
+#define REDUCE_SCATTER CALL(CORE_REDUCE_SCATTER, sendbuf, recvbuf, count, datatype, op)
+#define ALL_GATHER CALL(CORE_ALLGATHER, sendbuf, recvbuf, count, datatype)
+#define BROADCAST CALL(CORE_BCAST, buffer, buffer, count, datatype, .root = root)
+#define GATHER CALL(CORE_GATHER, sendbuf, recvbuf, count, datatype, .root = root)
+#define GATHERV \
+    CALL(CORE_GATHERV, sendbuf, recvbuf, count, datatype, .root = root, .recvs = {counts, offsets})
+#define SCATTER CALL(CORE_SCATTER, sendbuf, recvbuf, count, datatype, .root = root)
+#define SCATTERV \
+    CALL(CORE_SCATTERV, sendbuf, recvbuf, count, datatype, .root = root, .sends = {counts, offsets})
+#define ALL_TO_ALL CALL(CORE_ALLTOALL, sendbuf, recvbuf, count, datatype)
+#define ALL_TO_ALLV                                                                           \
+    CALL(CORE_ALLTOALLV, sendbuf, recvbuf, 0, datatype, .sends = {send_counts, send_offsets}, \
+         .recvs = {recv_counts, recv_offsets})
 #define BARRIER (&(struct api_arguments){.coll = CORE_BARRIER})
 
 static int run(pg_group *group, const struct api_arguments *arguments)
@@ -20,7 +27,9 @@ static int run(pg_group *group, const struct api_arguments *arguments)
     if (status != CORE_OK)
         return status;
     api_queue_drain(group);
-    return api_call_step(group, &call, true, &done);
+    status = api_call_step(group, &call, true, &done);
+    api_call_release(&call);
+    return status;
 }
 
 /* In the order of a CUDA stream. */
@@ -66,6 +75,44 @@ int pg_group_all_gather(pg_group *group, const void *sendbuf, void *recvbuf, siz
     return run(group, ALL_GATHER);
 }
 
+int pg_group_gather(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                    DATATYPE datatype, int root)
+{
+    return run(group, GATHER);
+}
+
+int pg_group_gatherv(pg_group *group, const void *sendbuf, size_t count, void *recvbuf,
+                     const size_t *counts, const size_t *offsets, DATATYPE datatype, int root)
+{
+    return run(group, GATHERV);
+}
+
+int pg_group_scatter(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                     DATATYPE datatype, int root)
+{
+    return run(group, SCATTER);
+}
+
+int pg_group_scatterv(pg_group *group, const void *sendbuf, const size_t *counts,
+                      const size_t *offsets, void *recvbuf, size_t count, DATATYPE datatype,
+                      int root)
+{
+    return run(group, SCATTERV);
+}
+
+int pg_group_all_to_all(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                        DATATYPE datatype)
+{
+    return run(group, ALL_TO_ALL);
+}
+
+int pg_group_all_to_allv(pg_group *group, const void *sendbuf, const size_t *send_counts,
+                         const size_t *send_offsets, void *recvbuf, const size_t *recv_counts,
+                         const size_t *recv_offsets, DATATYPE datatype)
+{
+    return run(group, ALL_TO_ALLV);
+}
+
 int pg_group_all_reduce_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                               DATATYPE datatype, OPERATION op, pg_request **out_request)
 {
@@ -95,6 +142,46 @@ int pg_group_all_gather_async(pg_group *group, const void *sendbuf, void *recvbu
     return api_issue(group, ALL_GATHER, out_request);
 }
 
+int pg_group_gather_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                          DATATYPE datatype, int root, pg_request **out_request)
+{
+    return api_issue(group, GATHER, out_request);
+}
+
+int pg_group_gatherv_async(pg_group *group, const void *sendbuf, size_t count, void *recvbuf,
+                           const size_t *counts, const size_t *offsets, DATATYPE datatype, int root,
+                           pg_request **out_request)
+{
+    return api_issue(group, GATHERV, out_request);
+}
+
+int pg_group_scatter_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                           DATATYPE datatype, int root, pg_request **out_request)
+{
+    return api_issue(group, SCATTER, out_request);
+}
+
+int pg_group_scatterv_async(pg_group *group, const void *sendbuf, const size_t *counts,
+                            const size_t *offsets, void *recvbuf, size_t count, DATATYPE datatype,
+                            int root, pg_request **out_request)
+{
+    return api_issue(group, SCATTERV, out_request);
+}
+
+int pg_group_all_to_all_async(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
+                              DATATYPE datatype, pg_request **out_request)
+{
+    return api_issue(group, ALL_TO_ALL, out_request);
+}
+
+int pg_group_all_to_allv_async(pg_group *group, const void *sendbuf, const size_t *send_counts,
+                               const size_t *send_offsets, void *recvbuf, const size_t *recv_counts,
+                               const size_t *recv_offsets, DATATYPE datatype,
+                               pg_request **out_request)
+{
+    return api_issue(group, ALL_TO_ALLV, out_request);
+}
+
 int pg_group_all_reduce_stream(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
                                DATATYPE datatype, OPERATION op, void *stream)
 {
@@ -119,10 +206,10 @@ int pg_group_all_gather_stream(pg_group *group, const void *sendbuf, void *recvb
     return enqueue(group, ALL_GATHER, stream);
 }
 
-#define ON_GPUS(coll, op, root)                     \
-    (struct api_arguments)                          \
-    {                                               \
-        coll, NULL, NULL, count, datatype, op, root \
+#define ON_GPUS(coll, op, rank)                             \
+    (struct api_arguments)                                  \
+    {                                                       \
+        coll, NULL, NULL, count, datatype, op, .root = rank \
     }
 
 int pg_group_all_reduce_gpus(pg_group *group, const void *const *sendbufs, void *const *recvbufs,

@@ -159,13 +159,15 @@ static int step_mpi(pg_group *group, struct api_call *call, bool blocks, bool *o
                          "MPI's own order; use gloo or rdma, or unset PGSHIM_REPRODUCIBLE");
     if (!call->has_started) {
         bool uses_function = call->core.reduction && needs_function(call->core.reduction);
+        struct core_call core = call->core;
 
+        core.edges = call->edge_memory ? &call->edges : NULL;
         mpi->reduction = call->core.reduction;
         if (uses_function)
             status = bind_closure(mpi);
         if (status == CORE_OK)
-            status = mpi->ops->start(mpi->backend, &call->core, call->type, uses_function,
-                                     !call->is_async);
+            status =
+                mpi->ops->start(mpi->backend, &core, call->type, uses_function, !call->is_async);
     }
     return status == CORE_OK ? mpi->ops->finish(mpi->backend, blocks, out_done) : status;
 }

@@ -166,6 +166,7 @@ int api_issue(pg_group *group, const struct api_arguments *arguments, pg_request
         group->queue.has_worker = status == CORE_OK;
     }
     if (status != CORE_OK) {
+        api_call_release(&request->call);
         free(request);
         return status;
     }
@@ -180,6 +181,7 @@ static int collect(pg_request **request)
 
     if (status != CORE_OK)
         core_error_set("%s", (*request)->message);
+    api_call_release(&(*request)->call);
     free(*request);
     *request = NULL;
     return status;

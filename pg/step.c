@@ -79,7 +79,7 @@ int api_call_step(pg_group *group, struct api_call *call, bool blocks, bool *out
     *out_done = true;
     if (group->status != CORE_OK)
         return core_fail(group->status, "an earlier %s", group->message);
-    if (call->core.bytes == 0 && core_coll_has_data(call->core.coll)) {
+    if (call->core.bytes == 0 && core_coll_has_data(call->core.coll) && !call->core.edges) {
         group_enter(&group->engines, &call->core, CORE_CLAIM_EMPTY);
         return CORE_OK;
     }
