@@ -11,6 +11,10 @@
 #define REQUIRE(condition) device_check(!(condition), #condition)
 #define OK(call) require_ok(call, #call)
 
+static void require_ok(int status, const char *what);
+
+#include "tests/pg/blocks.h"
+
 enum { MAX_GPUS = 16, COUNT = 10007 };
 enum form { BLOCKING, ASYNC, STREAM };
 enum collective { SUM, AVERAGE, BROADCAST, SCATTER, GATHER, COLLECTIVE_COUNT };
@@ -151,6 +155,51 @@ static void try_all(enum form form)
     }
 }
 
+/* Each buffer of each rank has its own kind. */
+static enum kind kind_of(uint64_t draw)
+{
+    return (enum kind)(draw % (KIND_HOST + 1));
+}
+
+static char *lend(char *image, size_t bytes, uint64_t draw)
+{
+    char *copy = device_new(kind_of(draw), bytes);
+
+    device_write(kind_of(draw), copy, image, bytes);
+    return copy;
+}
+
+static void take_back(char *image, char *copy, size_t bytes, uint64_t draw)
+{
+    device_read(kind_of(draw), image, copy, bytes);
+    device_delete(kind_of(draw), copy);
+}
+
+static char *lend_device(char *image, size_t bytes, uint64_t draw)
+{
+    (void)draw;
+    return lend(image, bytes, KIND_DEVICE);
+}
+
+static void take_back_device(char *image, char *copy, size_t bytes, uint64_t draw)
+{
+    (void)draw;
+    take_back(image, copy, bytes, KIND_DEVICE);
+}
+
+static void try_blocks(void)
+{
+    static const struct blocks_memory device = {lend_device, take_back_device};
+    static const struct blocks_memory any = {lend, take_back};
+    const char *used;
+
+    blocks_try(group, 3, 4, &any);
+    blocks_try(group, COUNT, 4, &any);
+    blocks_try(group, COUNT, 3, &device);
+    OK(pg_group_engine(group, &used));
+    REQUIRE(strcmp(used, "cuda-staged") == 0);
+}
+
 static void make_streams(void)
 {
     for (int i = 0; i < here; i++) {
@@ -221,6 +270,7 @@ static void as_rank(const char *backend, const char *engine)
     REQUIRE(strcmp(used, engine) == 0);
     if (strcmp(backend, "nccl") == 0 && strcmp(engine, "nccl") == 0)
         try_only_enqueues();
+    try_blocks();
 }
 
 static void as_local(void)

@@ -1,6 +1,7 @@
 #!/bin/bash
 # pg.h on GPU memory, on the doubles of libcuda and libnccl.
 . "$(dirname "$0")/../lib.sh"
+. "$SRC/tests/hosts/lib.sh"
 . "$SRC/tests/pg/lib.sh"
 . "$SRC/tests/gpu/lib.sh"
 
@@ -12,6 +13,18 @@ ranks() {
     use_doubles "$2"
     job "$1" "$GROUPS_TEST" "$3" "$4"
     says "done as 1 of $1"
+}
+
+# In small chunks, so that an all-to-all is staged and relayed piece by piece.
+two_levels() {
+    spread "1 2 1" PGSHIM_GPU_CHUNK=16K "$BUILD/tests/gpu/groups" gloo cuda-staged
+    collect
+    all_succeeded
+}
+
+between_hosts() {
+    use_doubles 2
+    among 2 two_levels
 }
 
 one_process() {
@@ -55,6 +68,8 @@ check "nccl backend, 3 ranks on 2 GPUs" ranks 3 2 nccl cuda-ipc
 check "nccl backend, one GPU" ranks 2 1 nccl cuda-ipc
 check "auto backend" ranks 2 2 auto nccl
 check "gloo backend" ranks 2 2 gloo cuda-staged
+PGSHIM_ENGINE=tcp check "gloo backend, over tcp" ranks 3 2 gloo cuda-staged
+check "gloo backend, on two levels" between_hosts
 check "one process on 4 GPUs" one_process
 check "a peer dies inside NCCL" fault nccl nccl-die
 check "a peer cannot stage" fault gloo copy

@@ -17,6 +17,11 @@ tests_pg_means_CFLAGS = $(BASE_CFLAGS)
 tests_pg_means_LDFLAGS = -no-install
 tests_pg_means_LDADD = $(PG_TEST_LIBS)
 
+check_PROGRAMS += tests/pg/misfits
+tests_pg_misfits_CFLAGS = $(BASE_CFLAGS)
+tests_pg_misfits_LDFLAGS = -no-install
+tests_pg_misfits_LDADD = $(PG_TEST_LIBS)
+
 SCRIPT_TESTS += \
 	tests/pg/coordinators.sh \
 	tests/pg/groups.sh \
@@ -25,7 +30,8 @@ SCRIPT_TESTS += \
 	tests/pg/means.sh \
 	tests/pg/mpi.sh \
 	tests/pg/product.sh
-EXTRA_DIST += tests/pg/check.h tests/pg/lib.sh tests/pg/mpi_error.c tests/pg/torchrun.sh
+EXTRA_DIST += tests/pg/blocks.h tests/pg/check.h tests/pg/lib.sh tests/pg/mpi_error.c \
+	tests/pg/torchrun.sh
 
 UNITS += tests/pg/parsers tests/pg/wire
 tests_pg_parsers_CFLAGS = $(UNIT_CFLAGS)

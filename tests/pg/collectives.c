@@ -5,6 +5,8 @@
  */
 #include "tests/pg/check.h"
 
+#include "tests/pg/blocks.h"
+
 #include <math.h>
 
 enum { MARGIN = 16, BLANK = 0xa5 };
@@ -284,6 +286,14 @@ static void try_counts(size_t max_count)
     OK(pg_group_all_reduce(group, NULL, NULL, 0, DT_INT32, OP_SUM));
 }
 
+/* The last is enough for several rounds of group/relay.c. */
+static void try_blocks(size_t max_count)
+{
+    for (size_t count = 0; count <= max_count / (size_t)size; count = count * 11 + 1)
+        blocks_try(group, count, size > 5 ? 2 : 6, NULL);
+    blocks_try(group, 4 * max_count / (size_t)size, 2, NULL);
+}
+
 /* Through the ring API: a reduce-scatter and an all-gather make an allreduce, in place or not. */
 static void try_composing(void)
 {
@@ -424,6 +434,7 @@ int main(int argc, char **argv)
     const char *backend, *engine;
     pg_request *last;
     int bonus = 1000, value = 1;
+    size_t max_count = argc > 3 ? strtoul(argv[3], NULL, 10) : 400000;
 
     REQUIRE(argc >= 3);
     begin_program();
@@ -434,7 +445,8 @@ int main(int argc, char **argv)
     REQUIRE(strcmp(engine, argv[2]) == 0);
     OK(pg_op_create(add_with_bonus, &bonus, &user_op));
     try_types_and_ops();
-    try_counts(argc > 3 ? strtoul(argv[3], NULL, 10) : 400000);
+    try_counts(max_count);
+    try_blocks(max_count);
     try_composing();
     try_order();
     try_pending_send(false);

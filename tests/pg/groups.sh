@@ -98,6 +98,12 @@ mistakes() { # ENGINE
 check "shm: ranks that disagree get both calls named" mistakes shm
 check "tcp: ranks that disagree get both calls named" mistakes tcp
 
+for engine in shm tcp; do
+    check "$engine: blocks that do not fit" job 3 PGSHIM_ENGINE=$engine "$PROGRAMS/misfits" auto $engine
+    check "$engine: a gather times out" \
+        job 2 PGSHIM_ENGINE=$engine PGSHIM_TIMEOUT=0.1 "$PROGRAMS/misfits" auto $engine late
+done
+
 disagreement() { # VARIABLE=VALUE WORDS
     new_port
     start 0 RANK=0 WORLD_SIZE=2 "$PROGRAMS/lifetime" join

@@ -14,6 +14,13 @@ results() { # PLACES ENGINE [VARIABLE=VALUE...]
 check "two hosts use tcp" among 2 results "1 2" tcp PGSHIM_TCP_INTERFACE="ib9, ETH0"
 check "several ranks a host use shm+tcp" among 3 results "1 2 1 3 2" shm+tcp PGSHIM_TOKEN=secret
 
+misfits() {
+    spread "1 2 1" "$PROGRAMS/misfits" auto shm+tcp
+    collect
+    all_succeeded
+}
+check "shm+tcp: blocks that do not fit" among 2 misfits
+
 conformance() {
     spread "1 2 1" "$PROGRAMS/coordinator" bootstrap 3
     collect

@@ -18,6 +18,11 @@ results() { # RANKS BACKEND ENGINE [VARIABLE=VALUE...]
     says "rank 1 of $1: $2, $3"
 }
 
+misfits() { # RANKS
+    new_port
+    stock -n "$1" "$(pg_mpi_program misfits)" mpi mpi
+}
+
 mpi_error() {
     new_port
     stock -n 1 "$(pg_mpi_program mpi_error)"
@@ -42,6 +47,7 @@ cases() {
     check "conformance: mpi" conformance
     check "the mpi backend" results $ranks mpi mpi
     check "the mpi backend without threads" results 2 mpi mpi THREADS=single
+    check "blocks that do not fit" misfits $ranks
     check "an error of MPI's leaves no buffer behind" mpi_error
     check "gloo under the mpi coordinator" results 2 gloo shm COORD=mpi THREADS=single
     check "a program without MPI takes the launcher's variables" launcher_variables
