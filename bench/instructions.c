@@ -12,6 +12,7 @@
 enum { CALLS = 50 };
 
 static double input[2], result[2];
+static const int ones[] = {1, 1}, places[] = {0, 1};
 
 static volatile sig_atomic_t steps;
 
@@ -33,13 +34,17 @@ static __attribute__((noinline)) void toggle_stepping(void)
 }
 
 /* Rank 0 receives in each. */
-#define COLLECTIVES(X)                                                        \
-    X(Allreduce, input, result, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD)       \
-    X(Reduce, input, result, 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD)       \
-    X(Bcast, result, 1, MPI_DOUBLE, 1, MPI_COMM_WORLD)                        \
-    X(Barrier, MPI_COMM_WORLD)                                                \
-    X(Allgather, input, 1, MPI_DOUBLE, result, 1, MPI_DOUBLE, MPI_COMM_WORLD) \
-    X(Alltoall, input, 1, MPI_DOUBLE, result, 1, MPI_DOUBLE, MPI_COMM_WORLD)
+#define COLLECTIVES(X)                                                              \
+    X(Allreduce, input, result, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD)             \
+    X(Reduce, input, result, 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD)             \
+    X(Bcast, result, 1, MPI_DOUBLE, 1, MPI_COMM_WORLD)                              \
+    X(Barrier, MPI_COMM_WORLD)                                                      \
+    X(Allgather, input, 1, MPI_DOUBLE, result, 1, MPI_DOUBLE, MPI_COMM_WORLD)       \
+    X(Alltoall, input, 1, MPI_DOUBLE, result, 1, MPI_DOUBLE, MPI_COMM_WORLD)        \
+    X(Alltoallv, input, ones, places, MPI_DOUBLE, result, ones, places, MPI_DOUBLE, \
+      MPI_COMM_WORLD)                                                               \
+    X(Gather, input, 1, MPI_DOUBLE, result, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD)       \
+    X(Scatter, input, 1, MPI_DOUBLE, result, 1, MPI_DOUBLE, 1, MPI_COMM_WORLD)
 
 #define DEFINE(name, ...)          \
     static void our_##name(void)   \

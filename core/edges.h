@@ -18,7 +18,7 @@ struct core_edge {
     size_t bytes;           /* may be 0 */
 };
 
-/* In the order of their peers. */
+/* In the order of their peers. Only a neighbourhood collective may have several for one. */
 struct core_edge_list {
     const struct core_edge *items;
     int count;
@@ -27,7 +27,8 @@ struct core_edge_list {
 /* No room overlaps a block that is sent, except that a peer's only room may be its only block. */
 struct core_edges {
     struct core_edge_list sends, recvs;
-    bool is_exact; /* a block that is shorter than its room is an error too */
+    bool is_exact;   /* a block that is shorter than its room is an error too */
+    bool is_matched; /* and none is missing, since one program of ours has made all ranks' lists */
 };
 
 CORE_INLINE char *core_edge_at(const void *buffer, const struct core_edge *edge)

@@ -49,19 +49,24 @@ static struct core_edge edge_at(int peer, const void *address, size_t bytes)
     return (struct core_edge){peer, 0, (ptrdiff_t)(uintptr_t)address, bytes};
 }
 
-static int move(const struct work *self, int send_count, int recv_count)
+CORE_INLINE int move(const struct work *self, int send_count, int recv_count)
 {
-    struct core_edges edges = {{self->sends, send_count}, {self->recvs, recv_count}, true};
+    struct core_edges edges = {{self->sends, send_count}, {self->recvs, recv_count}, true, true};
+    struct core_call step = *self->call;
 
-    return group_verify_move(self->group,
-                             &(struct core_call){.coll = CORE_ALLTOALLV, .edges = &edges});
+    step.coll = CORE_ALLTOALLV;
+    step.send = step.recv = NULL;
+    step.blocks = NULL;
+    step.reduction = NULL;
+    step.edges = &edges;
+    return group_verify_move(self->group, &step);
 }
 
 /* Takes the blocks that `sends` lists to their ranks, and combines the values of `sources` in
  * `out`. This rank's own is `input`, which is `out` or apart from it. The last value lands in `out`
  * itself, since MPI's ops leave their result on the right. */
-static int combine(const struct work *self, int send_count, struct ranks sources, const char *input,
-                   char *out, size_t bytes)
+CORE_INLINE int combine(const struct work *self, int send_count, struct ranks sources,
+                        const char *input, char *out, size_t bytes)
 {
     int rank = self->group->rank, recv_count = 0;
     char *own_place = NULL;
@@ -90,8 +95,8 @@ static int combine(const struct work *self, int send_count, struct ranks sources
 }
 
 /* The same, where this rank's whole value goes to each of `targets`. */
-static int combine_whole(const struct work *self, struct ranks targets, struct ranks sources,
-                         const char *input, char *out)
+CORE_INLINE int combine_whole(const struct work *self, struct ranks targets, struct ranks sources,
+                              const char *input, char *out)
 {
     int send_count = 0;
 
@@ -117,7 +122,17 @@ static struct ranks led_by(int leader, int step, int radix)
     return (struct ranks){leader - (count - 1) * step, step, count};
 }
 
-/* Reduce and Allreduce. */
+/* Reduce and Allreduce, where one level will do. */
+static int combine_all(const struct work *self)
+{
+    const struct core_call *call = self->call;
+
+    return combine_whole(self, core_coll_is_to_root(call->coll) ? just(call->root) : everyone(self),
+                         core_call_receives(call, self->group->rank) ? everyone(self) : nobody,
+                         call->send, call->recv);
+}
+
+/* The same on a tree. */
 static int climb(const struct work *self, int radix)
 {
     const struct core_call *call = self->call;
@@ -136,12 +151,10 @@ static int climb(const struct work *self, int radix)
     if (status != CORE_OK)
         return status;
 
-    bool is_flat = !has_root && step == 1;
-    struct ranks targets = is_flat ? everyone(self) : just(has_root ? call->root : last);
-    status = combine_whole(self, (last - rank) % step == 0 ? targets : nobody,
-                           is_flat || rank == targets.first ? led_by(last, step, radix) : nobody,
-                           value, sum);
-    if (status != CORE_OK || has_root || is_flat)
+    int top = has_root ? call->root : last;
+    status = combine_whole(self, (last - rank) % step == 0 ? just(top) : nobody,
+                           rank == top ? led_by(last, step, radix) : nobody, value, sum);
+    if (status != CORE_OK || has_root)
         return status;
     return group_verify_move(self->group,
                              &(struct core_call){CORE_BCAST, last, sum, sum, .bytes = call->bytes});
@@ -264,8 +277,10 @@ int group_run_user_op(struct group *group, const struct core_call *call)
         status = scan(&self);
     else if (scatters)
         status = reduce_scatter(&self);
+    else if (splits)
+        status = allreduce_split(&self, value_bytes);
     else
-        status = splits ? allreduce_split(&self, value_bytes) : climb(&self, radix);
+        status = radix >= group->size ? combine_all(&self) : climb(&self, radix);
     core_scratch_give_back(&scratch);
     return status;
 }

@@ -15,13 +15,8 @@ struct shim_args {
     void *recv;
     MPI_Count count, send_count;
     const void *counts, *send_counts;
-    /* The second names are for a list of MPI_Aint in every form. */
-    union {
-        const void *displacements, *addresses;
-    };
-    union {
-        const void *send_displacements, *send_addresses;
-    };
+    const void *displacements, *send_displacements;
+    const void *addresses, *send_addresses; /* in place of those, where every form has MPI_Aint */
     bool is_large; /* a `_c` form: those arrays hold MPI_Count and MPI_Aint, not int */
     MPI_Datatype type, send_type;
     const MPI_Datatype *types, *send_types;
@@ -53,9 +48,15 @@ struct shim_args {
 #define SHIM_INT_TYPE(field) SHIM_ARGUMENT_##field(SHIM_INT_COLUMN)
 #define SHIM_LARGE_TYPE(field) SHIM_ARGUMENT_##field(SHIM_LARGE_COLUMN)
 
-/* For a callee that is out of line. While the original's address stays unknown, its fields live in
- * registers, and each adapter compiles to the code of its own collective. */
-#define SHIM_COPY(pointer) ((__typeof__(*(pointer))[]){*(pointer)})
+/* For a callee that is out of line. While the original's address stays unknown, and it is copied by
+ * field, its fields live in registers, and each adapter compiles to the code of its own collective.
+ */
+#define SHIM_COPY(a)                                                                               \
+    (&(const struct shim_args){(a)->coll, (a)->root, (a)->send, (a)->recv, (a)->count,             \
+                               (a)->send_count, (a)->counts, (a)->send_counts, (a)->displacements, \
+                               (a)->send_displacements, (a)->addresses, (a)->send_addresses,       \
+                               (a)->is_large, (a)->type, (a)->send_type, (a)->types,               \
+                               (a)->send_types, (a)->op, (a)->comm})
 
 CORE_INLINE MPI_Count shim_args_count(const struct shim_args *args, int rank)
 {

@@ -25,9 +25,13 @@ CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
                    : shim_stock(args);
     shim_drain_before(comm, args);
 
-    int status = CORE_UNLIKELY(shim_is_indirect(described))
-                     ? shim_run_indirect(comm, SHIM_COPY(args), SHIM_COPY_DESCRIBED(described))
-                     : group_run(&comm->group, SHIM_COPY_CALL(&described->call));
+    int status;
+    if (CORE_UNLIKELY(described->packs))
+        status = shim_run_packed(comm, SHIM_COPY(args), SHIM_COPY_DESCRIBED(described));
+    else if (described->has_user_op)
+        status = shim_run_user_op(comm, SHIM_COPY_CALL(&described->call));
+    else
+        status = group_run(&comm->group, SHIM_COPY_CALL(&described->call));
 
     status = shim_drain_after(comm, args, status);
     return CORE_LIKELY(status == CORE_OK)

@@ -94,7 +94,7 @@ static int receive(struct shm_state *shm, const struct core_call *call)
 {
     struct shm_ring *ring = &shm->ring;
 
-    shm_stream_read_ahead(ring, call->root);
+    shm_stream_read_ahead(ring, call->root, ring->step + 1);
 
     const struct shm_cell *cell = shm_await_cell(ring, ring->step + 1, call->root);
     if (!cell)

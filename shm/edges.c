@@ -15,79 +15,141 @@ struct edges {
     struct shm_traffic traffic;
     struct shm_link *links; /* those that are not done */
     int link_count, heard_count;
-    size_t letter_count;
-    bool may_finish_late;
+    bool may_finish_late, has_own;
     struct shm_cursor own_blocks, own_rooms;
 };
 
-CORE_INLINE void make_links(struct edges *self)
+enum progress { IDLE, MOVED, DONE };
+
+/* MOVED means that the peer has opened a pipe. */
+CORE_INLINE enum progress read_cell(struct edges *self, int peer, struct shm_cursor *rooms)
 {
+    struct shm_ring *ring = &self->traffic.shm->ring;
+    const struct shm_cell *cell = shm_cell(ring, peer, ring->step);
+
+    if (!shm_flag_is(&cell->flag, ring->step) && !(cell = shm_ring_look(ring, ring->step, peer)))
+        return IDLE;
+    if (!shm_unseal_detailed(ring, cell, peer))
+        return DONE;
+
+    const struct shm_letter *letter = shm_find_letter(ring, cell);
+    if (CORE_LIKELY(letter))
+        shm_read_letter(&self->traffic, rooms, peer, cell, letter);
+    else if (shm_pipe_is_offered(ring, peer))
+        return MOVED;
+    else
+        shm_check_room(&self->traffic, rooms, peer, 0);
+    self->heard_count++;
+    /* A writer with loans must hear of the step's end, and only its readers can tell. */
+    self->may_finish_late = !(cell->stamp & SHM_LETTERS_ON_LOAN) &&
+                            (ring->size == 2 || core_coll_is_from_root(self->traffic.call->coll));
+    return DONE;
+}
+
+CORE_INLINE void add_link(struct edges *self, int peer, struct shm_cursor blocks,
+                          struct shm_cursor rooms, bool opens_pipe)
+{
+    struct shm_link *link = &self->links[self->link_count++];
+
+    link->out = blocks;
+    link->in = rooms;
+    link->peer = peer;
+    link->has_rooms = shm_cursor_has_edges(&rooms);
+    link->turns = 0;
+    if (opens_pipe)
+        shm_pipe_post(&self->traffic, link);
+}
+
+/* A short block for this rank itself is copied at once, and others between turns. */
+CORE_INLINE void add_own(struct edges *self, struct shm_cursor blocks, struct shm_cursor rooms)
+{
+    const struct core_call *call = self->traffic.call;
+
+    if (blocks.end == blocks.edge + 1 && rooms.end == rooms.edge + 1 && !call->mover &&
+        blocks.edge->bytes == rooms.edge->bytes &&
+        blocks.edge->bytes <= (size_t)2 * SHM_LINE_BYTES) {
+        shm_copy(core_edge_at(call->recv, rooms.edge), core_edge_at(call->send, blocks.edge),
+                 blocks.edge->bytes);
+        return;
+    }
+    self->own_blocks = blocks;
+    self->own_rooms = rooms;
+    self->has_own = true;
+}
+
+/* Sends all that can go at once. Other peers get a link. */
+CORE_INLINE void begin_sending(struct edges *self, bool may_bundle)
+{
+    struct shm_ring *ring = &self->traffic.shm->ring;
     const struct core_edges *edges = self->traffic.call->edges;
     const struct core_edge *block = edges->sends.items, *blocks_end = block + edges->sends.count;
     const struct core_edge *room = edges->recvs.items, *rooms_end = room + edges->recvs.count;
+    struct shm_desk desk;
 
+    if (!shm_desk_open(ring, &desk))
+        return;
     while (block < blocks_end || room < rooms_end) {
         int peer = room == rooms_end || (block < blocks_end && block->peer < room->peer)
                        ? block->peer
                        : room->peer;
+        size_t most_letters = core_min((size_t)(blocks_end - block), SHM_MAX_RANKS);
+        struct shm_cursor blocks = shm_cursor_cut(&block, blocks_end, peer, may_bundle),
+                          rooms = shm_cursor_cut(&room, rooms_end, peer, may_bundle);
 
-        if (peer == self->traffic.shm->ring.rank) {
-            self->own_blocks = shm_cursor_cut(&block, blocks_end, peer);
-            self->own_rooms = shm_cursor_cut(&room, rooms_end, peer);
-            continue;
+        if (peer == ring->rank) {
+            add_own(self, blocks, rooms);
+        } else if (!shm_cursor_has_edges(&blocks)) {
+            add_link(self, peer, blocks, rooms, false);
+        } else {
+            shm_begin_writing(&blocks, may_bundle);
+            if (shm_cursor_has_edges(&rooms) ||
+                !shm_desk_write(&self->traffic, &desk, most_letters, peer, &blocks))
+                add_link(self, peer, blocks, rooms, true);
         }
-
-        struct shm_link *link = &self->links[self->link_count++];
-        link->out = shm_cursor_cut(&block, blocks_end, peer);
-        link->in = shm_cursor_cut(&room, rooms_end, peer);
-        link->peer = peer;
-        link->has_rooms = shm_cursor_has_edges(&link->in);
-        link->turns = 0;
-        if (!shm_cursor_has_edges(&link->out))
-            continue;
-        shm_begin_writing(&link->out);
-        if (link->has_rooms || link->out.left_bytes > SHM_LETTER_MAX_BYTES)
-            shm_pipe_post(&self->traffic, link);
-        else
-            self->letter_count++;
-    }
-}
-
-CORE_INLINE void write_letters(struct edges *self)
-{
-    struct shm_ring *ring = &self->traffic.shm->ring;
-    struct shm_desk desk;
-
-    if (!shm_desk_open(ring, self->letter_count, &desk))
-        return;
-    if (self->letter_count > 0) {
-        int kept = 0;
-
-        for (struct shm_link *link = self->links; link < self->links + self->link_count; link++) {
-            if (link->turns == 0 && !link->has_rooms) {
-                if (shm_desk_write(&self->traffic, &desk, link->peer, &link->out))
-                    continue;
-                shm_pipe_post(&self->traffic, link);
-            }
-            self->links[kept++] = *link;
-        }
-        self->link_count = kept;
     }
     /* After a failure the cell would say that nothing comes. */
-    if (ring->status == CORE_OK)
+    if (CORE_LIKELY(ring->status == CORE_OK))
         shm_desk_close(ring, &desk);
 }
 
-/* Copies a chunk of what this rank sends to itself. False if nothing was left. */
-CORE_INLINE bool copy_own(struct edges *self)
+/* The same on a rank that publishes nothing: reads what has come. Its blocks are all for itself. */
+CORE_INLINE void begin_reading(struct edges *self)
+{
+    struct shm_ring *ring = &self->traffic.shm->ring;
+    const struct core_edges *edges = self->traffic.call->edges;
+    const struct core_edge *room = edges->recvs.items, *rooms_end = room + edges->recvs.count;
+
+    struct shm_cursor blocks = {.edge = edges->sends.items,
+                                .end = edges->sends.items + edges->sends.count},
+                      own_rooms = {0};
+
+    for (const struct core_edge *ahead = room + 2; ahead < rooms_end; ahead++)
+        __builtin_prefetch(shm_cell(ring, ahead->peer, ring->step));
+    while (room < rooms_end && ring->status == CORE_OK) {
+        int peer = room->peer;
+        struct shm_cursor rooms = shm_cursor_cut(&room, rooms_end, peer, false);
+
+        if (peer == ring->rank) {
+            own_rooms = rooms;
+            continue;
+        }
+        shm_stream_read_ahead(ring, peer, ring->step);
+
+        enum progress progress = read_cell(self, peer, &rooms);
+        if (progress != DONE)
+            add_link(self, peer, (struct shm_cursor){0}, rooms, progress == MOVED);
+    }
+    if (shm_cursor_has_edges(&blocks) || shm_cursor_has_edges(&own_rooms))
+        add_own(self, blocks, own_rooms);
+}
+
+/* Copies a chunk of what this rank sends to itself. */
+static void copy_own(struct edges *self)
 {
     static const struct core_edge none;
     const struct core_call *call = self->traffic.call;
     struct shm_cursor *blocks = &self->own_blocks, *rooms = &self->own_rooms;
     bool has_block = shm_cursor_has_edges(blocks), has_room = shm_cursor_has_edges(rooms);
-
-    if (!has_block && !has_room)
-        return false;
 
     const struct core_edge *block = has_block ? blocks->edge : &none,
                            *room = has_room ? rooms->edge : &none;
@@ -106,62 +168,42 @@ CORE_INLINE bool copy_own(struct edges *self)
         blocks->edge += has_block;
         rooms->edge += has_room;
     }
-    return true;
-}
-
-enum progress { IDLE, MOVED, DONE };
-
-CORE_INLINE enum progress read_cell(struct edges *self, struct shm_link *link)
-{
-    struct shm_ring *ring = &self->traffic.shm->ring;
-    const struct shm_cell *cell = shm_cell(ring, link->peer, ring->step);
-
-    if (!shm_flag_is(&cell->flag, ring->step) &&
-        !(cell = shm_ring_look(ring, ring->step, link->peer)))
-        return IDLE;
-    if (!shm_unseal_detailed(ring, cell, link->peer))
-        return DONE;
-
-    const struct shm_letter *letter = shm_find_letter(ring, cell);
-    if (!letter && shm_pipe_is_offered(ring, link->peer)) {
-        shm_pipe_post(&self->traffic, link);
-        return MOVED;
-    }
-    if (letter)
-        shm_read_letter(&self->traffic, &link->in, link->peer, cell, letter);
-    else
-        shm_check_room(&self->traffic, &link->in, link->peer, 0);
-    /* A writer with loans must hear of the step's end, and only its readers can tell. */
-    self->may_finish_late = !(cell->stamp & SHM_LETTERS_ON_LOAN) &&
-                            (ring->size == 2 || core_coll_is_from_root(self->traffic.call->coll));
-    return DONE;
+    self->has_own = shm_cursor_has_edges(blocks) || shm_cursor_has_edges(rooms);
 }
 
 CORE_INLINE enum progress advance(struct edges *self, struct shm_link *link)
 {
-    if (link->turns == 0)
-        return read_cell(self, link);
+    if (link->turns == 0) {
+        enum progress progress = read_cell(self, link->peer, &link->in);
+
+        if (progress == MOVED)
+            shm_pipe_post(&self->traffic, link);
+        return progress;
+    }
 
     const struct shm_cell *cell = shm_pipe_look(&self->traffic.shm->ring, link);
     if (!cell)
         return IDLE;
-    return shm_pipe_turn(&self->traffic, link, cell) ? MOVED : DONE;
+    if (shm_pipe_turn(&self->traffic, link, cell))
+        return MOVED;
+    self->heard_count++;
+    return DONE;
 }
 
 /* Returns whether anything has moved. */
 CORE_INLINE bool advance_all(struct edges *self)
 {
-    bool has_moved = copy_own(self);
+    bool has_moved = self->has_own;
+
+    if (self->has_own)
+        copy_own(self);
 
     for (int i = self->link_count - 1; i >= 0 && self->traffic.shm->ring.status == CORE_OK; i--) {
         enum progress progress = advance(self, &self->links[i]);
 
         has_moved |= progress != IDLE;
-        if (progress == DONE) {
-            self->heard_count++;
-            if (i < --self->link_count)
-                self->links[i] = self->links[self->link_count];
-        }
+        if (progress == DONE && i < --self->link_count)
+            self->links[i] = self->links[self->link_count];
     }
     return has_moved;
 }
@@ -205,27 +247,30 @@ CORE_INLINE void run_links(struct edges *self)
             vigil.suspicion = suspicion != CORE_OK ? suspicion : vigil.suspicion;
         }
     }
-    while (ring->status == CORE_OK && copy_own(self))
-        continue;
 }
 
-int shm_edges(struct shm_state *shm, const struct core_call *call)
+enum role { ONLY_READS, PUBLISHES, PUBLISHES_BUNDLES };
+
+CORE_INLINE int run(struct shm_state *shm, const struct core_call *call, enum role role)
 {
     _Static_assert(SHM_MAX_RANKS * sizeof(struct shm_link) <= SHM_SCRATCH_BYTES,
                    "room for the links");
     struct shm_ring *ring = &shm->ring;
-    struct edges self = {{shm, call, CORE_OK}, .links = (struct shm_link *)ring->kit->carry};
-    const struct core_edge_list rooms = call->edges->recvs;
-
-    if (core_coll_has_root(call->coll) && rooms.count > 0)
-        shm_stream_read_ahead(
-            ring, rooms.items[rooms.items->peer == ring->rank ? rooms.count - 1 : 0].peer);
-
     struct shm_step step = shm_begin(ring, 0);
-    make_links(&self);
-    if (core_call_sends(call, ring->rank) && ring->status == CORE_OK)
-        write_letters(&self);
-    run_links(&self);
+    struct edges self;
+
+    self.traffic = (struct shm_traffic){shm, call, CORE_OK};
+    self.links = (struct shm_link *)ring->kit->carry;
+    self.link_count = self.heard_count = 0;
+    self.may_finish_late = self.has_own = false;
+    if (role == ONLY_READS)
+        begin_reading(&self);
+    else
+        begin_sending(&self, role == PUBLISHES_BUNDLES);
+    if (self.link_count > 0)
+        run_links(&self);
+    while (self.has_own)
+        copy_own(&self);
     if (CORE_UNLIKELY(ring->status != CORE_OK))
         return ring->status;
     if (self.may_finish_late)
@@ -235,4 +280,19 @@ int shm_edges(struct shm_state *shm, const struct core_call *call)
     if (self.heard_count == ring->size - 1)
         shm_all_reached(ring, step.number);
     return self.traffic.misfit;
+}
+
+int shm_edges_read(struct shm_state *shm, const struct core_call *call)
+{
+    return run(shm, call, ONLY_READS);
+}
+
+int shm_edges_publish(struct shm_state *shm, const struct core_call *call)
+{
+    return run(shm, call, PUBLISHES);
+}
+
+int shm_neighbours(struct shm_state *shm, const struct core_call *call)
+{
+    return run(shm, call, PUBLISHES_BUNDLES);
 }

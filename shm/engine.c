@@ -41,17 +41,17 @@ CORE_INLINE int run(struct shm_state *shm, const struct core_call *call, enum co
     X(CORE_ALLTOALL, shm_alltoall, shm_alltoall, true)                                     \
     X(CORE_SCAN, shm_scan, shm_scan, false)                                                \
     X(CORE_EXSCAN, shm_scan, shm_scan, false)                                              \
-    X(CORE_ALLTOALLV, shm_edges, shm_edges, true)                                          \
-    X(CORE_ALLTOALLW, shm_edges, shm_edges, true)                                          \
-    X(CORE_GATHER, shm_edges, shm_edges, true)                                             \
-    X(CORE_GATHERV, shm_edges, shm_edges, true)                                            \
-    X(CORE_SCATTER, shm_edges, shm_edges, true)                                            \
-    X(CORE_SCATTERV, shm_edges, shm_edges, true)                                           \
-    X(CORE_NEIGHBOR_ALLGATHER, shm_edges, shm_edges, true)                                 \
-    X(CORE_NEIGHBOR_ALLGATHERV, shm_edges, shm_edges, true)                                \
-    X(CORE_NEIGHBOR_ALLTOALL, shm_edges, shm_edges, true)                                  \
-    X(CORE_NEIGHBOR_ALLTOALLV, shm_edges, shm_edges, true)                                 \
-    X(CORE_NEIGHBOR_ALLTOALLW, shm_edges, shm_edges, true)
+    X(CORE_ALLTOALLV, shm_alltoallv, shm_alltoallv, true)                                  \
+    X(CORE_ALLTOALLW, shm_alltoallv, shm_alltoallv, true)                                  \
+    X(CORE_GATHER, shm_gather, shm_gather, true)                                           \
+    X(CORE_GATHERV, shm_gather, shm_gather, true)                                          \
+    X(CORE_SCATTER, shm_scatter, shm_scatter, true)                                        \
+    X(CORE_SCATTERV, shm_scatter, shm_scatter, true)                                       \
+    X(CORE_NEIGHBOR_ALLGATHER, shm_neighbours, shm_neighbours, true)                       \
+    X(CORE_NEIGHBOR_ALLGATHERV, shm_neighbours, shm_neighbours, true)                      \
+    X(CORE_NEIGHBOR_ALLTOALL, shm_neighbours, shm_neighbours, true)                        \
+    X(CORE_NEIGHBOR_ALLTOALLV, shm_neighbours, shm_neighbours, true)                       \
+    X(CORE_NEIGHBOR_ALLTOALLW, shm_neighbours, shm_neighbours, true)
 
 #define DEFINE_RUN(name, coll, function)                                      \
     static int name(struct core_engine *engine, const struct core_call *call) \

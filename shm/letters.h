@@ -17,7 +17,7 @@ struct shm_letter {
 };
 
 enum {
-    SHM_LETTER_MAX_BYTES = SHM_SLOT_BYTES,
+
     SHM_CELL_LETTERS = SHM_CELL_PAYLOAD_BYTES / sizeof(struct shm_letter),
     SHM_LETTERS_ON_LOAN = 1 << 16, /* in the stamp, above their number */
 };
@@ -25,7 +25,7 @@ enum {
 /* A writer's work on one step. */
 struct shm_desk {
     struct shm_cell *cell;
-    struct shm_letter *letters; /* NULL if there is no room for them */
+    struct shm_letter *letters; /* NULL until the first */
     unsigned count;
     bool has_loans;
     char *room, *room_end;
@@ -49,8 +49,8 @@ CORE_INLINE char *shm_desk_room(struct shm_ring *ring, struct shm_desk *desk, si
     return room;
 }
 
-/* For up to `most` letters. False on failure. */
-CORE_INLINE bool shm_desk_open(struct shm_ring *ring, size_t most, struct shm_desk *out_desk)
+/* False on failure. */
+CORE_INLINE bool shm_desk_open(struct shm_ring *ring, struct shm_desk *out_desk)
 {
     if (CORE_UNLIKELY(ring->step > ring->writable_until) && !shm_find_cells(ring, false))
         return false;
@@ -58,19 +58,23 @@ CORE_INLINE bool shm_desk_open(struct shm_ring *ring, size_t most, struct shm_de
     struct shm_cell *cell = &ring->cells[ring->step % SHM_CELLS];
     *out_desk = (struct shm_desk){cell, .room = cell->payload,
                                   .room_end = cell->payload + sizeof cell->payload};
-    out_desk->letters =
-        (struct shm_letter *)shm_desk_room(ring, out_desk, most * sizeof(struct shm_letter));
     return true;
 }
 
-/* False if the message has to go another way. */
-CORE_INLINE bool shm_desk_write(const struct shm_traffic *traffic, struct shm_desk *desk, int peer,
-                                struct shm_cursor *cursor)
+/* False if the message has to go another way. At most `most` letters are still to be written. */
+CORE_INLINE bool shm_desk_write(const struct shm_traffic *traffic, struct shm_desk *desk,
+                                size_t most, int peer, struct shm_cursor *cursor)
 {
+    struct shm_ring *ring = &traffic->shm->ring;
     size_t bytes = cursor->left_bytes;
-    char *room = desk->letters ? shm_desk_room(&traffic->shm->ring, desk, bytes) : NULL;
+    char *room;
 
-    if (!room)
+    if (bytes > SHM_SLOT_BYTES)
+        return false;
+    if (!desk->letters && !(desk->letters = (struct shm_letter *)shm_desk_room(
+                                ring, desk, most * sizeof *desk->letters)))
+        return false;
+    if (!(room = shm_desk_room(ring, desk, bytes)))
         return false;
     shm_write(traffic, cursor, room, bytes, true);
     desk->letters[desk->count++] =

@@ -2,42 +2,44 @@
 
 enum { WORD_BYTES = sizeof(size_t) };
 
-void shm_write_bundle(const struct shm_traffic *traffic, struct shm_cursor *cursor, char *out,
-                      size_t bytes)
+struct shm_cursor shm_write_bundle(const struct shm_traffic *traffic, struct shm_cursor cursor,
+                                   char *out, size_t bytes)
 {
     for (const char *end = out + bytes; out < end;) {
-        if (!cursor->is_in_block) {
-            memcpy(out, &cursor->edge->bytes, WORD_BYTES);
+        if (!cursor.is_in_block) {
+            memcpy(out, &cursor.edge->bytes, WORD_BYTES);
             out += WORD_BYTES;
-            cursor->at = 0;
+            cursor.at = 0;
         }
 
-        size_t piece_bytes = core_min(cursor->edge->bytes - cursor->at, (size_t)(end - out));
+        size_t piece_bytes = core_min(cursor.edge->bytes - cursor.at, (size_t)(end - out));
         if (piece_bytes > 0)
-            shm_write_block(traffic, cursor, out, piece_bytes, false);
+            shm_write_block(traffic, &cursor, out, piece_bytes, false);
         out += core_round_up(piece_bytes, WORD_BYTES);
-        cursor->is_in_block = cursor->at < cursor->edge->bytes;
-        cursor->edge += !cursor->is_in_block;
+        cursor.is_in_block = cursor.at < cursor.edge->bytes;
+        cursor.edge += !cursor.is_in_block;
     }
+    return cursor;
 }
 
-void shm_read_bundle(struct shm_traffic *traffic, struct shm_cursor *cursor, int peer,
-                     const char *in, size_t bytes)
+struct shm_cursor shm_read_bundle(struct shm_traffic *traffic, struct shm_cursor cursor, int peer,
+                                  const char *in, size_t bytes)
 {
     for (const char *end = in + bytes; in < end;) {
-        if (!cursor->is_in_block) {
-            memcpy(&cursor->block_bytes, in, WORD_BYTES);
+        if (!cursor.is_in_block) {
+            memcpy(&cursor.block_bytes, in, WORD_BYTES);
             in += WORD_BYTES;
-            cursor->at = 0;
-            shm_check_room(traffic, cursor, peer, cursor->block_bytes);
+            cursor.at = 0;
+            shm_check_room(traffic, &cursor, peer, cursor.block_bytes);
         }
 
-        size_t piece_bytes = core_min(cursor->block_bytes - cursor->at, (size_t)(end - in));
-        shm_read_block(traffic->call, cursor, in, piece_bytes);
+        size_t piece_bytes = core_min(cursor.block_bytes - cursor.at, (size_t)(end - in));
+        shm_read_block(traffic->call, &cursor, in, piece_bytes);
         in += core_round_up(piece_bytes, WORD_BYTES);
-        cursor->is_in_block = cursor->at < cursor->block_bytes;
-        cursor->edge += !cursor->is_in_block && shm_cursor_has_edges(cursor);
+        cursor.is_in_block = cursor.at < cursor.block_bytes;
+        cursor.edge += !cursor.is_in_block && shm_cursor_has_edges(&cursor);
     }
+    return cursor;
 }
 
 void shm_note_misfit(struct shm_traffic *traffic, int peer, size_t sent_bytes, size_t room_bytes)

@@ -22,37 +22,38 @@ struct shm_traffic {
     int misfit; /* CORE_ERR_TRUNCATED, once a block has not fitted */
 };
 
-/* shm/message.c */
-void shm_write_bundle(const struct shm_traffic *traffic, struct shm_cursor *cursor, char *out,
-                      size_t bytes);
-void shm_read_bundle(struct shm_traffic *traffic, struct shm_cursor *cursor, int peer,
-                     const char *in, size_t bytes);
+/* shm/message.c. Cursors go by value, so that the callers' stay in registers. */
+struct shm_cursor shm_write_bundle(const struct shm_traffic *traffic, struct shm_cursor cursor,
+                                   char *out, size_t bytes);
+struct shm_cursor shm_read_bundle(struct shm_traffic *traffic, struct shm_cursor cursor, int peer,
+                                  const char *in, size_t bytes);
 void shm_note_misfit(struct shm_traffic *traffic, int peer, size_t sent_bytes, size_t room_bytes);
 void shm_note_loss(struct shm_traffic *traffic, int peer, uint16_t serial);
-
-/* Takes the peer's edges off the front of a list. */
-CORE_INLINE struct shm_cursor shm_cursor_cut(const struct core_edge **next,
-                                             const struct core_edge *end, int peer)
-{
-    const struct core_edge *first = *next;
-
-    while (*next < end && (*next)->peer == peer)
-        ++*next;
-    return (struct shm_cursor){.edge = first, .end = *next};
-}
 
 CORE_INLINE bool shm_cursor_has_edges(const struct shm_cursor *cursor)
 {
     return cursor->edge < cursor->end;
 }
 
-CORE_INLINE void shm_begin_writing(struct shm_cursor *cursor)
+/* Takes the peer's edges off the front of a list. Only neighbours may have several. */
+CORE_INLINE struct shm_cursor shm_cursor_cut(const struct core_edge **next,
+                                             const struct core_edge *end, int peer, bool may_bundle)
 {
-    cursor->is_bundle = cursor->end - cursor->edge > 1;
-    for (const struct core_edge *edge = cursor->edge; edge < cursor->end; edge++)
-        cursor->left_bytes += cursor->is_bundle
-                                  ? sizeof(size_t) + core_round_up(edge->bytes, sizeof(size_t))
-                                  : edge->bytes;
+    const struct core_edge *first = *next;
+
+    *next += first < end && first->peer == peer;
+    while (may_bundle && *next < end && (*next)->peer == peer)
+        ++*next;
+    return (struct shm_cursor){.edge = first, .end = *next};
+}
+
+CORE_INLINE void shm_begin_writing(struct shm_cursor *cursor, bool may_bundle)
+{
+    cursor->is_bundle = may_bundle && cursor->end - cursor->edge > 1;
+    cursor->left_bytes = cursor->is_bundle ? 0 : cursor->edge->bytes;
+    for (const struct core_edge *edge = cursor->edge; cursor->is_bundle && edge < cursor->end;
+         edge++)
+        cursor->left_bytes += sizeof(size_t) + core_round_up(edge->bytes, sizeof(size_t));
 }
 
 /* The next bytes of the current block. A stream is written for a reader that sends nothing back. */
@@ -75,8 +76,8 @@ CORE_INLINE void shm_write(const struct shm_traffic *traffic, struct shm_cursor 
                            size_t bytes, bool is_stream)
 {
     cursor->left_bytes -= bytes;
-    if (cursor->is_bundle)
-        shm_write_bundle(traffic, cursor, out, bytes);
+    if (CORE_UNLIKELY(cursor->is_bundle))
+        *cursor = shm_write_bundle(traffic, *cursor, out, bytes);
     else if (bytes > 0)
         shm_write_block(traffic, cursor, out, bytes, is_stream);
 }
@@ -121,8 +122,8 @@ CORE_INLINE void shm_read(struct shm_traffic *traffic, struct shm_cursor *cursor
                           const char *in, size_t bytes)
 {
     cursor->left_bytes -= bytes;
-    if (cursor->is_bundle)
-        shm_read_bundle(traffic, cursor, peer, in, bytes);
+    if (CORE_UNLIKELY(cursor->is_bundle))
+        *cursor = shm_read_bundle(traffic, *cursor, peer, in, bytes);
     else
         shm_read_block(traffic->call, cursor, in, bytes);
 }

@@ -150,7 +150,7 @@ int shm_pair_reduce(struct shm_state *shm, const struct core_call *call)
                        : shm_box_limit(ring, call->reduction->element_bytes);
 
     if (ring->rank != writer)
-        shm_stream_read_ahead(ring, writer);
+        shm_stream_read_ahead(ring, writer, ring->step + 1);
     for (size_t at = 0; at < call->bytes; at += limit) {
         struct shm_step step = shm_begin(ring, core_min(call->bytes - at, limit));
         const char *send = (const char *)call->send + at;

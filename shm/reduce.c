@@ -111,7 +111,7 @@ int shm_reduce_scatter(struct shm_state *shm, const struct core_call *call)
         const char *input = (const char *)call->send + own.offset_bytes + at;
         char *out = bytes > 0 ? (char *)call->recv + at : shm->ring.kit->partial;
 
-        shm_scatter(ring, call, at, limit);
+        shm_post_blocks(ring, call, at, limit);
         if (call->send == call->recv && own.offset_bytes > 0 && (size_t)own.offset_bytes < bytes)
             input = memcpy(shm->ring.kit->carry, input, bytes);
         if (!fold_pieces(shm, call->reduction, input, uncached ? shm->ring.kit->partial : out,

@@ -42,7 +42,26 @@ struct shm_state {
 
 /* For any number of ranks. */
 shm_collective_fn shm_barrier, shm_allreduce, shm_reduce, shm_reduce_scatter;
-shm_collective_fn shm_bcast, shm_allgather, shm_alltoall, shm_scan, shm_edges;
+shm_collective_fn shm_bcast, shm_allgather, shm_alltoall, shm_scan, shm_neighbours;
+shm_collective_fn shm_edges_publish, shm_edges_read;
+
+/* Nobody looks for a message from a Gather's root, or from a Scatter's other ranks. */
+CORE_INLINE int shm_gather(struct shm_state *shm, const struct core_call *call)
+{
+    return (call->root == shm->ring.rank ? shm_edges_read : shm_edges_publish)(shm, call);
+}
+
+CORE_INLINE int shm_scatter(struct shm_state *shm, const struct core_call *call)
+{
+    return (call->root == shm->ring.rank ? shm_edges_publish : shm_edges_read)(shm, call);
+}
+
+CORE_INLINE int shm_alltoallv(struct shm_state *shm, const struct core_call *call)
+{
+    bool only_reads = call->edges->is_matched && call->edges->sends.count == 0;
+
+    return (only_reads ? shm_edges_read : shm_edges_publish)(shm, call);
+}
 
 /* For two, where every message has one reader. */
 shm_collective_fn shm_pair_barrier, shm_pair_allreduce, shm_pair_reduce, shm_pair_allgather;
@@ -87,12 +106,12 @@ CORE_INLINE void shm_stream_copy(const struct shm_state *shm, void *out, const v
         shm_copy(out, in, bytes);
 }
 
-/* A stream's reader calls this before a step. If it is behind the writer, the next messages are
- * there already, and fetching them now hides their misses. */
-CORE_INLINE void shm_stream_read_ahead(const struct shm_ring *ring, int writer)
+/* A stream's reader calls this for a call's first step. If it is behind the writer, the next
+ * messages are there already, and fetching them now hides their misses. */
+CORE_INLINE void shm_stream_read_ahead(const struct shm_ring *ring, int writer, uint64_t number)
 {
-    if (shm_flag_is(&shm_cell(ring, writer, ring->step + 1)->flag, ring->step + 1)) {
-        const char *coming = (const char *)shm_cell(ring, writer, ring->step + 5);
+    if (shm_flag_is(&shm_cell(ring, writer, number)->flag, number)) {
+        const char *coming = (const char *)shm_cell(ring, writer, number + 4);
 
         __builtin_prefetch(coming);
         __builtin_prefetch(coming + SHM_LINE_BYTES);
@@ -165,8 +184,8 @@ static inline size_t shm_largest_block(const struct shm_ring *ring, const struct
 }
 
 /* Begins an exchange, and posts bytes [at, at + piece_bytes) of every peer's block of the input. */
-CORE_INLINE void shm_scatter(struct shm_ring *ring, const struct core_call *call, size_t at,
-                             size_t piece_bytes)
+CORE_INLINE void shm_post_blocks(struct shm_ring *ring, const struct core_call *call, size_t at,
+                                 size_t piece_bytes)
 {
     shm_exchange_begin(ring, piece_bytes);
     for (int distance = 1; distance < ring->size; distance++) {

@@ -116,8 +116,7 @@ static enum shim_pairing try_call(enum core_coll coll)
     const int ones[] = {1, 1, 1, 1}, numbers[] = {0, 1, 2, 3};
     const MPI_Aint addresses[] = {0, sizeof(int), 2 * sizeof(int), 3 * sizeof(int)};
     const MPI_Datatype type = MPI_INT, types[] = {type, type, type, type};
-    const void *places =
-        core_traits[coll].recv == CORE_BLOCKS_TYPED ? (const void *)addresses : numbers;
+
     int landed[4] = {0};
     struct shim_args args = {.coll = coll,
                              .send = numbers,
@@ -126,8 +125,10 @@ static enum shim_pairing try_call(enum core_coll coll)
                              .send_count = 1,
                              .counts = ones,
                              .send_counts = ones,
-                             .displacements = places,
-                             .send_displacements = places,
+                             .displacements = numbers,
+                             .send_displacements = numbers,
+                             .addresses = addresses,
+                             .send_addresses = addresses,
                              .type = type,
                              .send_type = type,
                              .types = types,

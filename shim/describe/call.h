@@ -48,7 +48,7 @@ CORE_INLINE bool shim_is_indirect(const struct shim_call *described)
     return described->packs || described->has_user_op;
 }
 
-/* As SHIM_COPY, but by field. Copied whole, the original would stay in memory. */
+/* As SHIM_COPY. */
 #define SHIM_CALL_FIELDS(c)                                                                    \
     {                                                                                          \
         (c)->coll, (c)->root, (c)->send, (c)->recv, (c)->bytes, (c)->block_bytes, (c)->blocks, \

@@ -13,6 +13,7 @@
 /* The peers of a side: `count` ranks from `first` on, or else its neighbours. */
 struct shim_peers {
     int first, count;
+    bool has_neighbours;
     const struct shim_neighbour *neighbours;
 };
 
@@ -48,50 +49,77 @@ CORE_INLINE bool shim_describe_block(const struct shim_side *side, int block, MP
     return shim_side_address(side, block, type->bytes) != 0;
 }
 
-/* False if MPI would reject the side. `layout` is the side's, where all blocks have one type. */
+CORE_INLINE void shim_add_edge(struct shim_listing *listing, struct core_edge edge,
+                               uintptr_t address)
+{
+    listing->items[listing->count++] = edge;
+    listing->bytes += edge.bytes;
+    listing->start = core_min(listing->start, address);
+    listing->end = core_max(listing->end, address + edge.bytes);
+}
+
+/* For elements of `unit_bytes` that lie back to back; if that is 0, for any. False if MPI would
+ * reject the side. `layout` is the side's, where all blocks have one type. */
+CORE_INLINE bool shim_list_blocks(struct shim_comm *comm, const struct shim_side *side,
+                                  struct shim_peers peers, size_t unit_bytes,
+                                  bool may_be_uncommitted, struct shim_listing *listing,
+                                  struct shim_layout *layout, bool *packs)
+{
+    bool is_typed = side->blocks == CORE_BLOCKS_TYPED, knows_type = false;
+
+    for (int i = 0; i < peers.count; i++) {
+        int peer = peers.has_neighbours ? peers.neighbours[i].peer : peers.first + i;
+        int block = peers.has_neighbours ? peers.neighbours[i].block : peer;
+        MPI_Count count = shim_side_count(side, block);
+
+        if (count < 0)
+            return false;
+        if (unit_bytes == 0 && count > 0 && !knows_type) {
+            if (side->address == (uintptr_t)MPI_IN_PLACE ||
+                !shim_describe_block(side, block, is_typed ? count : count * peers.count,
+                                     may_be_uncommitted, layout))
+                return false;
+            if (is_typed)
+                comm->edge_room->layouts[listing->items - comm->edge_room->items + block] = *layout;
+            *packs |= !layout->dense;
+            knows_type = !is_typed;
+        }
+
+        size_t element_bytes = unit_bytes ? unit_bytes : layout->element_bytes,
+               bytes = (size_t)count * element_bytes;
+        uintptr_t address = shim_side_address(side, block, (MPI_Aint)element_bytes);
+
+        if (bytes > 0)
+            shim_add_edge(
+                listing,
+                (struct core_edge){peer, block, (ptrdiff_t)(address - side->address), bytes},
+                address);
+        else if (peers.has_neighbours) /* an empty block keeps the turns of the others for that peer
+                                        */
+            listing->items[listing->count++] = (struct core_edge){peer, block, 0, 0};
+    }
+    return true;
+}
+
 CORE_INLINE bool shim_list_edges(struct shim_comm *comm, const struct shim_side *side,
                                  struct shim_peers peers, bool may_be_uncommitted,
                                  struct shim_listing *listing, struct shim_layout *layout,
                                  bool *packs)
 {
-    bool is_typed = side->blocks == CORE_BLOCKS_TYPED, knows_type = false;
-
-    if (peers.count > 0 && !shim_side_has_its_lists(side))
+    if (peers.count == 0)
+        return true;
+    if (!shim_side_has_its_lists(side))
         return false;
-    for (int i = 0; i < peers.count; i++) {
-        int peer = peers.neighbours ? peers.neighbours[i].peer : peers.first + i;
-        int block = peers.neighbours ? peers.neighbours[i].block : peer;
-        MPI_Count count = shim_side_count(side, block);
 
-        if (count == 0) {
-            /* Between two neighbours, an empty block keeps the others' turns. */
-            if (peers.neighbours)
-                listing->items[listing->count++] = (struct core_edge){peer, block, 0, 0};
-            continue;
-        }
-        if (count < 0 || side->address == (uintptr_t)MPI_IN_PLACE ||
-            (!knows_type &&
-             !shim_describe_block(side, block, is_typed ? count : count * peers.count,
-                                  may_be_uncommitted, layout)))
-            return false;
-        knows_type = !is_typed;
+    const struct shim_type *type = shim_type_entry(side->type);
+    size_t unit_bytes = type->bytes;
 
-        size_t bytes = (size_t)count * layout->element_bytes;
-        uintptr_t address = shim_side_address(side, block, (MPI_Aint)layout->element_bytes);
-        struct core_edge *edge = &listing->items[listing->count];
-
-        if (bytes == 0 && !peers.neighbours)
-            continue;
-        *edge = (struct core_edge){peer, block, (ptrdiff_t)(address - side->address), bytes};
-        if (is_typed)
-            comm->edge_room->layouts[listing->items - comm->edge_room->items + block] = *layout;
-        *packs |= !layout->dense;
-        listing->count++;
-        listing->bytes += bytes;
-        listing->start = core_min(listing->start, address);
-        listing->end = core_max(listing->end, address + bytes);
-    }
-    return true;
+    if (side->blocks == CORE_BLOCKS_TYPED ||
+        CORE_UNLIKELY(type->dense_count <= 1 || unit_bytes == 0 || side->address == 0 ||
+                      side->address == (uintptr_t)MPI_IN_PLACE))
+        return shim_list_blocks(comm, side, peers, 0, may_be_uncommitted, listing, layout, packs);
+    *layout = (struct shim_layout){unit_bytes, true, NULL};
+    return shim_list_blocks(comm, side, peers, unit_bytes, false, listing, layout, packs);
 }
 
 /* `own` are the ranks that use this side, and `others` those at the far ends of its edges. */
@@ -101,8 +129,8 @@ CORE_INLINE struct shim_peers shim_peers_of(const struct shim_comm *comm,
 {
     if (own == CORE_RANKS_ROOT && args->root != comm->group.rank)
         return (struct shim_peers){0};
-    return others == CORE_RANKS_ROOT ? (struct shim_peers){args->root, 1, NULL}
-                                     : (struct shim_peers){0, comm->group.size, NULL};
+    return others == CORE_RANKS_ROOT ? (struct shim_peers){args->root, 1, false, NULL}
+                                     : (struct shim_peers){0, comm->group.size, false, NULL};
 }
 
 CORE_INLINE void shim_drop_own_edge(struct shim_listing *listing, int rank)
@@ -136,8 +164,8 @@ CORE_INLINE bool shim_find_peers(struct shim_comm *comm, const struct shim_args 
     const struct shim_neighbours *from =
         &topology->recvs[topology->has_parallel_edges ? shim_pairing_of(args->coll)
                                                       : SHIM_PAIRING_IN_ORDER];
-    *out_to = (struct shim_peers){0, topology->sends.count, topology->sends.items};
-    *out_from = (struct shim_peers){0, from->count, from->items};
+    *out_to = (struct shim_peers){0, topology->sends.count, true, topology->sends.items};
+    *out_from = (struct shim_peers){0, from->count, true, from->items};
     return true;
 }
 
@@ -203,7 +231,7 @@ CORE_INLINE enum shim_verdict shim_describe_edges(struct shim_comm *comm,
     }
     described->packs |= sends.start < recvs.end && recvs.start < sends.end;
     room->edges =
-        (struct core_edges){{sends.items, sends.count}, {recvs.items, recvs.count}, false};
+        (struct core_edges){{sends.items, sends.count}, {recvs.items, recvs.count}, false, false};
     call->edges = &room->edges;
     return SHIM_FIT;
 }

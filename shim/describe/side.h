@@ -15,8 +15,8 @@ struct shim_side {
 
 CORE_INLINE bool shim_has_addresses(const struct shim_args *args)
 {
-    return args->is_large || (core_coll_has_neighbours(args->coll) &&
-                              core_traits[args->coll].recv == CORE_BLOCKS_TYPED);
+    return core_coll_has_neighbours(args->coll) &&
+           core_traits[args->coll].recv == CORE_BLOCKS_TYPED;
 }
 
 /* These two are for a call that only moves data. */
@@ -27,10 +27,10 @@ CORE_INLINE struct shim_side shim_recv_side(const struct shim_args *args)
                               args->count,
                               args->type,
                               args->counts,
-                              args->displacements,
+                              shim_has_addresses(args) ? args->addresses : args->displacements,
                               args->types,
                               args->is_large,
-                              shim_has_addresses(args)};
+                              args->is_large || shim_has_addresses(args)};
 }
 
 CORE_INLINE struct shim_side shim_send_side(const struct shim_args *args)
@@ -40,10 +40,11 @@ CORE_INLINE struct shim_side shim_send_side(const struct shim_args *args)
                               args->send_count,
                               args->send_type,
                               args->send_counts,
-                              args->send_displacements,
+                              shim_has_addresses(args) ? args->send_addresses
+                                                       : args->send_displacements,
                               args->send_types,
                               args->is_large,
-                              shim_has_addresses(args)};
+                              args->is_large || shim_has_addresses(args)};
 }
 
 CORE_INLINE bool shim_side_has_its_lists(const struct shim_side *side)

@@ -239,6 +239,8 @@ static int fill_both(struct shim_shadows *shadows)
             fill_listed(shadows->lane, send, room, &args->send_counts, &args->send_addresses);
         args->recv =
             fill_listed(shadows->lane, recv, room + send_bytes, &args->counts, &args->addresses);
+        args->send_displacements = args->send_addresses;
+        args->displacements = args->addresses;
     } else {
         args->send = fill(shadows->lane, send, room);
         args->recv = fill(shadows->lane, recv, room + send_bytes);

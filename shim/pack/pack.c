@@ -2,23 +2,13 @@
 #include "shim/pack/pack.h"
 
 #include "group/lengths.h"
-#include "group/user_op.h"
+
 #include "shim/describe/span.h"
 #include "shim/pack/edges.h"
 #include "shim/pack/piecewise.h"
 
 /* Up to here a copy costs less than going piecewise. */
 enum { SMALL_BYTES = 1024 };
-
-static int run(struct shim_comm *comm, const struct shim_call *described,
-               const struct core_call *call)
-{
-    if (!described->has_user_op)
-        return group_run(&comm->group, call);
-
-    int status = group_run_user_op(&comm->group, call);
-    return status == CORE_OK ? comm->user_op->status : status;
-}
 
 /* Copies one rank's block between the program's receive buffer and the call's. */
 static void copy_block(bool packs, const struct shim_args *args, const struct shim_call *described,
@@ -82,7 +72,8 @@ static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
     if (core_call_sends(&call, comm->group.rank))
         pack_input(comm, args, described, &call);
 
-    int status = run(comm, described, &call);
+    int status =
+        described->has_user_op ? shim_run_user_op(comm, &call) : group_run(&comm->group, &call);
     if ((status == CORE_OK || status == CORE_ERR_TRUNCATED) &&
         core_call_receives(&call, comm->group.rank))
         unpack_result(comm, args, described, &call);
@@ -90,13 +81,11 @@ static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
     return status;
 }
 
-int shim_run_indirect(struct shim_comm *comm, const struct shim_args *args,
-                      const struct shim_call *described)
+int shim_run_packed(struct shim_comm *comm, const struct shim_args *args,
+                    const struct shim_call *described)
 {
     int status;
 
-    if (!described->packs)
-        return run(comm, described, &described->call);
     if (described->call.edges)
         return shim_run_packed_edges(comm, args, described);
     if (described->is_ragged)

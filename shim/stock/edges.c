@@ -85,7 +85,7 @@ static bool narrow(const struct shim_args *args, const struct shim_side *side, i
     }
     *out.type = unit > 1 ? shim_lend_type(unit, side->type, 0) : side->type;
     *out.counts = counts;
-    *out.displacements = keeps_addresses ? side->displacements : displacements;
+    *out.displacements = displacements;
     *out.types = types;
     return true;
 }

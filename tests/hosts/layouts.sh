@@ -26,6 +26,9 @@ communicators() {
     ran allreduce shm+mpi
     ran allreduce shm
     ran alltoall mpi 'not done between hosts'
+    ran gatherv mpi 'not done between hosts'
+    ran gatherv shm
+    ran '.*reduce.*' mpi 'user-defined op'
 }
 
 same_bits_again() {

@@ -52,17 +52,17 @@ mistakes() {
     says "root [1-9]0?$odd MPI_Bcast with 8 bytes, root 0"
 }
 
-one_rank_stays_with_stock() {
+one_rank_has_its_own_op() {
     fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
-    says 'rank 0 calls MPI_Allreduce with 8 bytes .*rank 1 calls MPI_Allreduce with a user-defined op'
+    says 'rank 0 calls MPI_Allreduce with 8 bytes .*rank 1 calls MPI_Allreduce with 8 bytes, a user-defined op'
     fails shimmed -n 2 "$(mpi_program mpi/disagree.c)" own_op_on_the_root
-    says 'rank 0 calls MPI_Reduce with a user-defined op.*rank 1 calls MPI_Reduce with 8 bytes'
+    says 'rank 0 calls MPI_Reduce with 8 bytes, a user-defined op.*rank 1 calls MPI_Reduce with 8 bytes'
 }
 
 one_host_stays_with_stock() {
     need_hosts
     fails placed '1 1 2' "$(mpi_program mpi/disagree.c)" own_op_on_one_rank
-    says 'calls MPI_Allreduce with 8 bytes .*rank 2 calls MPI_Allreduce with a user-defined op'
+    says 'calls MPI_Allreduce with 8 bytes .*rank 2 calls MPI_Allreduce with 8 bytes, a user-defined op'
 }
 
 hosts_wait_for_each_other() {
@@ -80,7 +80,7 @@ all_cases() {
     check "other rooms, 2 ranks" rooms shm 2 other_rooms
     check "other rooms, and a last call that nobody matches" unmatched_last_call
     check "mistakes, 2 ranks" mistakes 2
-    check "one rank's call stays with stock MPI" one_rank_stays_with_stock
+    check "one rank has an op of its own" one_rank_has_its_own_op
     check "mistakes, two hosts" mistakes '1 1 2'
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
     [ "$MPI_FAMILY" = openmpi ] || return 0

@@ -40,13 +40,12 @@ chosen_collectives() {
 left_to_mpi() {
     local job=(run 2 routes empty_calls user_op intercommunicator hundred_sums user_op empty_calls)
     PGSHIM_ENGINE=shm "${job[@]}"
-    counted 54 '.*' mpi
-    counted 218 '.*' shm
+    counted 38 '.*' mpi
+    counted 234 '.*' shm
     PGSHIM_ENGINE=shm reported "${job[@]}"
     counted 32 '.*' mpi 'empty call'
-    counted 16 '.*' mpi 'user-defined op'
     counted 6 '.*' mpi intercommunicator
-    counted 218 '.*' shm
+    counted 234 '.*' shm
 }
 
 invalid_arguments() {
@@ -102,10 +101,10 @@ silent_unless_asked() {
 }
 
 report_as_table() {
-    PGSHIM_REPORT=1 shimmed -n 2 "$(mpi_program mpi/routes.c)" hundred_sums user_op >stdout 2>output
+    PGSHIM_REPORT=1 shimmed -n 2 "$(mpi_program mpi/routes.c)" hundred_sums empty_calls >stdout 2>output
     cat output
     says 'allreduce .*shm .*200'
-    says 'user-defined op'
+    says 'empty call'
     ! grep allreduce stdout || fail "the table belongs on stderr"
 }
 
@@ -127,12 +126,12 @@ all_cases() {
     check "the first calls are served, also in a script that sets PGSHIM_SETUP_CALLS" first_calls_are_served
     check "PGSHIM_ENGINE forces shm or stock" reported forced_engines
     check "PGSHIM_COLLECTIVES chooses" reported chosen_collectives
-    check "user ops, intercommunicators and empty calls go to MPI" left_to_mpi
+    check "intercommunicators and empty calls go to MPI" left_to_mpi
     check "invalid arguments get the MPI's own errors" invalid_arguments
     check "fatal errors are the MPI's own" fatal_errors
     check "MPI_Abort ends ranks that wait" abort_ends_the_job
     check "a malformed engine stops the job" malformed PGSHIM_ENGINE fast 'auto, shm'
-    check "a malformed list stops the job" malformed PGSHIM_COLLECTIVES allreduce,scan 'bcast, barrier'
+    check "a malformed list stops the job" malformed PGSHIM_COLLECTIVES allreduce,sendrecv 'bcast, barrier'
     check "a malformed setting on one rank stops the job" malformed_on_one_rank
     check "a misspelt setting gets one warning" misspelt_setting
     check "there is no output unless asked for" silent_unless_asked

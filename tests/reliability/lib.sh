@@ -41,8 +41,9 @@ use_engine() {
 launch() {
     local program rank line=() words=()
     program=$(mpi_program mpi/property.c)
-    # Alltoall between hosts is stock MPI's.
-    [[ $1 != shm+* ]] || words=(tame)
+    # Between hosts, some collectives are stock MPI's.
+    [[ $1 == shm ]] || words=(nine)
+    [[ $1 != shm+* ]] || words+=(tame)
     for ((rank = 0; rank < RANKS; rank++)); do
         line+=(: -n 1 "${ALL_PREFIX[@]}")
         ((rank < RANKS / 2)) || line+=("${SECOND_HOST[@]}")

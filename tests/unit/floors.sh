@@ -30,20 +30,20 @@ no_circles() {
     tsort calls >/dev/null
 }
 
-# compiles_with ROW: whether the shim's entries compile with one more row in collectives.def.
+# compiles_with ROW: whether the shim's entries compile with that row for Scan.
 compiles_with() {
     local flags
 
     read -ra flags < <(sed -n 's/^\(OMPI\|MPICH\)_CPPFLAGS = \(.\)/\2/p' "$BUILD/Makefile") || :
     mkdir -p core
-    cat "$SRC/core/collectives.def" - >core/collectives.def <<<"$1"
+    sed '/^COLLECTIVE(CORE_SCAN,/,/^$/d' "$SRC/core/collectives.def" | cat - <(echo "$1") >core/collectives.def
     "${CC:-cc}" -std=c11 -D_GNU_SOURCE -fsyntax-only -include "$BUILD/config.h" -iquote . -iquote "$SRC" \
         "${flags[@]}" "$SRC"/shim/{abi,stock}/*.c "$SRC/shim/names/entry.c"
 }
 
 omissions_do_not_compile() {
     local row='COLLECTIVE(CORE_SCAN, MPI_Scan, mpi_scan, MPI_SCAN, LARGE, (send, recv, count, type, op, comm),
-        shim_describe_reduction, (ONE, ONE, ALL, ALL, REDUCES, SOME_LEAVE))'
+        shim_describe_reduction, (ONE, ONE, ALL, ALL, SCANS, SOME_LEAVE))'
 
     compiles_with "$row"
     fails compiles_with "${row/describe_reduction/describe_scan}"
