@@ -85,12 +85,15 @@ CORE_INLINE int combine(const struct work *self, int send_count, struct ranks so
             if (core_edge_at(NULL, edge) == input)
                 *edge = edge_at(edge->peer, own_place, edge->bytes);
     }
-    if (own_place && own_place != input && bytes > 0)
+
+    bool uses_input = self->call->reduction->spares_left && own_place != out && input != out;
+    if (own_place && own_place != input && bytes > 0 && !uses_input)
         memcpy(own_place, input, bytes);
 
     int status = move(self, send_count, recv_count);
     for (int i = sources.count - 2; i >= 0 && status == CORE_OK && bytes > 0; i--)
-        core_reduce(self->call->reduction, out, slot(self, i), out, bytes);
+        core_reduce(self->call->reduction, out,
+                    uses_input && slot(self, i) == own_place ? input : slot(self, i), out, bytes);
     return status;
 }
 
@@ -205,8 +208,8 @@ static int reduce_scatter(const struct work *self)
     return status;
 }
 
-/* One round of an Allreduce in which each rank combines a slice. */
-static int allreduce_slices(const struct work *self, size_t start, size_t end)
+/* One round of a Reduce or Allreduce in which each rank combines a slice. */
+static int reduce_slices(const struct work *self, size_t start, size_t end)
 {
     const struct core_call *call = self->call;
     size_t element_bytes = call->reduction->element_bytes;
@@ -216,7 +219,9 @@ static int allreduce_slices(const struct work *self, size_t start, size_t end)
            own_bytes = core_piece(end, own_at, slice_bytes);
     const char *send = call->send;
     char *recv = call->recv;
-    int count = 0;
+    bool receives = core_call_receives(call, self->group->rank);
+    char *own = receives ? recv + own_at : slot(self, self->group->size - 1);
+    int count = 0, send_count = 0;
 
     for (int rank = 0; rank < self->group->size; rank++) {
         size_t at = core_min(start + slice_bytes * (size_t)rank, end);
@@ -225,24 +230,26 @@ static int allreduce_slices(const struct work *self, size_t start, size_t end)
             self->sends[count++] = edge_at(rank, send + at, core_piece(end, at, slice_bytes));
     }
 
-    int status = combine(self, count, everyone(self), send + own_at, recv + own_at, own_bytes);
+    int status = combine(self, count, everyone(self), send + own_at, own, own_bytes);
     for (int i = 0; i < count; i++) {
         int peer = self->sends[i].peer;
 
-        self->recvs[i] = edge_at(peer, recv + core_min(start + slice_bytes * (size_t)peer, end),
-                                 self->sends[i].bytes);
-        self->sends[i] = edge_at(peer, recv + own_at, own_bytes);
+        if (receives)
+            self->recvs[i] = edge_at(peer, recv + core_min(start + slice_bytes * (size_t)peer, end),
+                                     self->sends[i].bytes);
+        if (core_call_receives(call, peer))
+            self->sends[send_count++] = edge_at(peer, own, own_bytes);
     }
-    return status == CORE_OK ? move(self, count, count) : status;
+    return status == CORE_OK ? move(self, send_count, receives ? count : 0) : status;
 }
 
-static int allreduce_split(const struct work *self, size_t slice_bytes)
+static int reduce_split(const struct work *self, size_t slice_bytes)
 {
     size_t round_bytes = slice_bytes * (size_t)self->group->size;
     int status = CORE_OK;
 
     for (size_t at = 0; at < self->call->bytes && status == CORE_OK; at += round_bytes)
-        status = allreduce_slices(self, at, core_min(at + round_bytes, self->call->bytes));
+        status = reduce_slices(self, at, core_min(at + round_bytes, self->call->bytes));
     return status;
 }
 
@@ -278,7 +285,7 @@ int group_run_user_op(struct group *group, const struct core_call *call)
     else if (scatters)
         status = reduce_scatter(&self);
     else if (splits)
-        status = allreduce_split(&self, value_bytes);
+        status = reduce_split(&self, value_bytes);
     else
         status = radix >= group->size ? combine_all(&self) : climb(&self, radix);
     core_scratch_give_back(&scratch);

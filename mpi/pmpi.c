@@ -29,7 +29,7 @@ static void load_once(void)
     pmpi.op_null = MPI_OP_NULL;
     pmpi.replace = MPI_REPLACE;
     pmpi.no_op = MPI_NO_OP;
-    pmpi.quirks = mpi_quirks_of[mpi_library_find().family];
+    pmpi.quirks = mpi_quirks_find();
 }
 
 bool mpi_load(void)

@@ -1,14 +1,25 @@
 #include "mpi/quirks.h"
 
-const struct mpi_quirks mpi_quirks_of[] = {
+static const struct mpi_quirks of_family[] = {
     [MPI_FAMILY_OMPI] = {.uses_pmix = true,
                          .idup_disturbs_parent = true,
                          .has_odd_types = true,
                          .gathers_into_uncommitted = true,
-                         .splits_user_ops = true,
+                         .allreduce_splits_ops = true,
+                         .reduce_shows_input = true,
                          .fortran_skips_c_names = true},
     [MPI_FAMILY_MPICH] = {.allreduce_may_overtake = true,
                           .deletes_world_attributes = true,
                           .fault_tolerance_breaks_test = true,
                           .alias_check_varies = true},
 };
+
+struct mpi_quirks mpi_quirks_find(void)
+{
+    struct mpi_quirks quirks = of_family[mpi_library_find().family];
+    bool is_intel = mpi_library_symbol("I_MPI_Check_image_status");
+
+    quirks.allreduce_splits_ops |= is_intel;
+    quirks.reduce_splits_ops |= is_intel;
+    return quirks;
+}

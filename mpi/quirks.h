@@ -22,12 +22,15 @@ struct mpi_quirks {
     bool has_odd_types;
     /* Its gathers and scatters take a receive type that is not committed. */
     bool gathers_into_uncommitted;
-    /* From 32 KiB, its Allreduce gives a user's op that commutes only a part of the buffer. */
-    bool splits_user_ops;
+    /* From 32 KiB, that call gives a user's op that commutes only a part of the buffer. */
+    bool allreduce_splits_ops, reduce_splits_ops;
+    /* Its Reduce gives such an op the program's own send buffer. */
+    bool reduce_shows_input;
     /* Which reductions it refuses for one buffer given twice depends on its build and settings. */
     bool alias_check_varies;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */
     bool fortran_skips_c_names;
 };
 
-extern const struct mpi_quirks mpi_quirks_of[];
+/* Of the program's MPI. */
+struct mpi_quirks mpi_quirks_find(void);

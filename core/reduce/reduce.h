@@ -72,7 +72,9 @@ struct core_reduction {
     /* It may not commute, may call collectives, and may never return. So no engine runs it, but
      * group/user_op.h. Its kernel may overwrite `left`, too. */
     bool runs_apart;
-    bool may_split; /* if it runs apart: it need not see a rank's whole buffer at once */
+    /* If it does: it need not see a rank's whole buffer at once; it leaves `left` alone after all.
+     */
+    bool may_split, spares_left;
 };
 
 /* The best form for this CPU, or NULL if the op is not defined on the type. Thread-safe. */

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <string.h>
 
-#define SPLIT_MIN_BYTES (32 * CORE_KIB)
+#define LONG_BYTES (32 * CORE_KIB)
 
 /* The buffers are numbers, since they may lie anywhere around MPI_BOTTOM. */
 static void call_op(struct shim_user_op *self, uintptr_t in, uintptr_t inout, size_t count,
@@ -75,17 +75,17 @@ static void reduce(void *out, const void *left, const void *right, size_t bytes,
         reduce_spread(self, out, left, right, count);
 }
 
-/* Some ops take their buffer as a whole, such as a list to merge. We cut it only where stock MPI
- * would. */
-static bool may_split(enum core_coll coll, MPI_Op op, MPI_Count count, size_t element_bytes,
-                      int size)
+/* Some ops take their buffer as a whole, such as a list to merge, and some write to their left
+ * operand. We count on neither being so, except where stock MPI does. */
+static void take_liberties(struct shim_user_op *self, enum core_coll coll, bool has_one_each)
 {
     int commutes = 0;
 
-    if (coll == CORE_ALLREDUCE && pmpi.quirks.splits_user_ops && count >= size &&
-        (size_t)count * element_bytes >= SPLIT_MIN_BYTES)
-        pmpi.Op_commutative(op, &commutes);
-    return commutes || core_coll_scatters(coll);
+    pmpi.Op_commutative(self->op, &commutes);
+    if (commutes && has_one_each && (coll == CORE_ALLREDUCE || coll == CORE_REDUCE))
+        self->reduction.may_split =
+            coll == CORE_REDUCE ? pmpi.quirks.reduce_splits_ops : pmpi.quirks.allreduce_splits_ops;
+    self->reduction.spares_left = commutes && coll == CORE_REDUCE && pmpi.quirks.reduce_shows_input;
 }
 
 bool shim_user_op_make(enum core_coll coll, MPI_Op op, MPI_Datatype type, MPI_Count count, int size,
@@ -98,10 +98,12 @@ bool shim_user_op_make(enum core_coll coll, MPI_Op op, MPI_Datatype type, MPI_Co
     if (known->bytes == 0 && !shim_layout_of_derived(type, count + 1, &layout))
         return false;
     *out_op = (struct shim_user_op){{reduce, layout.element_bytes, CORE_TYPE_COUNT, CORE_OP_COUNT,
-                                     true, may_split(coll, op, count, layout.element_bytes, size)},
+                                     true, core_coll_scatters(coll), false},
                                     op,
                                     type,
                                     layout,
                                     CORE_OK};
+    if ((size_t)count * layout.element_bytes >= LONG_BYTES)
+        take_liberties(out_op, coll, count >= size);
     return true;
 }
