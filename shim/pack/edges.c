@@ -7,17 +7,16 @@
 
 #include "core/scratch.h"
 
-#include <string.h>
-
 /* An edge's block. */
 struct piece {
     uintptr_t address;
     MPI_Count count;
     MPI_Datatype type;
     struct shim_layout layout;
-    struct shim_pattern pattern; /* if the type is known */
     bool is_whole;
-    char *run;           /* where the engine finds it, if that is one run of bytes */
+    /* Where the engine finds it: at `address`, or in a copy. */
+    struct shim_pattern pattern;
+    uintptr_t origin;
     size_t filled_bytes; /* of a room that is whole */
 };
 
@@ -37,20 +36,14 @@ static void take(const struct core_mover *base, int block, size_t at, void *out,
 {
     const struct piece *piece = &((const struct mover *)base)->sends.items[block];
 
-    if (piece->run)
-        memcpy(out, piece->run + at, bytes);
-    else
-        shim_pattern_pack(&piece->pattern, piece->address, at, out, bytes);
+    shim_pattern_pack(&piece->pattern, piece->origin, at, out, bytes);
 }
 
 static void put(const struct core_mover *base, int block, size_t at, const void *in, size_t bytes)
 {
     struct piece *piece = &((const struct mover *)base)->recvs.items[block];
 
-    if (piece->run)
-        memcpy(piece->run + at, in, bytes);
-    else
-        shim_pattern_unpack(&piece->pattern, piece->address, at, in, bytes);
+    shim_pattern_unpack(&piece->pattern, piece->origin, at, in, bytes);
     piece->filled_bytes = at + bytes;
 }
 
@@ -82,7 +75,8 @@ static void find_pieces(struct pieces *pieces, const struct shim_side *side,
 
         edge->block = i;
         piece->is_whole = false;
-        piece->run = (char *)piece;
+        piece->pattern = shim_pattern_run(0, edge->bytes);
+        piece->origin = 0;
         if (edge->bytes == 0)
             continue;
         piece->count = shim_side_count(side, block);
@@ -93,13 +87,11 @@ static void find_pieces(struct pieces *pieces, const struct shim_side *side,
                                                ? (MPI_Aint)piece->layout.element_bytes
                                                : shim_extent_of(piece->type, piece->layout));
         piece->filled_bytes = 0;
-        piece->pattern = piece->layout.decoded ? shim_layout_pattern(piece->layout, piece->count)
-                                               : shim_pattern_run(0, edge->bytes);
-        piece->run = shim_pattern_is_run(&piece->pattern)
-                         ? (char *)(piece->address + (uintptr_t)piece->pattern.offset)
-                         : NULL;
-        piece->is_whole =
-            (!piece->layout.dense && !piece->layout.decoded) || (all_are_whole && !piece->run);
+        piece->origin = piece->address;
+        if (piece->layout.decoded)
+            piece->pattern = shim_layout_pattern(piece->layout, piece->count);
+        piece->is_whole = (!piece->layout.dense && !piece->layout.decoded) ||
+                          (all_are_whole && !shim_pattern_is_run(&piece->pattern));
         if (!piece->is_whole)
             cover(pieces, piece, edge->bytes);
     }
@@ -124,14 +116,17 @@ static bool place(struct pieces *pieces, char **copies, bool are_rooms)
         struct piece *piece = &pieces->items[i];
 
         if (piece->is_whole) {
-            piece->run = *copies;
-            *copies += pieces->edges[i].bytes;
             if (!are_rooms)
                 shim_pack((void *)piece->address, piece->count, piece->type, piece->layout,
-                          piece->run);
+                          *copies);
+            piece->pattern = shim_pattern_run(0, pieces->edges[i].bytes);
+            piece->origin = (uintptr_t)*copies;
+            *copies += pieces->edges[i].bytes;
         }
-        pieces->edges[i].offset_bytes = (ptrdiff_t)(uintptr_t)piece->run;
-        is_plain = is_plain && piece->run && !(are_rooms && piece->is_whole);
+        pieces->edges[i].offset_bytes =
+            (ptrdiff_t)(piece->origin + (uintptr_t)piece->pattern.offset);
+        is_plain =
+            is_plain && shim_pattern_is_run(&piece->pattern) && !(are_rooms && piece->is_whole);
     }
     return is_plain;
 }
@@ -142,7 +137,8 @@ static void unpack_rooms(const struct pieces *rooms, bool are_full)
         const struct piece *piece = &rooms->items[i];
 
         if (piece->is_whole)
-            shim_unpack_start(piece->run, are_full ? rooms->edges[i].bytes : piece->filled_bytes,
+            shim_unpack_start((void *)piece->origin,
+                              are_full ? rooms->edges[i].bytes : piece->filled_bytes,
                               (void *)piece->address, piece->type, piece->layout);
     }
 }
