@@ -121,10 +121,10 @@ CORE_INLINE void begin_reading(struct edges *self)
 
     struct shm_cursor blocks = {.edge = edges->sends.items,
                                 .end = edges->sends.items + edges->sends.count},
-                      own_rooms = {0};
+                      own_rooms = {.edge = room, .end = room};
 
-    for (const struct core_edge *ahead = room + 2; ahead < rooms_end; ahead++)
-        __builtin_prefetch(shm_cell(ring, ahead->peer, ring->step));
+    for (int ahead = 2; ahead < edges->recvs.count; ahead++)
+        __builtin_prefetch(shm_cell(ring, room[ahead].peer, ring->step));
     while (room < rooms_end && ring->status == CORE_OK) {
         int peer = room->peer;
         struct shm_cursor rooms = shm_cursor_cut(&room, rooms_end, peer, false);
