@@ -31,7 +31,7 @@ char *core_scratch_take_large(struct core_scratch *scratch, size_t bytes)
     buffer->bytes = bytes;
 
     size_t skip_bytes = -(uintptr_t)buffer->data % HUGE_PAGE_BYTES;
-    if (bytes >= skip_bytes + HUGE_PAGE_BYTES)
+    if (scratch->use < CORE_SCRATCH_LEFT && bytes >= skip_bytes + HUGE_PAGE_BYTES)
         (void)madvise(buffer->data + skip_bytes,
                       (bytes - skip_bytes) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     return buffer->data;

@@ -12,7 +12,9 @@ enum core_scratch_use {
     CORE_SCRATCH_PACKED,   /* a call's data, packed */
     CORE_SCRATCH_PIECES,   /* where its blocks lie */
     CORE_SCRATCH_OPERANDS, /* other ranks' inputs */
-    CORE_SCRATCH_SPREAD,   /* two of those, as their type lays them out */
+    /* Two of those as their type lays them out, which may touch few pages. */
+    CORE_SCRATCH_LEFT,
+    CORE_SCRATCH_RIGHT,
     CORE_SCRATCH_USE_COUNT
 };
 

@@ -28,19 +28,6 @@ int group_or(struct group *group, uint64_t *words, size_t count)
     return status;
 }
 
-static int tell_root(struct group *group, const struct core_call *call, size_t *out_bytes)
-{
-    bool is_root = group->rank == call->root;
-    uint64_t bytes = is_root ? 0 : call->bytes;
-    int status = group_run_bare(
-        group, &(struct core_call){CORE_REDUCE, call->root, &bytes, is_root ? &bytes : NULL,
-                                   .bytes = sizeof bytes,
-                                   .reduction = core_reduction_find(CORE_UINT64, CORE_MAX)});
-
-    *out_bytes = bytes;
-    return status;
-}
-
 int group_agree_length(struct group *group, const struct core_call *call, uint32_t *flags,
                        size_t *out_bytes)
 {
@@ -48,8 +35,6 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
     uint64_t words[] = {*flags, call->bytes, digest, ~digest};
     int status;
 
-    if (core_coll_is_to_root(call->coll))
-        return tell_root(group, call, out_bytes);
     if (core_coll_is_from_root(call->coll) && group->engine)
         status = group_run_bare(group, &(struct core_call){CORE_BCAST, call->root, words, words,
                                                            .bytes = sizeof words});
@@ -60,17 +45,43 @@ int group_agree_length(struct group *group, const struct core_call *call, uint32
     return status;
 }
 
-/* After a failure the engine gives its cause again. */
-struct core_route group_route_by_table(struct group *group, const struct core_call *call)
+/* In a Gather the senders cannot wait, so each goes by its own length, and the root follows them.
+ */
+static int follow_senders(struct group *group, const struct core_call *call, bool *is_stock)
+{
+    enum { SOME_TO_STOCK = 1, SOME_TO_US = 2 };
+    bool is_root = group->rank == call->root;
+    uint64_t ways = is_root ? 0 : *is_stock ? SOME_TO_STOCK : SOME_TO_US;
+    int status = group_run_bare(
+        group, &(struct core_call){CORE_REDUCE, call->root, &ways, is_root ? &ways : NULL,
+                                   .bytes = sizeof ways,
+                                   .reduction = core_reduction_find(CORE_UINT64, CORE_BOR)});
+
+    *is_stock = status == CORE_OK && ways == SOME_TO_STOCK;
+    if (status == CORE_OK && ways == (SOME_TO_STOCK | SOME_TO_US))
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "ranks disagree: they send %s blocks of different sizes, which lie on "
+                         "both sides of a limit in "
+                         "PGSHIM_ROUTES; make its rule go from 0 to *",
+                         core_coll_mpi_names[call->coll]);
+    return CORE_OK;
+}
+
+/* After a failure of the engine, the call goes there, and it gives its cause again. */
+int group_route_by_table(struct group *group, const struct core_call *call,
+                         struct core_route *out_route)
 {
     size_t bytes = call->bytes;
+    bool needs_length = group_table_needs_length(group, call->coll),
+         is_to_root = core_coll_is_to_root(call->coll);
+    bool has_length =
+        !needs_length || is_to_root ||
+        (group_agree_length(group, call, &(uint32_t){0}, &bytes) == CORE_OK && bytes > 0);
+    bool is_stock = has_length && group_routes_say_stock(group->rules, call->coll, bytes);
+    int status = needs_length && is_to_root ? follow_senders(group, call, &is_stock) : CORE_OK;
 
-    if (group_table_needs_length(group, call->coll) &&
-        (group_agree_length(group, call, &(uint32_t){0}, &bytes) != CORE_OK || bytes == 0))
-        return group->slots[call->coll].route;
-    return group_routes_say_stock(group->rules, call->coll, bytes)
-               ? core_route_stock(CORE_REASON_TABLE)
-               : group->slots[call->coll].route;
+    *out_route = is_stock ? core_route_stock(CORE_REASON_TABLE) : group->slots[call->coll].route;
+    return status;
 }
 
 int group_agree_foreign(struct group *group, enum core_coll coll, int root)

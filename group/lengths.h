@@ -10,8 +10,7 @@ int group_or(struct group *group, uint64_t *words, size_t count);
 /*
  * Collective, for a choice that goes by size. Gives every rank the same `out_bytes`: the call's, or
  * 0 if the ranks differ. `flags` gets the OR of all ranks'. In a Bcast both are the root's, which
- * does not wait, if the group has an engine. In a Gather the root takes the others' length, and
- * only it waits.
+ * does not wait, if the group has an engine.
  */
 int group_agree_length(struct group *group, const struct core_call *call, uint32_t *flags,
                        size_t *out_bytes);
@@ -23,8 +22,10 @@ static inline bool group_table_needs_length(const struct group *group, enum core
            group_routes_go_by_size(group->rules, coll);
 }
 
-/* Collective: the route in a group that has `rules`. Ranks that differ in length get the engine. */
-struct core_route group_route_by_table(struct group *group, const struct core_call *call);
+/* Collective: the route in a group that has `rules`. Ranks that differ in length get the engine.
+ * A failure means that ranks have gone different ways, and the job must stop. */
+int group_route_by_table(struct group *group, const struct core_call *call,
+                         struct core_route *out_route);
 
 /*
  * Collective, before a reduction that only stock MPI can do. Fails if another rank runs it on the

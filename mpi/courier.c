@@ -8,6 +8,7 @@
 struct parcel {
     MPI_Request request;
     struct parcel *next;
+    uint32_t label; /* the message begins here */
     char data[];
 };
 
@@ -47,17 +48,18 @@ void mpi_courier_give_up(void)
         pmpi.Request_free(&oldest->request);
 }
 
-int mpi_courier_send(int rank, int tag, const void *data, size_t bytes)
+int mpi_courier_send(int rank, int tag, uint32_t label, const void *data, size_t bytes)
 {
     struct parcel *parcel = malloc(sizeof *parcel + bytes);
 
     if (!parcel)
         return core_fail(CORE_ERR_MEMORY, "out of memory for a message of %zu bytes", bytes);
     (void)mpi_courier_has_sent_all();
+    parcel->label = label;
     memcpy(parcel->data, data, bytes);
 
-    int code = pmpi.Isend(parcel->data, (int)bytes, pmpi.byte, rank, first_tag + tag, world,
-                          &parcel->request);
+    int code = pmpi.Isend(&parcel->label, (int)(sizeof label + bytes), pmpi.byte, rank,
+                          first_tag + tag, world, &parcel->request);
     if (code != MPI_SUCCESS) {
         free(parcel);
         return mpi_status(code, ACTION);
@@ -68,11 +70,26 @@ int mpi_courier_send(int rank, int tag, const void *data, size_t bytes)
     return CORE_OK;
 }
 
-int mpi_courier_receive(int rank, int tag, void *out, size_t bytes)
+int mpi_courier_receive(int rank, int tag, uint32_t label, void *out, size_t bytes)
 {
-    MPI_Request request;
+    struct parcel *parcel = malloc(sizeof *parcel + bytes);
 
-    return mpi_complete(
-        pmpi.Irecv(out, (int)bytes, pmpi.byte, rank, first_tag + tag, world, &request), &request,
-        ACTION);
+    if (!parcel)
+        return core_fail(CORE_ERR_MEMORY, "out of memory for a message of %zu bytes", bytes);
+
+    int status = mpi_complete(pmpi.Irecv(&parcel->label, (int)(sizeof label + bytes), pmpi.byte,
+                                         rank, first_tag + tag, world, &parcel->request),
+                              &parcel->request, ACTION);
+    /* MPI may still write to it. */
+    if (status != CORE_OK)
+        return status; /* NOLINT(clang-analyzer-unix.Malloc) */
+    if (parcel->label == label)
+        memcpy(out, parcel->data, bytes);
+    else
+        status = core_fail(CORE_ERR_ARGUMENT,
+                           "ranks disagree: the world's rank %d has sent data in an earlier call, "
+                           "which this rank did not take",
+                           rank);
+    free(parcel);
+    return status;
 }

@@ -8,7 +8,9 @@
 size_t mpi_courier_start(MPI_Comm world, int first_tag) PER_ABI(mpi_courier_start);
 
 /* As struct shm_sharing wants them. */
-int mpi_courier_send(int rank, int tag, const void *data, size_t bytes) PER_ABI(mpi_courier_send);
-int mpi_courier_receive(int rank, int tag, void *out, size_t bytes) PER_ABI(mpi_courier_receive);
+int mpi_courier_send(int rank, int tag, uint32_t label, const void *data, size_t bytes)
+    PER_ABI(mpi_courier_send);
+int mpi_courier_receive(int rank, int tag, uint32_t label, void *out, size_t bytes)
+    PER_ABI(mpi_courier_receive);
 bool mpi_courier_has_sent_all(void) PER_ABI(mpi_courier_has_sent_all);
 void mpi_courier_give_up(void) PER_ABI(mpi_courier_give_up);

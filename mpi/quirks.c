@@ -11,6 +11,7 @@ static const struct mpi_quirks of_family[] = {
     [MPI_FAMILY_MPICH] = {.allreduce_may_overtake = true,
                           .deletes_world_attributes = true,
                           .fault_tolerance_breaks_test = true,
+                          .refuses_null_buffers = true,
                           .alias_check_varies = true},
 };
 

@@ -26,6 +26,8 @@ struct mpi_quirks {
     bool allreduce_splits_ops, reduce_splits_ops;
     /* Its Reduce gives such an op the program's own send buffer. */
     bool reduce_shows_input;
+    /* It refuses a null buffer with a count, even if no data would come. */
+    bool refuses_null_buffers;
     /* Which reductions it refuses for one buffer given twice depends on its build and settings. */
     bool alias_check_varies;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */

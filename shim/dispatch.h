@@ -21,8 +21,13 @@ CORE_INLINE struct core_route shim_route(struct shim_comm *comm, const struct sh
         return shim_route_of_unfit(verdict);
     if (described->has_user_op && group_refuses_user_op(group, call->coll))
         return core_route_stock(CORE_REASON_USER_OP);
-    return CORE_UNLIKELY(group->rules) ? group_route_by_table(group, SHIM_COPY_CALL(call))
-                                       : group->slots[call->coll].route;
+    if (CORE_LIKELY(!group->rules))
+        return group->slots[call->coll].route;
+
+    struct core_route route;
+    if (group_route_by_table(group, SHIM_COPY_CALL(call), &route) != CORE_OK)
+        shim_world_stop(true);
+    return route;
 }
 
 CORE_INLINE int shim_follow(struct shim_comm *comm, const struct shim_args *args,

@@ -1,8 +1,8 @@
 /*
  * A letter is a message whose writer does not wait for its reader. It lies in the writer's cell for
  * the step (shm/ring.h), or in a buffer on loan for it. The cell has a directory of the letters, or
- * says where that is; its stamp has their number. Nothing here is ever spilt, since a writer does
- * not know who will look.
+ * says where that is; its stamp has their number. Only a letter's data is ever spilt, since a
+ * writer does not know who will look at its cell.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ struct shm_letter {
     uint16_t reader, serial;
     uint16_t bytes;
     bool is_bundle;
-    ptrdiff_t offset_bytes; /* from the cell */
+    ptrdiff_t offset_bytes; /* from the cell; 0 if it is spilt */
 };
 
 enum {
@@ -27,11 +27,12 @@ struct shm_desk {
     struct shm_cell *cell;
     struct shm_letter *letters; /* NULL until the first */
     unsigned count;
+    size_t most;
     bool has_loans;
     char *room, *room_end;
 };
 
-/* NULL if there is none without a wait. */
+/* NULL if there is none without a wait. It may be the spillway. */
 CORE_INLINE char *shm_desk_room(struct shm_ring *ring, struct shm_desk *desk, size_t bytes)
 {
     char *room = desk->room;
@@ -41,6 +42,8 @@ CORE_INLINE char *shm_desk_room(struct shm_ring *ring, struct shm_desk *desk, si
 
         if (!(room = shm_renew(ring, size)) && !(room = shm_try_buffer(ring, size)))
             return NULL;
+        if (CORE_UNLIKELY(room == ring->kit->spillway->payload))
+            return room;
         desk->room_end = room + (size == SHM_SMALL ? SHM_SMALL_BYTES : SHM_SLOT_BYTES);
         desk->has_loans = true;
     }
@@ -61,6 +64,20 @@ CORE_INLINE bool shm_desk_open(struct shm_ring *ring, struct shm_desk *out_desk)
     return true;
 }
 
+/* In a full arena, the directory has as many places as fit the cell. */
+CORE_INLINE void shm_desk_begin_directory(struct shm_ring *ring, struct shm_desk *desk, size_t most)
+{
+    char *room = shm_desk_room(ring, desk, most * sizeof *desk->letters);
+
+    if (CORE_UNLIKELY(!room || room == ring->kit->spillway->payload)) {
+        most = SHM_CELL_LETTERS;
+        room = desk->room;
+        desk->room += most * sizeof *desk->letters;
+    }
+    desk->letters = (struct shm_letter *)room;
+    desk->most = most;
+}
+
 /* False if the message has to go another way. At most `most` letters are still to be written. */
 CORE_INLINE bool shm_desk_write(const struct shm_traffic *traffic, struct shm_desk *desk,
                                 size_t most, int peer, struct shm_cursor *cursor)
@@ -71,12 +88,15 @@ CORE_INLINE bool shm_desk_write(const struct shm_traffic *traffic, struct shm_de
 
     if (bytes > SHM_SLOT_BYTES)
         return false;
-    if (!desk->letters && !(desk->letters = (struct shm_letter *)shm_desk_room(
-                                ring, desk, most * sizeof *desk->letters)))
-        return false;
-    if (!(room = shm_desk_room(ring, desk, bytes)))
+    if (!desk->letters)
+        shm_desk_begin_directory(ring, desk, most);
+    if (desk->count == desk->most || !(room = shm_desk_room(ring, desk, bytes)))
         return false;
     shm_write(traffic, cursor, room, bytes, true);
+    if (CORE_UNLIKELY(room == ring->kit->spillway->payload)) {
+        shm_spill(ring, peer, room, bytes);
+        room = (char *)desk->cell;
+    }
     desk->letters[desk->count++] =
         (struct shm_letter){(uint16_t)peer, traffic->shm->serials[peer].sent[traffic->call->coll]++,
                             (uint16_t)bytes, cursor->is_bundle, room - (char *)desk->cell};
@@ -118,7 +138,15 @@ CORE_INLINE const struct shm_letter *shm_find_letter(const struct shm_ring *ring
 CORE_INLINE void shm_read_letter(struct shm_traffic *traffic, struct shm_cursor *cursor, int peer,
                                  const struct shm_cell *cell, const struct shm_letter *letter)
 {
+    struct shm_ring *ring = &traffic->shm->ring;
+    const char *data = (const char *)cell + letter->offset_bytes;
+
+    if (CORE_UNLIKELY(letter->offset_bytes == 0)) {
+        data = ring->kit->spillway->payload;
+        if (!shm_unspill(ring, peer, ring->kit->spillway->payload, letter->bytes))
+            return;
+    }
     shm_begin_reading(traffic, cursor, peer, letter->bytes, letter->is_bundle, letter->serial);
     traffic->shm->serials[peer].read[traffic->call->coll]++;
-    shm_read(traffic, cursor, peer, (const char *)cell + letter->offset_bytes, letter->bytes);
+    shm_read(traffic, cursor, peer, data, letter->bytes);
 }

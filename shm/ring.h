@@ -119,10 +119,13 @@ static inline unsigned shm_patience(void)
 bool shm_find_cells(struct shm_ring *ring, bool may_spill);
 char *shm_find_buffer(struct shm_ring *ring, enum shm_size size);
 
-/* One of the step's several buffers, or NULL if that would take a wait or a spill. */
+/* One of the step's several buffers, or NULL if that would take a wait. A small one may be the
+ * spillway's. */
 char *shm_try_buffer(struct shm_ring *ring, enum shm_size size);
 
 /* shm/spill.c. Each may fail, as above. */
+bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t bytes);
+bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes);
 bool shm_publish_spilt(struct shm_ring *ring, const struct shm_step *step, int readers,
                        const char *payload, size_t bytes);
 const struct shm_cell *shm_unspill_cell(struct shm_ring *ring, uint64_t number, int peer);

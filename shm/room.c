@@ -144,5 +144,8 @@ char *shm_try_buffer(struct shm_ring *ring, enum shm_size size)
         return shm_account_lend(account, shm_account_end_oldest(account), ring->step);
 
     struct shm_loan *loan = is_at_limit ? NULL : take_spare(ring, size);
-    return loan ? shm_account_lend(account, loan, ring->step) : NULL;
+    if (loan)
+        return shm_account_lend(account, loan, ring->step);
+    return !is_at_limit && size == SHM_SMALL && ring->arena->sharing ? ring->kit->spillway->payload
+                                                                     : NULL;
 }

@@ -12,10 +12,11 @@ struct shm_arena;
 struct shm_sharing {
     bool is_threaded; /* threads may run calls at once */
     /* The courier carries the messages for which the arena has no room. Those of one tag arrive in
-     * order. `send` keeps a copy, and never waits. The last two are about the calling thread's. */
+     * order; `receive` fails if the next has another label. `send` keeps a copy, and never waits.
+     * The last two are about the calling thread's. */
     size_t tag_count;
-    int (*send)(int rank, int tag, const void *data, size_t bytes);
-    int (*receive)(int rank, int tag, void *out, size_t bytes);
+    int (*send)(int rank, int tag, uint32_t label, const void *data, size_t bytes);
+    int (*receive)(int rank, int tag, uint32_t label, void *out, size_t bytes);
     bool (*has_sent_all)(void);
     void (*give_up)(void);
 };

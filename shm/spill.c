@@ -39,7 +39,7 @@ static bool reads(const struct shm_ring *ring, int readers, int peer)
     return readers == SHM_EVERYONE || readers == peer;
 }
 
-static bool spill(struct shm_ring *ring, int readers, const void *data, size_t bytes)
+bool shm_spill(struct shm_ring *ring, int readers, const void *data, size_t bytes)
 {
     const struct shm_sharing *sharing = ring->arena->sharing;
 
@@ -58,19 +58,21 @@ static bool spill(struct shm_ring *ring, int readers, const void *data, size_t b
             continue;
         ring->lines->spilt_count++;
 
-        int status = sharing->send(job_rank_of(ring, peer), tag_of(ring), data, bytes);
+        int status = sharing->send(job_rank_of(ring, peer), tag_of(ring),
+                                   core_ledger_order(&ring->ledger), data, bytes);
         if (status != CORE_OK)
             return shm_ring_fail(ring, status);
     }
     return true;
 }
 
-static bool unspill(struct shm_ring *ring, int peer, void *out, size_t bytes)
+bool shm_unspill(struct shm_ring *ring, int peer, void *out, size_t bytes)
 {
     if (bytes == 0)
         return true;
 
-    int status = ring->arena->sharing->receive(job_rank_of(ring, peer), tag_of(ring), out, bytes);
+    int status = ring->arena->sharing->receive(job_rank_of(ring, peer), tag_of(ring),
+                                               core_ledger_order(&ring->ledger), out, bytes);
     ring->lines->spilt_count -= status == CORE_OK;
     return status == CORE_OK || shm_ring_fail(ring, status);
 }
@@ -89,11 +91,11 @@ bool shm_publish_spilt(struct shm_ring *ring, const struct shm_step *step, int r
     }
     shm_seal(ring, cell, step->number, has_parcel);
     if (ring->cells == spillway->cells) {
-        if (!spill(ring, readers, cell, sizeof *cell))
+        if (!shm_spill(ring, readers, cell, sizeof *cell))
             return false;
         atomic_store_explicit(&ring->mine->spilt_until, step->number, memory_order_release);
     }
-    return payload != spillway->payload || spill(ring, readers, payload, bytes);
+    return payload != spillway->payload || shm_spill(ring, readers, payload, bytes);
 }
 
 static struct shm_inbox *inbox_of(struct shm_ring *ring, int peer)
@@ -122,7 +124,7 @@ const struct shm_cell *shm_unspill_cell(struct shm_ring *ring, uint64_t number, 
         return &inbox->cell;
 
     int status = core_ledger_compare(&ring->ledger, &shm_region(ring, peer)->history);
-    if (status == CORE_OK && !unspill(ring, peer, &inbox->cell, sizeof inbox->cell))
+    if (status == CORE_OK && !shm_unspill(ring, peer, &inbox->cell, sizeof inbox->cell))
         return NULL;
     if (shm_flag_is(&inbox->cell.flag, number))
         return &inbox->cell;
@@ -136,7 +138,7 @@ const char *shm_unspill_step(struct shm_ring *ring, const struct shm_cell *cell,
     struct shm_inbox *inbox = inbox_of(ring, peer);
 
     if (!inbox || (inbox->payload_step != number &&
-                   !unspill(ring, peer, inbox->payload, cell->parcel.spilt_bytes)))
+                   !shm_unspill(ring, peer, inbox->payload, cell->parcel.spilt_bytes)))
         return NULL;
     inbox->payload_step = number;
     return inbox->payload;
@@ -184,7 +186,7 @@ char *shm_new_box(struct shm_ring *ring, int peer)
 bool shm_spill_box(struct shm_ring *ring, int peer, char *box, size_t bytes)
 {
     struct shm_cell *cell = shm_cell_to(ring, peer);
-    bool has_sent = spill(ring, peer, box, bytes);
+    bool has_sent = shm_spill(ring, peer, box, bytes);
 
     cell->parcel.offset_bytes = 0;
     cell->parcel.spilt_bytes = bytes;
@@ -201,5 +203,5 @@ char *shm_take_odd_box(struct shm_ring *ring, const struct shm_cell *cell, int p
         return ring->boxes[peer] = ring->base + cell->parcel.offset_bytes;
 
     char *box = shm_new_box(ring, peer);
-    return box && unspill(ring, peer, box, cell->parcel.spilt_bytes) ? box : NULL;
+    return box && shm_unspill(ring, peer, box, cell->parcel.spilt_bytes) ? box : NULL;
 }

@@ -31,6 +31,12 @@ static bool has_engine(const struct ordered *self)
     return !group_runs_on(self->group, self->call->coll, CORE_ENGINE_ORDERED);
 }
 
+static int run_step(const struct ordered *self, const struct core_call *step)
+{
+    return self->call->reduction->runs_apart ? group_verify_move(self->group, step)
+                                             : group_run_bare(self->group, step);
+}
+
 static int move(const struct ordered *self, enum core_coll coll, const void *send, void *recv,
                 size_t block_bytes)
 {
@@ -43,8 +49,35 @@ static int move(const struct ordered *self, enum core_coll coll, const void *sen
 
     if (!has_engine(self))
         return coord->ops->allgather(coord, send, recv, block_bytes);
-    return self->call->reduction->runs_apart ? group_verify_move(self->group, &call)
-                                             : group_run_bare(self->group, &call);
+    return run_step(self, &call);
+}
+
+static bool needs(const struct ordered *self, int reader, int writer)
+{
+    return core_call_receives(self->call, reader) &&
+           writer < core_coll_operands(self->call->coll, reader, self->group->size);
+}
+
+/* Fills the slices that this rank needs. If it can, it waits for no other rank. */
+static int gather(const struct ordered *self, const void *send, size_t bytes)
+{
+    if (core_coll_shares_news(self->call->coll) || !has_engine(self) ||
+        !self->group->engine->ops->offers[CORE_ALLTOALLV].run)
+        return move(self, CORE_ALLGATHER, send, self->slices, bytes);
+
+    struct core_edge sends[self->ranks], recvs[self->ranks];
+    struct core_edges edges = {{sends, 0}, {recvs, 0}, true, true};
+
+    for (int peer = 0; peer < self->group->size; peer++) {
+        if (needs(self, peer, self->group->rank))
+            sends[edges.sends.count++] = (struct core_edge){peer, 0, 0, bytes};
+        if (needs(self, self->group->rank, peer))
+            recvs[edges.recvs.count++] =
+                (struct core_edge){peer, 0, peer * (ptrdiff_t)bytes, bytes};
+    }
+    return run_step(
+        self, &(struct core_call){
+                  .coll = CORE_ALLTOALLV, .send = send, .recv = self->slices, .edges = &edges});
 }
 
 /* The one place that computes. `out` may be `first`. */
@@ -71,8 +104,7 @@ static int by_gathering(const struct ordered *self, size_t offset)
     for (; offset < call->bytes; offset += self->slice_bytes) {
         size_t bytes = core_min(self->slice_bytes, call->bytes - offset);
         size_t start = core_max(offset, own_start), end = core_min(offset + bytes, own_end);
-        int status =
-            move(self, CORE_ALLGATHER, (const char *)call->send + offset, self->slices, bytes);
+        int status = gather(self, (const char *)call->send + offset, bytes);
 
         if (status != CORE_OK)
             return status;
@@ -148,10 +180,11 @@ static bool is_whole(const struct core_call *call)
 
 static int reduce(const struct ordered *self)
 {
-    bool can_slice = has_engine(self) && !is_whole(self->call) &&
-                     !core_coll_scans(self->call->coll) &&
-                     self->call->bytes / self->ranks >= LEAST_SLICE_BYTES &&
-                     self->group->engine->ops->offers[CORE_ALLTOALL].run;
+    bool can_slice =
+        has_engine(self) && !is_whole(self->call) && !core_coll_scans(self->call->coll) &&
+        self->call->bytes / self->ranks >= LEAST_SLICE_BYTES &&
+        !(core_coll_is_to_root(self->call->coll) && self->call->bytes <= CORE_EAGER_BYTES) &&
+        self->group->engine->ops->offers[CORE_ALLTOALL].run;
 
     if (!can_slice)
         return by_gathering(self, 0);

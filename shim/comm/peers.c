@@ -3,8 +3,9 @@
 #include "shim/stock/stock.h"
 #include "shim/world.h"
 
-#include <pthread.h>
 #include <stdlib.h>
+
+enum shim_pairing shim_pairings[CORE_COLL_COUNT];
 
 static struct shim_degrees neighbour_degrees(MPI_Comm handle, int *out_kind)
 {
@@ -103,15 +104,12 @@ struct shim_topology *shim_topology_make(MPI_Comm handle)
                  pairing == SHIM_PAIRING_BY_DIRECTION && kind != MPI_CART ? SHIM_PAIRING_IN_ORDER
                                                                           : pairing,
                  room + sends + pairing * recvs);
-    for (int i = 1; i < topology->recvs->count; i++)
-        topology->has_parallel_edges |=
-            topology->recvs->items[i].peer == topology->recvs->items[i - 1].peer;
+
     free(ranks);
     return topology;
 }
 
-/* On this rank alone: a torus of one by one has four edges, all to itself. */
-static enum shim_pairing try_call(enum core_coll coll)
+static enum shim_pairing try_call(enum core_coll coll, MPI_Comm torus)
 {
     const int ones[] = {1, 1, 1, 1}, numbers[] = {0, 1, 2, 3};
     const MPI_Aint addresses[] = {0, sizeof(int), 2 * sizeof(int), 3 * sizeof(int)};
@@ -132,29 +130,25 @@ static enum shim_pairing try_call(enum core_coll coll)
                              .type = type,
                              .send_type = type,
                              .types = types,
-                             .send_types = types};
+                             .send_types = types,
+                             .comm = torus};
 
-    if (mpi_status(pmpi.Cart_create(pmpi.comm_self, 2, ones, ones, 0, &args.comm), "make a grid") !=
-        CORE_OK)
-        shim_world_stop(true);
     shim_stock_plain(&args);
-    pmpi.Comm_free(&args.comm);
     if (landed[0] == 0)
         return SHIM_PAIRING_IN_ORDER;
     return landed[0] == 1 ? SHIM_PAIRING_BY_DIRECTION : SHIM_PAIRING_REVERSED;
 }
 
-enum shim_pairing shim_pairing_of(enum core_coll coll)
+/* On this rank alone: a torus of one by one has four edges, all to itself. */
+void shim_pairings_find(void)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static _Atomic unsigned answers[CORE_COLL_COUNT]; /* 1 more than the pairing; 0 if unknown */
+    MPI_Comm torus;
 
-    if (!core_coll_sends_blocks(coll))
-        return SHIM_PAIRING_IN_ORDER;
-    if (CORE_UNLIKELY(answers[coll] == 0)) {
-        pthread_mutex_lock(&lock);
-        answers[coll] = try_call(coll) + 1;
-        pthread_mutex_unlock(&lock);
-    }
-    return answers[coll] - 1;
+    if (mpi_status(pmpi.Cart_create(pmpi.comm_self, 2, (int[]){1, 1}, (int[]){1, 1}, 0, &torus),
+                   "make a grid") != CORE_OK)
+        shim_world_stop(true);
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        if (core_coll_has_neighbours(coll) && core_coll_sends_blocks(coll))
+            shim_pairings[coll] = try_call(coll, torus);
+    pmpi.Comm_free(&torus);
 }

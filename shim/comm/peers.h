@@ -30,12 +30,15 @@ struct shim_neighbours {
 /* One allocation. */
 struct shim_topology {
     struct shim_degrees degrees;
-    bool has_parallel_edges;
+
     struct shim_neighbours sends, recvs[SHIM_PAIRING_COUNT];
 };
 
 /* NULL if the communicator has none. */
 struct shim_topology *shim_topology_make(MPI_Comm handle) PER_ABI(shim_topology_make);
 
-/* That of the program's MPI, for a neighbourhood collective. */
-enum shim_pairing shim_pairing_of(enum core_coll coll) PER_ABI(shim_pairing_of);
+/* Those of the program's MPI. */
+extern enum shim_pairing shim_pairings[CORE_COLL_COUNT] PER_ABI(shim_pairings);
+
+/* In MPI_Init: later, Open MPI would make it wait for any pending MPI_Comm_idup. */
+void shim_pairings_find(void) PER_ABI(shim_pairings_find);

@@ -36,9 +36,16 @@ static struct room room_for(MPI_Datatype type, size_t count)
     pmpi.Type_get_extent(type, &lower, &extent);
     pmpi.Type_get_true_extent(type, &true_lower, &true_extent);
 
-    MPI_Aint reach = (MPI_Aint)(count - 1) * extent, slack = labs(extent);
-    MPI_Aint low = true_lower - slack + (reach < 0 ? reach : 0),
-             high = true_lower + true_extent + slack + (reach > 0 ? reach : 0);
+    MPI_Aint reach = (MPI_Aint)(count - 1) * extent, low = true_lower,
+             high = true_lower + true_extent;
+
+    /* Bounds that are far from the data say nothing of it, as in a type of absolute addresses. */
+    if (lower < low && lower + extent >= low)
+        low = lower;
+    if (lower <= high && lower + extent > high)
+        high = lower + extent;
+    low += reach < 0 ? reach : 0;
+    high += (reach > 0 ? reach : 0) + CORE_LINE_BYTES;
 
     low &= -(MPI_Aint)CORE_LINE_BYTES; /* so that the address is aligned */
     return (struct room){extent, low, core_round_up((size_t)(high - low), CORE_LINE_BYTES)};
@@ -48,19 +55,22 @@ static void reduce_spread(struct shim_user_op *self, void *out, const void *left
                           size_t count)
 {
     struct room room = room_for(self->type, count);
-    struct core_scratch scratch;
-    char *memory = core_scratch_take(&scratch, CORE_SCRATCH_SPREAD, 2 * room.bytes);
-    uintptr_t in = (uintptr_t)memory - (uintptr_t)room.lower, inout = in + room.bytes;
+    struct core_scratch scratches[2];
+    char *left_room = core_scratch_take(&scratches[0], CORE_SCRATCH_LEFT, room.bytes);
+    char *right_room = core_scratch_take(&scratches[1], CORE_SCRATCH_RIGHT, room.bytes);
+    uintptr_t in = (uintptr_t)left_room - (uintptr_t)room.lower,
+              inout = (uintptr_t)right_room - (uintptr_t)room.lower;
 
-    if (!memory) {
+    if (left_room && right_room) {
+        shim_unpack(left, (void *)in, (MPI_Count)count, self->type, self->layout);
+        shim_unpack(right, (void *)inout, (MPI_Count)count, self->type, self->layout);
+        call_op(self, in, inout, count, room.extent);
+        shim_pack((void *)inout, (MPI_Count)count, self->type, self->layout, out);
+    } else {
         self->status = CORE_ERR_MEMORY;
-        return;
     }
-    shim_unpack(left, (void *)in, (MPI_Count)count, self->type, self->layout);
-    shim_unpack(right, (void *)inout, (MPI_Count)count, self->type, self->layout);
-    call_op(self, in, inout, count, room.extent);
-    shim_pack((void *)inout, (MPI_Count)count, self->type, self->layout, out);
-    core_scratch_give_back(&scratch);
+    core_scratch_give_back(&scratches[0]);
+    core_scratch_give_back(&scratches[1]);
 }
 
 static void reduce(void *out, const void *left, const void *right, size_t bytes,

@@ -3,7 +3,8 @@
  * never empty. Arguments that do not count on this rank are not looked at, nor is the type of no
  * elements.
  *
- * The edges of a call that `packs` have their sizes, but not yet their places.
+ * The edges of a call that `packs` have their sizes, and the places that they would have if their
+ * types were dense.
  */
 #pragma once
 
@@ -23,6 +24,7 @@ struct shim_listing {
     int count;
     size_t bytes;
     uintptr_t start, end; /* of its data, if that is dense */
+    bool is_unordered;    /* so blocks may overlap */
 };
 
 void shim_edge_room_make(struct shim_comm *comm) PER_ABI(shim_edge_room_make);
@@ -46,7 +48,7 @@ CORE_INLINE bool shim_describe_block(const struct shim_side *side, int block, MP
         return valid;
     }
     *out_layout = (struct shim_layout){type->bytes, type->dense_count > 1, NULL};
-    return shim_side_address(side, block, type->bytes) != 0;
+    return !pmpi.quirks.refuses_null_buffers || shim_side_address(side, block, type->bytes) != 0;
 }
 
 CORE_INLINE void shim_add_edge(struct shim_listing *listing, struct core_edge edge,
@@ -54,6 +56,7 @@ CORE_INLINE void shim_add_edge(struct shim_listing *listing, struct core_edge ed
 {
     listing->items[listing->count++] = edge;
     listing->bytes += edge.bytes;
+    listing->is_unordered |= address < listing->end;
     listing->start = core_min(listing->start, address);
     listing->end = core_max(listing->end, address + edge.bytes);
 }
@@ -161,9 +164,7 @@ CORE_INLINE bool shim_find_peers(struct shim_comm *comm, const struct shim_args 
     }
 
     const struct shim_topology *topology = comm->topology;
-    const struct shim_neighbours *from =
-        &topology->recvs[topology->has_parallel_edges ? shim_pairing_of(args->coll)
-                                                      : SHIM_PAIRING_IN_ORDER];
+    const struct shim_neighbours *from = &topology->recvs[shim_pairings[args->coll]];
     *out_to = (struct shim_peers){0, topology->sends.count, true, topology->sends.items};
     *out_from = (struct shim_peers){0, from->count, true, from->items};
     return true;
@@ -204,11 +205,14 @@ CORE_INLINE enum shim_verdict shim_describe_edges(struct shim_comm *comm,
     bool in_place = shim_edges_are_in_place(args, rank),
          from_root = core_coll_is_from_root(args->coll);
     bool is_alltoall = core_coll_sends_blocks(args->coll) && core_coll_receives_blocks(args->coll);
-    /* Stock's Gatherv does not look at a root's own block that has no room. */
-    bool skips_own = in_place || (args->coll == CORE_GATHERV && args->root == rank &&
-                                  args->counts && shim_side_count(&recv_side, rank) == 0);
+    /* Masters often leave themselves no room for their own block, and stock MPI passes over it. */
+    bool skips_own =
+        in_place || (!core_coll_has_neighbours(args->coll) && from.count > 0 &&
+                     (!from_root || args->root == rank) && shim_side_has_its_lists(&recv_side) &&
+                     shim_side_count(&recv_side, rank) == 0);
+    bool skips_sends = in_place ? !from_root : skips_own && core_coll_is_to_root(args->coll);
 
-    if (!(skips_own && !from_root) &&
+    if (!skips_sends &&
         !shim_list_edges(comm, &send_side, to, false, &sends, &described->send, &described->packs))
         return SHIM_INVALID;
     if (!(skips_own && from_root) && !shim_list_edges(comm, &recv_side, from, !is_alltoall, &recvs,
@@ -221,14 +225,16 @@ CORE_INLINE enum shim_verdict shim_describe_edges(struct shim_comm *comm,
         call->bytes = from_root ? sends.bytes : recvs.bytes;
     else
         call->bytes = (sends.bytes + recvs.bytes) * (size_t)comm->group.size;
-    if (CORE_UNLIKELY(in_place)) {
-        shim_drop_own_edge(from_root ? &sends : &recvs, rank);
+    if (CORE_UNLIKELY(skips_own)) {
+        shim_drop_own_edge(&sends, rank);
+        shim_drop_own_edge(&recvs, rank);
         if (shim_edges_send_from_rooms(args)) {
             call->send = call->recv;
             sends.count = recvs.count;
             memcpy(sends.items, recvs.items, (size_t)recvs.count * sizeof *recvs.items);
         }
     }
+    described->packs |= args->coll == CORE_GATHERV && recvs.is_unordered;
     described->packs |= sends.start < recvs.end && recvs.start < sends.end;
     room->edges =
         (struct core_edges){{sends.items, sends.count}, {recvs.items, recvs.count}, false, false};

@@ -1,11 +1,14 @@
 /*
  * A block is packed a chunk at a time, straight into the engine's buffers or out of them. It is
  * packed whole, in scratch memory, only if its type is not decoded, if it is sent from among the
- * rooms, or if the engine must see dense bytes.
+ * rooms, or if the engine must see dense bytes. So are a Gatherv's rooms if they overlap: they are
+ * then filled in rank order, as by Open MPI.
  */
 #include "shim/pack/edges.h"
 
 #include "core/scratch.h"
+
+#include <string.h>
 
 /* An edge's block. */
 struct piece {
@@ -97,6 +100,36 @@ static void find_pieces(struct pieces *pieces, const struct shim_side *side,
     }
 }
 
+static int compare_offsets(const void *first, const void *second)
+{
+    const struct core_edge *a = first, *b = second;
+
+    return (a->offset_bytes > b->offset_bytes) - (a->offset_bytes < b->offset_bytes);
+}
+
+/* For edges of one type, as they were described. */
+static bool overlap(struct core_edge_list list)
+{
+    size_t bytes = (size_t)list.count * sizeof *list.items;
+    struct core_scratch scratch;
+    struct core_edge *sorted =
+        memcpy(shim_scratch(&scratch, CORE_SCRATCH_PACKED, bytes), list.items, bytes);
+    bool some_do = false;
+
+    qsort(sorted, (size_t)list.count, sizeof *sorted, compare_offsets);
+    for (int i = 1; i < list.count; i++)
+        some_do |=
+            sorted[i].offset_bytes < sorted[i - 1].offset_bytes + (ptrdiff_t)sorted[i - 1].bytes;
+    core_scratch_give_back(&scratch);
+    return some_do;
+}
+
+static void make_whole(struct pieces *pieces)
+{
+    for (int i = 0; i < pieces->count; i++)
+        pieces->items[i].is_whole = pieces->edges[i].bytes > 0;
+}
+
 static size_t whole_bytes(const struct pieces *pieces)
 {
     size_t bytes = 0;
@@ -184,9 +217,10 @@ int shim_run_packed_edges(struct shim_comm *comm, const struct shim_args *args,
 
     find_pieces(&mover.sends, &send_side, in_place ? recv_layouts : send_layouts, !has_mover);
     find_pieces(&mover.recvs, &recv_side, recv_layouts, !has_mover);
-    for (int i = 0; !in_place && i < send_count; i++)
-        pieces[i].is_whole |= room->items[i].bytes > 0 && mover.sends.start < mover.recvs.end &&
-                              mover.recvs.start < mover.sends.end;
+    if (!in_place && mover.sends.start < mover.recvs.end && mover.recvs.start < mover.sends.end)
+        make_whole(&mover.sends);
+    if (args->coll == CORE_GATHERV && overlap(room->edges.recvs))
+        make_whole(&mover.recvs);
 
     int status = run(&comm->group, described->call, &mover, has_mover);
     core_scratch_give_back(&scratch);

@@ -149,6 +149,7 @@ void shim_serve(void)
     }
     shim_types_load();
     shim_layouts_start();
+    shim_pairings_find();
     shim_comms_start(sees_births);
     shim_drain_start();
     shim_roll_call_start();

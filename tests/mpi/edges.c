@@ -57,6 +57,32 @@ static void small_calls_run_ahead(void)
     }
 }
 
+/* The same on two ranks, with blocks that MPI's own sends do not wait with, and a reader that is
+ * inside MPI. */
+static void run_ahead_of_a_receive(void)
+{
+    static const enum coll colls[] = {GATHERV, SCATTER, REDUCE, SCAN};
+
+    for (size_t i = 0; i < CORE_LENGTH(colls); i++) {
+        struct plan plan = {WORLD,
+                            colls[i],
+                            type_of(MPI_UINT64_T),
+                            SUM,
+                            30,
+                            !is_scatter(colls[i]),
+                            .tame = true,
+                            .user = reduces(colls[i])};
+
+        if (world_rank == 1)
+            MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        for (plan.seed = 0; plan.seed < 256; plan.seed++)
+            check_call(&plan);
+        if (world_rank == 0)
+            MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+        MPI_Barrier(WORLD);
+    }
+}
+
 /* An Alltoallv in which rank 1 sends to rank 0, and rank 0 perhaps as much back. */
 static int between_two(MPI_Comm comm, int sent, int room, int back, int *out_got)
 {
@@ -194,6 +220,58 @@ static void root_without_room_for_itself(void)
     MPI_Gatherv(&world_rank, 1, MPI_INT, recv, counts, places, MPI_INT, 0, WORLD);
     for (int rank = 1; world_rank == 0 && rank < world_size; rank++)
         REQUIRE_EQUAL(recv[rank - 1], rank);
+
+    int ones[MAX_RANKS], value = GAP;
+    for (int rank = 0; rank < world_size; rank++)
+        ones[rank] = 1;
+    MPI_Scatter(ones, 1, MPI_INT, &value, world_rank > 0, MPI_INT, 0, WORLD);
+    REQUIRE_EQUAL(value, world_rank > 0 ? 1 : GAP);
+    MPI_Scatterv(recv, ones, places, MPI_INT, &value, world_rank > 0, MPI_INT, 0, WORLD);
+    REQUIRE_EQUAL(value, world_rank > 0 ? world_rank : GAP);
+#ifdef OPEN_MPI
+    /* Or it has the others' count, but no block and no buffer. */
+    MPI_Scatterv(ones, counts, places, MPI_INT, world_rank > 0 ? &value : NULL, 1, MPI_INT, 0,
+                 WORLD);
+    REQUIRE_EQUAL(value, world_rank > 0 ? 1 : GAP);
+#endif
+}
+
+/* Blocks with a ghost cell at their end. The higher rank's value stays, though it comes first. */
+static void rooms_overlap(void)
+{
+    int counts[MAX_RANKS], places[MAX_RANKS], recv[MAX_RANKS + 1];
+
+    for (int rank = 0; rank < world_size; rank++) {
+        counts[rank] = 2;
+        places[rank] = rank;
+    }
+    MPI_Gatherv((int[]){world_rank, GAP}, 2, MPI_INT, recv, counts, places, MPI_INT, 0, WORLD);
+    for (int rank = 0; world_rank == 0 && rank < world_size; rank++)
+        REQUIRE_EQUAL(recv[rank], rank);
+}
+
+/* Only rank 0 has begun to copy another communicator. */
+static void beside_an_idup(void)
+{
+    MPI_Comm ring, copy;
+    MPI_Request request;
+
+    MPI_Cart_create(WORLD, 1, &world_size, (int[]){1}, 0, &ring);
+    for (int turn = 0; turn < 2; turn++) {
+        if (turn == (world_rank > 0))
+            MPI_Comm_idup(WORLD, &copy, &request);
+        else
+            check_plain(ring, NEIGHBOR_ALLTOALL, 1, 1);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&ring);
+}
+
+static void uneven_gather(void)
+{
+    MPI_Gather(got, world_rank == last() ? 1 : 1000, MPI_INT, got + 1000, 1000, MPI_INT, 0, WORLD);
+    MPI_Barrier(WORLD);
 }
 
 /* The last rank's input is where rank 0's block lands. */
@@ -327,6 +405,7 @@ int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         CASE(small_calls_run_ahead),
+        CASE(run_ahead_of_a_receive),
         CASE(bystanders_are_not_awaited),
         CASE(other_rooms),
         CASE(short_block_in_a_derived_room),
@@ -335,6 +414,9 @@ int main(int argc, char **argv)
         CASE(other_calls),
         CASE(root_without_room_for_itself),
         CASE(input_among_the_rooms),
+        CASE(rooms_overlap),
+        CASE(beside_an_idup),
+        CASE(uneven_gather),
         CASE(parallel_edges_pair_as_in_stock),
         CASE(halo_in_one_array),
         CASE(bad_arguments),

@@ -4,8 +4,9 @@
 # shellcheck source=tests/mpi/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-SLOPPY=(short_block_in_a_derived_room root_without_room_for_itself input_among_the_rooms)
-OPS=(takes_its_buffer_whole calls_mpi on_padded_structs from_the_bottom)
+SLOPPY=(beside_an_idup short_block_in_a_derived_room root_without_room_for_itself input_among_the_rooms
+    rooms_overlap)
+OPS=(takes_its_buffer_whole calls_mpi on_padded_structs from_the_bottom on_a_sparse_type)
 
 mismatches() {
     on_shm "$1" edges other_rooms short_block_with_no_room long_block_with_no_room other_calls
@@ -29,10 +30,22 @@ at_the_cap() {
     checked_by shm
 }
 
+ahead_at_the_cap() {
+    PGSHIM_SHM_MAX=520K PGSHIM_LOG=info on_shm 2 edges run_ahead_of_a_receive
+    says 'shared memory is full'
+}
+
+across_a_limit() {
+    printf 'pgshim-routes 1\ngather * * 1K * stock\n' >table
+    PGSHIM_ROUTES=$PWD/table fails shimmed -n 3 "$(mpi_program mpi/edges.c)" uneven_gather
+    says 'MPI_Gather blocks of different sizes, which lie on both sides of a limit'
+}
+
 all_cases() {
     check "small calls run ahead, and sloppy ones work" on_shm 2 edges small_calls_run_ahead \
         "${SLOPPY[@]}" parallel_edges_pair_as_in_stock halo_in_one_array
     check "ranks that disagree" mismatches 2
+    check "small calls run ahead at the cap" ahead_at_the_cap
     check "ops as programs write them" on_shm 2 user_ops "${OPS[@]}" never_returns
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
     [ "$MPI_FAMILY" = openmpi ] || return 0
@@ -41,6 +54,8 @@ all_cases() {
     check "ranks that disagree, among others" mismatches 3
     check "ops on a tree of two levels" on_shm 11 user_ops "${OPS[@]}"
     PGSHIM_REPRODUCIBLE=1 check "ops under PGSHIM_REPRODUCIBLE" on_shm 3 user_ops "${OPS[@]}"
+    PGSHIM_REPRODUCIBLE=1 check "small calls run ahead there too" on_shm 3 edges small_calls_run_ahead
+    check "a Gather's blocks lie on both sides of a route table's limit" across_a_limit
     check "MPI refuses bad arguments" reported bad_arguments
     check "a full arena changes no result" at_the_cap
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <setjmp.h>
+#include <sys/resource.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -159,6 +160,45 @@ static void from_the_bottom(void)
     MPI_Op_free(&op);
 }
 
+enum { ROWS = 200, ROW_LONGS = 1 << 18 };
+
+static void add_columns(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)count, (void)type;
+    for (size_t row = 0; row < ROWS; row++)
+        ((long *)inout)[row * ROW_LONGS] += ((long *)in)[row * ROW_LONGS];
+}
+
+/* One column of a matrix of 400 MiB. There is address space for little more than two copies. */
+static void on_a_sparse_type(void)
+{
+    size_t bytes = sizeof(long) * ROWS * ROW_LONGS;
+    long *matrix = allocate(bytes), pages;
+    struct rlimit before, limit;
+    FILE *statm = fopen("/proc/self/statm", "r");
+    char text[64];
+    MPI_Datatype column;
+    MPI_Op op;
+
+    MPI_Op_create(add_columns, 1, &op);
+    MPI_Type_vector(ROWS, 1, ROW_LONGS, MPI_LONG, &column);
+    MPI_Type_commit(&column);
+    for (size_t row = 0; row < ROWS; row++)
+        matrix[row * ROW_LONGS] = (long)row;
+    REQUIRE(statm && fgets(text, sizeof text, statm) && getrlimit(RLIMIT_AS, &before) == 0);
+    pages = strtol(text, NULL, 10);
+    limit = (struct rlimit){(rlim_t)(pages * getpagesize()) + 3 * bytes, before.rlim_max};
+    REQUIRE(setrlimit(RLIMIT_AS, &limit) == 0);
+    MPI_Allreduce(MPI_IN_PLACE, matrix, 1, column, op, WORLD);
+    setrlimit(RLIMIT_AS, &before);
+    for (size_t row = 0; row < ROWS; row++)
+        REQUIRE_EQUAL(matrix[row * ROW_LONGS], (long)row * world_size);
+    fclose(statm);
+    free(matrix);
+    MPI_Type_free(&column);
+    MPI_Op_free(&op);
+}
+
 static jmp_buf landing;
 
 static void jump(void *in, void *inout, int *count, MPI_Datatype *type)
@@ -186,8 +226,13 @@ static void never_returns(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(takes_its_buffer_whole), CASE(calls_mpi),     CASE(on_padded_structs),
-        CASE(from_the_bottom),        CASE(never_returns), {0},
+        CASE(takes_its_buffer_whole),
+        CASE(calls_mpi),
+        CASE(on_padded_structs),
+        CASE(from_the_bottom),
+        CASE(on_a_sparse_type),
+        CASE(never_returns),
+        {0},
     };
 
     (void)argc;
