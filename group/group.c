@@ -11,7 +11,8 @@
 
 static bool has_relays(const struct group *group)
 {
-    for (enum core_coll coll = 0; group->engine && coll < CORE_COLL_COUNT; coll++)
+    for (enum core_coll coll = 0;
+         group->engine && !group->options->has_stock && coll < CORE_COLL_COUNT; coll++)
         if (group_relays(group, coll))
             return true;
     return false;
@@ -53,9 +54,18 @@ static struct core_route route_of(const struct group *group, struct core_route r
 void group_set_route(struct group *group, struct core_route route)
 {
     bool has_guards = is_guarded(group);
+    /* Every new communicator comes here twice, and mostly all its collectives go the same way. */
+    bool is_usual = !has_guards && core_settings.collectives == CORE_COLL_ALL;
+    const struct core_offer *offers =
+        core_route_is_stock(route) ? NULL : group->engine->ops->offers;
 
     group->front = has_guards ? &group->guards : group->engine;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+        if (is_usual && (!offers || (offers[coll].run && !offers[coll].connects_all_pairs))) {
+            group->slots[coll] = (struct group_slot){offers ? offers[coll].run : NULL, route};
+            continue;
+        }
+
         struct group_slot slot = {.route = route_of(group, route, coll)};
 
         if (!core_route_is_stock(slot.route))
