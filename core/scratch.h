@@ -11,6 +11,7 @@
 enum core_scratch_use {
     CORE_SCRATCH_PACKED,   /* a call's data, packed */
     CORE_SCRATCH_PIECES,   /* where its blocks lie */
+    CORE_SCRATCH_EDGES,    /* the peers of one step */
     CORE_SCRATCH_OPERANDS, /* other ranks' inputs */
     /* Two of those as their type lays them out, which may touch few pages. */
     CORE_SCRATCH_LEFT,

@@ -8,7 +8,6 @@
 enum {
     ROUND_BYTES = 512 * 1024, /* what a rank takes in before it reduces, so that it is in cache */
     LEAST_SLICE_BYTES = 1024, /* below this a second exchange costs more than it saves */
-
 };
 
 struct ordered {
@@ -65,7 +64,13 @@ static int gather(const struct ordered *self, const void *send, size_t bytes)
         !self->group->engine->ops->offers[CORE_ALLTOALLV].run)
         return move(self, CORE_ALLGATHER, send, self->slices, bytes);
 
-    struct core_edge sends[self->ranks], recvs[self->ranks];
+    struct core_scratch scratch;
+    struct core_edge *sends =
+        (void *)core_scratch_take(&scratch, CORE_SCRATCH_EDGES, 2 * self->ranks * sizeof *sends);
+
+    if (!sends)
+        return CORE_ERR_MEMORY;
+    struct core_edge *recvs = sends + self->ranks;
     struct core_edges edges = {{sends, 0}, {recvs, 0}, true, true};
 
     for (int peer = 0; peer < self->group->size; peer++) {
@@ -75,9 +80,12 @@ static int gather(const struct ordered *self, const void *send, size_t bytes)
             recvs[edges.recvs.count++] =
                 (struct core_edge){peer, 0, peer * (ptrdiff_t)bytes, bytes};
     }
-    return run_step(
+    int status = run_step(
         self, &(struct core_call){
                   .coll = CORE_ALLTOALLV, .send = send, .recv = self->slices, .edges = &edges});
+
+    core_scratch_give_back(&scratch);
+    return status;
 }
 
 /* The one place that computes. `out` may be `first`. */

@@ -21,6 +21,7 @@ module cases
     integer, parameter :: n = 1000
     integer :: rank, ranks, total ! total: the sum of rank + 1
     integer :: e = -1
+    logical :: is_stock ! whether the calls go to stock MPI
     character(20) :: names(22) = ''
     integer :: made(22) = 0
     HANDLE(MPI_Comm) :: comm
@@ -392,6 +393,11 @@ contains
                                     b, 0 * ins + 2, 3 * ins, MPI_INTEGER, topology, e)
         call did('neighbor_alltoallv', all(b == is_there * columns(100 * sources + 10 * rank, ins < 0)))
 
+#ifdef ON_MPICH
+        ! Stock MPICH 4.0 mixes up the two degrees here, and reads counts that it never set.
+        if (is_stock .and. size(sources) /= size(targets)) return
+#endif
+
         pair = spaced_pair()
         send_types = merge(pair, MPI_INTEGER, odd_outs)
         types = merge(MPI_INTEGER, pair, odd_ins)
@@ -556,6 +562,7 @@ contains
         integer :: i, provided
 
         call get_command_argument(1, argument)
+        is_stock = argument == 'stock'
         if (argument == 'mixed') then
             call MPI_Init_thread(MPI_THREAD_FUNNELED, provided, e)
             if (e /= MPI_SUCCESS .or. provided < MPI_THREAD_FUNNELED) error stop 2
@@ -588,7 +595,7 @@ contains
             call users_ops()
             call left_to_stock()
             ! Stock MPICH 5 and Intel MPI do not always keep to that.
-            if (argument /= 'stock') call queries()
+            if (.not. is_stock) call queries()
 #ifdef USE_F08
             call without_ierror()
 #endif

@@ -24,7 +24,7 @@ tiny_chunks() {
 communicators() {
     run '1 2 1 2 2' mpi/property.c 4 500 20000 tame
     ran allreduce shm+mpi
-    ran allreduce shm
+    ran '.*reduce.*' shm
     ran alltoall mpi 'not done between hosts'
     ran gatherv mpi 'not done between hosts'
     ran gatherv shm

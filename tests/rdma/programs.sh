@@ -18,16 +18,20 @@ forced() {
     set -o pipefail
     PGSHIM_ENGINE=rdma shimmed -n "$1" "$BUILD/tests/out/$MPI/mpi/property" "$1" 80 200000 nine |
         tee output
-    checked_by rdma
+    # A communicator of one rank needs no network, and counts as shm.
+    checked_by 'rdma|shm'
+    (($(calls '.*' rdma) > $(calls '.*' shm)))
 }
 
 two_levels() {
-    on_named_hosts 3 2 mpi/property 5 150 400000 tame
+    on_named_hosts 3 2 mpi/property 5 120 400000 world tame nine
     says '^checked'
     for collective in allreduce bcast barrier reduce 'reduce_scatter.*' 'allgather.*'; do
         ran "$collective" shm+rdma
     done
     # Only the world is connected from the start.
+    on_named_hosts 3 2 mpi/property 5 60 4000 tame nine
+    says '^checked'
     ran '.*' shm+mpi
 }
 

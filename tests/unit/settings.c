@@ -120,7 +120,7 @@ static void lists_of_collectives(void **state)
         {"All", CORE_COLL_ALL},
         {"none", 0},
     };
-    static const char *const bad[] = {"gather", "allreduce,^bcast", "^", ",", "allreduc"};
+    static const char *const bad[] = {"sendrecv", "allreduce,^bcast", "^", ",", "allreduc"};
 
     (void)state;
     for (size_t i = 0; i < CORE_LENGTH(good); i++) {
