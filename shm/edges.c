@@ -269,7 +269,7 @@ CORE_INLINE int run(struct shm_state *shm, const struct core_call *call, enum ro
         begin_sending(&self, role == PUBLISHES_BUNDLES);
     if (self.link_count > 0)
         run_links(&self);
-    while (self.has_own)
+    while (self.has_own && ring->status == CORE_OK)
         copy_own(&self);
     if (CORE_UNLIKELY(ring->status != CORE_OK))
         return ring->status;

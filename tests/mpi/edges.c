@@ -195,6 +195,9 @@ static void other_calls(void)
         bool is_odd = world_rank == 0;
         int code;
 
+        /* The other call's data is there already when the last rank starts. */
+        if (mistake == 2 && world_rank == last())
+            MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (mistake == 0)
             code = MPI_Scan(values, results, 1 + is_odd, MPI_INT, MPI_SUM, comm);
         else if (mistake == 1)
@@ -202,6 +205,8 @@ static void other_calls(void)
         else
             code = (is_odd ? MPI_Scatter : MPI_Gather)(values, 1, MPI_INT, results, 1, MPI_INT,
                                                        is_odd ? 0 : last(), comm);
+        if (mistake == 2 && is_odd)
+            MPI_Send(NULL, 0, MPI_INT, last(), 0, MPI_COMM_WORLD);
         if (world_rank == last())
             REQUIRE_EQUAL(class_of(code), MPI_ERR_TRUNCATE);
         MPI_Comm_free(&comm);

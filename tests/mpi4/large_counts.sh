@@ -41,7 +41,10 @@ edges_on_shm() {
 }
 
 edges_on_stock() {
-    PGSHIM_ENGINE=mpi passes shimmed -n 3 "$(large)" "${EDGES[@]}" odd_counts_on_stock
+    local names=("${EDGES[@]}")
+    # Intel MPI itself crashes on room for more than 2^32 elements.
+    ! is_intel || names=(exchanges far_exchanges scans large_op intercommunicator)
+    PGSHIM_ENGINE=mpi passes shimmed -n 3 "$(large)" "${names[@]}" odd_counts_on_stock
     edges_ran mpi
     ran_only '.*' mpi
     [ "$MPI_FAMILY" != openmpi ] || says "alltoallv: this MPI has no large-count form.*use smaller calls"
