@@ -8,7 +8,12 @@
 #define CORE_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define CORE_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define CORE_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Where dead branches stay, forced inlining copies every collective into each entry point. */
+#if defined __OPTIMIZE__ && !defined __SANITIZE_ADDRESS__
 #define CORE_INLINE static inline __attribute__((always_inline))
+#else
+#define CORE_INLINE static inline
+#endif
 #define CORE_PRINTF(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 /* On the declaration of a variable: lets other files reach it without a load from the GOT. */
 #define CORE_HIDDEN __attribute__((visibility("hidden")))
