@@ -111,9 +111,7 @@ void group_close(struct group *group)
     group_roster_release(group->roster);
     free(group->places);
     free(group->rules);
-
     group->rules = NULL;
-
     group->roster = NULL;
     group->ledger = NULL;
     group->places = NULL;

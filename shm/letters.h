@@ -17,7 +17,6 @@ struct shm_letter {
 };
 
 enum {
-
     SHM_CELL_LETTERS = SHM_CELL_PAYLOAD_BYTES / sizeof(struct shm_letter),
     SHM_LETTERS_ON_LOAN = 1 << 16, /* in the stamp, above their number */
 };

@@ -72,8 +72,7 @@ struct core_reduction {
     /* It may not commute, may call collectives, and may never return. So no engine runs it, but
      * group/user_op.h. Its kernel may overwrite `left`, too. */
     bool runs_apart;
-    /* If it does: it need not see a rank's whole buffer at once; it leaves `left` alone after all.
-     */
+    /* If it does: it need not see a rank's whole buffer at once; it leaves `left` alone. */
     bool may_split, spares_left;
 };
 

@@ -114,7 +114,6 @@ static enum shim_pairing try_call(enum core_coll coll, MPI_Comm torus)
     const int ones[] = {1, 1, 1, 1}, numbers[] = {0, 1, 2, 3};
     const MPI_Aint addresses[] = {0, sizeof(int), 2 * sizeof(int), 3 * sizeof(int)};
     MPI_Datatype type = MPI_INT, types[] = {type, type, type, type};
-
     int landed[4] = {0};
     struct shim_args args = {.coll = coll,
                              .send = numbers,

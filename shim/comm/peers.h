@@ -30,7 +30,6 @@ struct shim_neighbours {
 /* One allocation. */
 struct shim_topology {
     struct shim_degrees degrees;
-
     struct shim_neighbours sends, recvs[SHIM_PAIRING_COUNT];
 };
 

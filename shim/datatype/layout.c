@@ -223,7 +223,7 @@ void shim_unpack_start(const void *in_bytes, size_t bytes, void *buffer, MPI_Dat
 
 MPI_Aint shim_extent_of(MPI_Datatype type, struct shim_layout layout)
 {
-    MPI_Aint lower, extent;
+    MPI_Aint lower, extent = 0;
 
     if (layout.decoded)
         return layout.decoded->extent;

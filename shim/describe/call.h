@@ -20,7 +20,6 @@ CORE_INLINE struct core_route shim_route_of_unfit(enum shim_verdict verdict)
 {
     static const enum core_reason reasons[] = {[SHIM_EMPTY] = CORE_REASON_EMPTY,
                                                [SHIM_INVALID] = CORE_REASON_ARGUMENT,
-
                                                [SHIM_ODD_TYPE] = CORE_REASON_TYPE,
                                                [SHIM_INTERCOMM] = CORE_REASON_INTERCOMM};
 

@@ -97,8 +97,7 @@ CORE_INLINE bool shim_list_blocks(struct shim_comm *comm, const struct shim_side
                 listing,
                 (struct core_edge){peer, block, (ptrdiff_t)(address - side->address), bytes},
                 address);
-        else if (peers.has_neighbours) /* an empty block keeps the turns of the others for that peer
-                                        */
+        else if (peers.has_neighbours) /* it keeps the turns of that peer's other blocks */
             listing->items[listing->count++] = (struct core_edge){peer, block, 0, 0};
     }
     return true;

@@ -4,6 +4,11 @@
 #include "shim/describe/alias.h"
 #include "shim/describe/call.h"
 
+CORE_INLINE enum shim_verdict shim_verdict_without_kernel(MPI_Datatype type)
+{
+    return type && type != pmpi.type_null ? SHIM_ODD_TYPE : SHIM_INVALID;
+}
+
 /* Gives the call its reduction and its layout. */
 CORE_INLINE enum shim_verdict shim_describe_math(struct shim_comm *comm,
                                                  const struct shim_args *args, MPI_Count count,
@@ -15,12 +20,12 @@ CORE_INLINE enum shim_verdict shim_describe_math(struct shim_comm *comm,
         const struct shim_type *type = shim_type_entry(args->type);
 
         if (!(described->call.reduction = type->reductions[op]))
-            return args->type && args->type != pmpi.type_null ? SHIM_ODD_TYPE : SHIM_INVALID;
+            return shim_verdict_without_kernel(args->type);
         described->recv = (struct shim_layout){type->bytes, count <= type->dense_count, NULL};
         return SHIM_FIT;
     }
     if (args->op == pmpi.replace || args->op == pmpi.no_op)
-        return args->type && args->type != pmpi.type_null ? SHIM_ODD_TYPE : SHIM_INVALID;
+        return shim_verdict_without_kernel(args->type);
     if (!comm->user_op)
         comm->user_op = shim_allocate(sizeof *comm->user_op);
     if (!args->op || args->op == pmpi.op_null ||

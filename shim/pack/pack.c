@@ -62,7 +62,6 @@ static void unpack_result(const struct shim_comm *comm, const struct shim_args *
 static int run_on_copy(struct shim_comm *comm, const struct shim_args *args,
                        const struct shim_call *described)
 {
-
     struct core_call call = described->call;
     struct core_scratch scratch;
 

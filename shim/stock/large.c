@@ -2,27 +2,20 @@
  * A program that finds a `_c` name will use it, and ours exist on every MPI. Where the MPI has none
  * of its own, the calls that we leave to it must be put in terms of int counts.
  */
+#include "shim/datatype/layout.h"
 #include "shim/stock/edges.h"
 #include "shim/stock/narrow.h"
 #include "shim/world.h"
 
-static MPI_Aint extent_of(MPI_Datatype type)
-{
-    MPI_Aint lower, extent = 0;
-
-    pmpi.Type_get_extent(type, &lower, &extent);
-    return extent;
-}
-
-/* A buffer may be MPI_BOTTOM, so this is not pointer arithmetic. */
 static void *advance(const void *buffer, MPI_Count count, MPI_Datatype type)
 {
-    return (void *)((MPI_Aint)buffer + count * extent_of(type));
+    return shim_element_at(buffer, count, type, (struct shim_layout){0});
 }
 
 static void *scratch_for(MPI_Count count, MPI_Datatype type)
 {
-    MPI_Aint lower = 0, bytes = 0, reach = (count > 0 ? count - 1 : 0) * extent_of(type);
+    MPI_Aint lower = 0, bytes = 0,
+             reach = (count > 0 ? count - 1 : 0) * shim_extent_of(type, (struct shim_layout){0});
 
     pmpi.Type_get_true_extent(type, &lower, &bytes);
     return (void *)((MPI_Aint)shim_lend((size_t)(labs(reach) + bytes)) - lower -
@@ -173,7 +166,6 @@ static int run_blocks(const struct shim_args *large, struct shim_args args)
     if (code != MPI_SUCCESS)
         return code;
     pmpi.Comm_rank(args.comm, &blocks.rank);
-
     (is_inter && gathers ? pmpi.Comm_remote_size : pmpi.Comm_size)(args.comm, &blocks.ranks);
 
     int *counts = shim_lend(2 * (size_t)blocks.ranks * sizeof *counts);
