@@ -16,6 +16,7 @@ libengines_la_SOURCES += \
 	core/log.c core/log.h \
 	core/misspelt.c \
 	core/mover.c core/mover.h \
+	core/parcels.h \
 	core/parse.c core/parse.h \
 	core/pcontrol.h \
 	core/place.c core/place.h \

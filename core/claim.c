@@ -8,10 +8,11 @@ struct core_claim_words core_claim_words(const struct core_claim *claim)
     struct core_claim_words words;
     char bytes[40] = "", type[32] = "", op[48] = "", root[24] = "";
     bool is_mpi = claim->flags & CORE_CLAIM_MPI;
+    enum core_form form = claim->flags / CORE_CLAIM_FORM;
     const char *prefix = is_mpi ? "MPI_" : "";
 
     /* It may have come from a peer that is out of step. */
-    if (claim->coll >= CORE_COLL_COUNT)
+    if (claim->coll >= CORE_COLL_COUNT || form >= CORE_FORM_COUNT)
         return (struct core_claim_words){"something else"};
     if (core_coll_has_data(claim->coll) && !(claim->flags & CORE_CLAIM_FOREIGN))
         snprintf(bytes, sizeof bytes, " with %" PRIu64 " bytes", claim->bytes);
@@ -28,6 +29,7 @@ struct core_claim_words core_claim_words(const struct core_claim *claim)
         snprintf(root, sizeof root, ", root %d", claim->root);
 
     snprintf(words.text, sizeof words.text, "%s%s%s%s%s",
-             (is_mpi ? core_coll_mpi_names : core_coll_names)[claim->coll], bytes, type, op, root);
+             (is_mpi ? core_form_mpi_name : core_form_name)(form, claim->coll), bytes, type, op,
+             root);
     return words;
 }

@@ -8,6 +8,7 @@ enum core_claim_flag {
     CORE_CLAIM_EMPTY = 2,   /* it has no data, so nothing else about it counts */
     CORE_CLAIM_FOREIGN = 4, /* a reduction that only stock MPI can do; likewise */
     CORE_CLAIM_MEAN = 8,    /* the sum is divided by the number of ranks */
+    CORE_CLAIM_FORM = 16,   /* times its enum core_form */
 };
 
 /* It has no padding. */

@@ -4,7 +4,7 @@
 #include "core/util.h"
 
 enum core_coll {
-#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, describer, traits) coll,
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, describer, ...) coll,
 #include "core/collectives.def"
 #undef COLLECTIVE
     CORE_COLL_COUNT
@@ -18,6 +18,17 @@ _Static_assert(CORE_COLL_COUNT < 32, "a set of collectives is an unsigned");
 extern const char *const core_coll_names[CORE_COLL_COUNT + 1];
 /* "MPI_Allreduce" */
 extern const char *const core_coll_mpi_names[CORE_COLL_COUNT];
+
+enum __attribute__((packed)) core_form {
+    CORE_BLOCKING,
+    CORE_NONBLOCKING,
+    CORE_PERSISTENT,
+    CORE_FORM_COUNT
+};
+
+/* "iallreduce" and "MPI_Iallreduce"; "allreduce_init" and "MPI_Allreduce_init". */
+const char *core_form_name(enum core_form form, enum core_coll coll);
+const char *core_form_mpi_name(enum core_form form, enum core_coll coll);
 
 /* What a buffer holds. */
 enum core_blocks {
@@ -59,7 +70,7 @@ struct core_traits {
 
 /* It is here so that the compiler settles every question about a collective that it knows. */
 static const struct core_traits core_traits[CORE_COLL_COUNT] = {
-#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, describer, traits) \
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, describer, traits, ...) \
     CORE_TRAITS traits,
 #include "core/collectives.def"
 #undef COLLECTIVE

@@ -1,4 +1,4 @@
-/* What the report counts: one row for each collective, route and size class. */
+/* What the report counts: one row for each form, collective, route and size class. */
 #pragma once
 
 #include "core/coll.h"
@@ -24,7 +24,8 @@ struct core_counter {
 };
 
 struct core_counters {
-    struct core_counter rows[CORE_COLL_COUNT][CORE_COUNTED_ROUTES][CORE_SIZE_CLASSES];
+    struct core_counter rows[CORE_FORM_COUNT][CORE_COLL_COUNT][CORE_COUNTED_ROUTES]
+                            [CORE_SIZE_CLASSES];
 };
 
 extern struct core_counters core_counters;
@@ -35,5 +36,5 @@ static inline uint64_t core_size_class_end(int size_class)
 }
 
 /* Thread-safe. */
-void core_counters_add(enum core_coll coll, struct core_route route, size_t bytes, uint64_t time_ns,
-                       uint64_t wait_ns);
+void core_counters_add(enum core_form form, enum core_coll coll, struct core_route route,
+                       size_t bytes, uint64_t time_ns, uint64_t wait_ns);

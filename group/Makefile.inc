@@ -15,6 +15,7 @@ libengines_la_SOURCES += \
 	group/guards/hang.c group/guards/hang.h \
 	group/guards/ordered.c group/guards/ordered.h \
 	group/guards/serial.c group/guards/serial.h \
+	group/guards/twin.c group/guards/twin.h \
 	group/guards/verify.c group/guards/verify.h \
 	group/levels/blocks.c \
 	group/levels/engine.c \

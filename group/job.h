@@ -6,7 +6,7 @@
 #pragma once
 
 #include "group/group.h"
-#include "shm/shm.h"
+#include "shm/board/board.h"
 
 struct group_seat {
     unsigned host : 31, has_gpu : 1;
@@ -44,6 +44,11 @@ int group_open(struct group *group, const struct group_job *job, bool *out_is_jo
 
 /* The same for the group of all ranks, which comes first. It finds out whether the job has RDMA. */
 int group_open_whole(struct group *group, struct group_job *job, bool *out_is_joint);
+
+/* As shm_board_open, for a group whose route is `shm`. Its ranks give each board the same number.
+ */
+int group_open_board(const struct group *group, const struct group_job *job, uint64_t number,
+                     struct shm_board **out_board);
 
 /* For each call that a group has entered while it `is_unsettled`. Connects it once that pays. */
 int group_connect_if_due(struct group *group, enum core_coll coll);

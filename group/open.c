@@ -28,18 +28,39 @@ static struct core_team leaders_of(const struct group *group)
                               .job_ranks = roster->job_ranks};
 }
 
+static struct core_team host_of(const struct group *group)
+{
+    const struct group_roster *roster = group->roster;
+
+    return (struct core_team){group->coord, roster->local_rank, roster->local_count,
+                              .members = roster->arena_ranks};
+}
+
+/* The groups of one split share an id. */
+static uint64_t key_of(const struct core_team *host)
+{
+    return core_mix(host->coord->id, (uint64_t)host->members[0]);
+}
+
 static int join_host(const struct group *group, const struct group_job *job,
                      struct core_engine **out_engine)
 {
-    const struct group_roster *roster = group->roster;
-    struct core_team host = {group->coord, roster->local_rank, roster->local_count,
-                             .members = roster->arena_ranks};
+    struct core_team host = host_of(group);
 
     if (job->arena_status != CORE_OK)
         return core_fail(job->arena_status, "%s", job->arena_failure);
-    /* The groups of one split share an id. */
-    return shm_arena_join(job->arena, core_mix(group->coord->id, (uint64_t)host.members[0]), &host,
-                          group->rank, out_engine);
+    return shm_arena_join(job->arena, key_of(&host), &host, group->rank, out_engine);
+}
+
+int group_open_board(const struct group *group, const struct group_job *job, uint64_t number,
+                     struct shm_board **out_board)
+{
+    if (group->size == 1)
+        return shm_board_open(NULL, 0, &(struct core_team){.size = 1}, 0, out_board);
+
+    struct core_team host = host_of(group);
+    return shm_board_open(job->arena, core_mix(~key_of(&host), number), &host, group->rank,
+                          out_board);
 }
 
 static int open_between(const struct group *group, const struct group_job *job,

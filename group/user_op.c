@@ -253,6 +253,13 @@ static int reduce_split(const struct work *self, size_t slice_bytes)
     return status;
 }
 
+int group_user_op_radix(const struct group *group, const struct core_call *call)
+{
+    if (core_coll_scatters(call->coll) || call->reduction->may_split)
+        return group->size;
+    return core_coll_scans(call->coll) ? 2 : radix_of(group, call);
+}
+
 int group_run_user_op(struct group *group, const struct core_call *call)
 {
     if (group->size == 1 && group->engine)
@@ -263,7 +270,7 @@ int group_run_user_op(struct group *group, const struct core_call *call)
     size_t size = (size_t)group->size, element_bytes = call->reduction->element_bytes;
     bool scatters = core_coll_scatters(call->coll),
          splits = call->reduction->may_split && !scatters;
-    int radix = core_coll_scans(call->coll) ? 2 : radix_of(group, call);
+    int radix = group_user_op_radix(group, call);
     size_t value_bytes = scatters ? core_call_block(call, group->rank).bytes
                          : splits ? core_max(ROUND_BYTES / size / element_bytes, 1) * element_bytes
                                   : call->bytes;

@@ -13,5 +13,9 @@ static inline bool group_refuses_user_op(const struct group *group, enum core_co
            !group->engine->ops->offers[CORE_ALLTOALLV].run;
 }
 
+/* The order of a call: operands are combined from the last one down, in groups of so many; then the
+ * groups' results likewise, and so on. */
+int group_user_op_radix(const struct group *group, const struct core_call *call);
+
 /* In place of group_run. */
 int group_run_user_op(struct group *group, const struct core_call *call);

@@ -14,6 +14,7 @@ MPI_ABI_FILES = \
 	mpi/edges.c mpi/edges.h \
 	mpi/errors.c mpi/errors.h \
 	mpi/link.c mpi/link.h \
+	mpi/parcels.c mpi/parcels.h \
 	mpi/pmpi.c mpi/pmpi.h \
 	mpi/poll.c mpi/poll.h
 

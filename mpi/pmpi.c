@@ -29,6 +29,7 @@ static void load_once(void)
     pmpi.op_null = MPI_OP_NULL;
     pmpi.replace = MPI_REPLACE;
     pmpi.no_op = MPI_NO_OP;
+    pmpi.request_null = MPI_REQUEST_NULL;
     pmpi.quirks = mpi_quirks_find();
 }
 

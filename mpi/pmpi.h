@@ -58,6 +58,7 @@
     X(Errhandler_free)            \
     X(Error_string)               \
     X(Finalized)                  \
+    X(Get_elements_x)             \
     X(Get_library_version)        \
     X(Graph_neighbors)            \
     X(Graph_neighbors_count)      \
@@ -75,6 +76,7 @@
     X(Ibarrier)                   \
     X(Ibcast)                     \
     X(Improbe)                    \
+    X(Imrecv)                     \
     X(Initialized)                \
     X(Irecv)                      \
     X(Ireduce)                    \
@@ -93,8 +95,10 @@
     X(Request_free)               \
     X(Request_get_status)         \
     X(Sendrecv)                   \
+    X(Start)                      \
     X(Test)                       \
     X(Testany)                    \
+    X(Testsome)                   \
     X(Topo_test)                  \
     X(Type_commit)                \
     X(Type_contiguous)            \
@@ -110,7 +114,9 @@
     X(Type_set_attr)              \
     X(Type_size_x)                \
     X(Unpack)                     \
-    X(Wait)
+    X(Wait)                       \
+    X(Waitany)                    \
+    X(Waitsome)
 
 struct mpi_table {
 #define MPI_POINTER(name) __typeof__(PMPI_##name) *name;
@@ -122,6 +128,7 @@ struct mpi_table {
     MPI_Comm comm_world, comm_self, comm_null;
     MPI_Datatype byte, type_null;
     MPI_Op op_null, bit_or, replace, no_op;
+    MPI_Request request_null;
     struct mpi_quirks quirks;
 };
 

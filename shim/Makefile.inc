@@ -11,8 +11,12 @@ libpgshim_la_SOURCES = \
 	shim/names/life.c \
 	shim/names/name.c shim/names/name.h \
 	shim/names/rebind.c \
+	shim/names/requests.c \
 	shim/names/tools.c shim/names/tools.h \
 	shim/names/unserved.c shim/names/unserved.h \
+	shim/requests/calls.def \
+	shim/requests/lock.c shim/requests/lock.h \
+	shim/requests/requests.c shim/requests/requests.h \
 	shim/start/asan.c \
 	shim/start/forward.c \
 	shim/traffic/calls.c shim/traffic/calls.def \
@@ -44,7 +48,7 @@ SHIM_ABI_FILES = \
 	shim/abi/abi.h \
 	shim/abi/adapter.c \
 	shim/abi/collectives.c \
-	shim/abi/fortran.c \
+	shim/abi/fortran.c shim/abi/fortran.h \
 	shim/comm/comm.c shim/comm/comm.h \
 	shim/comm/coord.c shim/comm/coord.h \
 	shim/comm/mailbox.c shim/comm/mailbox.h \
@@ -66,8 +70,19 @@ SHIM_ABI_FILES = \
 	shim/device/shadow.h \
 	shim/pack/edges.c shim/pack/edges.h \
 	shim/pack/pack.c shim/pack/pack.h \
+	shim/pack/pieces.c shim/pack/pieces.h \
 	shim/pack/piecewise.c shim/pack/piecewise.h \
 	shim/pack/ragged.c shim/pack/ragged.h \
+	shim/requests/begin.c shim/requests/begin.h \
+	shim/requests/complete.c shim/requests/complete.h \
+	shim/requests/holds.c shim/requests/holds.h \
+	shim/requests/ordered.c shim/requests/ordered.h \
+	shim/requests/pending.c shim/requests/pending.h \
+	shim/requests/persistent.c shim/requests/persistent.h \
+	shim/requests/plan.c shim/requests/plan.h \
+	shim/requests/route.c shim/requests/route.h \
+	shim/requests/serve.c shim/requests/serve.h \
+	shim/requests/table.c shim/requests/table.h \
 	shim/start/aside.c shim/start/aside.h \
 	shim/start/handshake.c shim/start/handshake.h \
 	shim/start/serve.c shim/start/serve.h \

@@ -18,6 +18,7 @@ struct shim_args {
     const void *displacements, *send_displacements;
     const void *addresses, *send_addresses; /* in place of those, where every form has MPI_Aint */
     bool is_large; /* a `_c` form: those arrays hold MPI_Count and MPI_Aint, not int */
+    enum core_form form;
     MPI_Datatype type, send_type;
     const MPI_Datatype *types, *send_types;
     MPI_Op op;
@@ -51,12 +52,27 @@ struct shim_args {
 /* For a callee that is out of line. While the original's address stays unknown, and it is copied by
  * field, its fields live in registers, and each adapter compiles to the code of its own collective.
  */
-#define SHIM_COPY(a)                                                                               \
-    (&(const struct shim_args){(a)->coll, (a)->root, (a)->send, (a)->recv, (a)->count,             \
-                               (a)->send_count, (a)->counts, (a)->send_counts, (a)->displacements, \
-                               (a)->send_displacements, (a)->addresses, (a)->send_addresses,       \
-                               (a)->is_large, (a)->type, (a)->send_type, (a)->types,               \
-                               (a)->send_types, (a)->op, (a)->comm})
+#define SHIM_COPY(a)                                    \
+    (&(const struct shim_args){(a)->coll,               \
+                               (a)->root,               \
+                               (a)->send,               \
+                               (a)->recv,               \
+                               (a)->count,              \
+                               (a)->send_count,         \
+                               (a)->counts,             \
+                               (a)->send_counts,        \
+                               (a)->displacements,      \
+                               (a)->send_displacements, \
+                               (a)->addresses,          \
+                               (a)->send_addresses,     \
+                               (a)->is_large,           \
+                               (a)->form,               \
+                               (a)->type,               \
+                               (a)->send_type,          \
+                               (a)->types,              \
+                               (a)->send_types,         \
+                               (a)->op,                 \
+                               (a)->comm})
 
 CORE_INLINE MPI_Count shim_args_count(const struct shim_args *args, int rank)
 {

@@ -9,8 +9,8 @@
 /* SHIM_BARE (a, b) is a, b */
 #define SHIM_BARE(...) __VA_ARGS__
 
-#define SHIM_COUNT(...) SHIM_ELEVENTH(__VA_ARGS__, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
-#define SHIM_ELEVENTH(a, b, c, d, e, f, g, h, i, j, k, ...) k
+#define SHIM_COUNT(...) SHIM_THIRTEENTH(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define SHIM_THIRTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, m, ...) m
 
 /* SHIM_EACH(F, (a, b)) is F(a), F(b) */
 #define SHIM_EACH(F, list) SHIM_EACH_OF(SHIM_COUNT list, F, SHIM_BARE list)

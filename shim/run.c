@@ -8,8 +8,7 @@
 
 int shim_raise(const struct shim_args *args, int status)
 {
-    int code = status == CORE_ERR_ARGUMENT || status == CORE_ERR_TRUNCATED ? MPI_ERR_TRUNCATE
-                                                                           : MPI_ERR_OTHER;
+    int code = shim_code_of(status);
 
     /* A program that ignores errors must not get past a wrong result. */
     if (core_settings.verify)

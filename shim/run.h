@@ -5,6 +5,12 @@
 #include "shim/stock/stock.h"
 #include "shim/traffic/drain.h"
 
+static inline int shim_code_of(int status)
+{
+    return status == CORE_ERR_ARGUMENT || status == CORE_ERR_TRUNCATED ? MPI_ERR_TRUNCATE
+                                                                       : MPI_ERR_OTHER;
+}
+
 /* Prints the failure and raises it on the communicator. */
 int shim_raise(const struct shim_args *args, int status) PER_ABI(shim_raise);
 

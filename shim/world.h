@@ -12,7 +12,14 @@ enum shim_mode {
     SHIM_WATCHED, /* something wants a look at every call */
 };
 
-enum { SHIM_TAG_PACK, SHIM_TAG_ROLL_CALL, SHIM_TAG_NOTE, SHIM_TAG_CHASER, SHIM_TAG_FIRST_FREE };
+enum {
+    SHIM_TAG_PACK,
+    SHIM_TAG_ROLL_CALL,
+    SHIM_TAG_NOTE,
+    SHIM_TAG_CHASER,
+    SHIM_TAG_PARCEL,
+    SHIM_TAG_FIRST_FREE
+};
 
 struct shim_world {
     enum shim_mode mode;
@@ -22,6 +29,7 @@ struct shim_world {
      */
     MPI_Comm comm;
     bool has_gpu;          /* some rank sees a GPU device file */
+    bool sees_requests;    /* no rank has a tool that hides them; see shim/requests/requests.h */
     bool checks_arguments; /* this is Open MPI, with its argument check on */
     struct group_options options;
     struct group_job job;

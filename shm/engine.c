@@ -66,7 +66,7 @@ static void close_engine(struct core_engine *engine)
 {
     struct shm_state *shm = (struct shm_state *)engine;
 
-    shm_lines_leave(&shm->ring.arena->segment, shm->ring.lines, shm->ring.size);
+    shm_lines_leave(&shm->ring.arena->segment, shm->ring.lines, shm_lines_bytes(shm->ring.size));
     if (shm->owns_arena)
         shm_arena_close(shm->ring.arena);
     free(shm);
@@ -171,7 +171,8 @@ int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team
     if (size < 2)
         return CORE_OK;
 
-    int status = shm_lines_join(&arena->segment, key, team->rank, team->size, &lines);
+    int status = shm_lines_join(&arena->segment, key, team->rank, team->size,
+                                shm_lines_shape(team->rank, team->size), &lines);
     if (status != CORE_OK)
         return status;
 
@@ -179,7 +180,7 @@ int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team
         malloc(sizeof *shm + size * (sizeof(struct shm_peer) + sizeof(struct shm_node) +
                                      sizeof(struct shm_serials)));
     if (!shm) {
-        shm_lines_leave(&arena->segment, lines, team->size);
+        shm_lines_leave(&arena->segment, lines, shm_lines_bytes(team->size));
         return core_fail(CORE_ERR_STATE, "out of memory for the shm engine");
     }
     memset(shm, 0, offsetof(struct shm_state, tree));

@@ -21,6 +21,7 @@ struct shm_heap {
     uint32_t first_free; /* none is before it */
     uint32_t reserved;   /* every free one before it has its page */
     uint32_t in_use[SHM_USE_COUNT];
+    _Atomic int ended_count; /* of ranks; see shm/board/board.h */
     /* Of shm/lines.c. */
     int32_t refusal;
     uint64_t refusal_balance;

@@ -9,7 +9,6 @@ static struct shm_lines *lines_at(const struct shm_segment *segment, uint32_t un
 
 static void clear(struct shm_lines *lines, uint64_t key, int size)
 {
-    *lines = (struct shm_lines){.key = key, .absent_count = size, .unfinished_count = size};
     for (int rank = 0; rank < size; rank++) {
         struct shm_region *region = shm_lines_region(lines, size, rank);
 
@@ -21,29 +20,40 @@ static void clear(struct shm_lines *lines, uint64_t key, int size)
     }
 }
 
-static int make(const struct shm_segment *segment, uint64_t key, int size, uint32_t *out_unit)
+struct shm_shape shm_lines_shape(int rank, int size)
+{
+    return (struct shm_shape){shm_lines_bytes(size),
+                              sizeof(struct shm_lines) + (size_t)rank * shm_region_bytes(size) +
+                                  offsetof(struct shm_region, history),
+                              clear};
+}
+
+static int make(const struct shm_segment *segment, uint64_t key, int size, struct shm_shape shape,
+                uint32_t *out_unit)
 {
     char *block;
-    int status = shm_heap_take(segment, SHM_FOR_LINES, shm_lines_bytes(size), &block);
+    int status = shm_heap_take(segment, SHM_FOR_LINES, shape.bytes, &block);
 
     if (status != CORE_OK)
         return status;
-    clear((struct shm_lines *)block, key, size);
+    *(struct shm_lines *)block =
+        (struct shm_lines){.key = key, .absent_count = size, .unfinished_count = size};
+    shape.clear((struct shm_lines *)block, key, size);
     *out_unit = (uint32_t)((size_t)(block - segment->base) / SHM_UNIT_BYTES);
     return CORE_OK;
 }
 
-static int repeat_refusal(const struct shm_segment *segment, int size)
+static int repeat_refusal(const struct shm_segment *segment, size_t bytes)
 {
     int status = shm_heap_of(segment)->refusal;
 
     if (status == CORE_ERR_MEMORY)
-        return shm_heap_fail_at_cap(segment, shm_lines_bytes(size));
+        return shm_heap_fail_at_cap(segment, bytes);
     return core_fail(status, "another rank has found /dev/shm too full; make room there");
 }
 
 int shm_lines_join(const struct shm_segment *segment, uint64_t key, int rank, int size,
-                   struct shm_lines **out_lines)
+                   struct shm_shape shape, struct shm_lines **out_lines)
 {
     struct shm_heap *heap = shm_heap_of(segment);
     uint32_t *link = &heap->buckets[key % SHM_BUCKETS];
@@ -54,13 +64,13 @@ int shm_lines_join(const struct shm_segment *segment, uint64_t key, int rank, in
         lines = lines_at(segment, *link);
         /* What this rank touches next, if they are the ones. */
         shm_prefetch_for_writing((const char *)lines);
-        shm_prefetch_for_writing((const char *)&shm_lines_region(lines, size, rank)->history);
+        shm_prefetch_for_writing((const char *)lines + shape.own_offset);
         if (lines->key == key)
             break;
     }
     if (*link == 0)
-        status = heap->refusal_balance != 0 ? repeat_refusal(segment, size)
-                                            : make(segment, key, size, link);
+        status = heap->refusal_balance != 0 ? repeat_refusal(segment, shape.bytes)
+                                            : make(segment, key, size, shape, link);
     if (status == CORE_OK) {
         struct shm_lines *lines = *out_lines = lines_at(segment, *link);
 
@@ -75,14 +85,14 @@ int shm_lines_join(const struct shm_segment *segment, uint64_t key, int rank, in
     return status;
 }
 
-void shm_lines_leave(const struct shm_segment *segment, struct shm_lines *lines, int size)
+void shm_lines_leave(const struct shm_segment *segment, struct shm_lines *lines, size_t bytes)
 {
     if (atomic_fetch_sub_explicit(&lines->unfinished_count, 1, memory_order_acq_rel) > 1)
         return;
     atomic_store_explicit(&lines->key, ~lines->key, memory_order_release);
     /* Else ranks have disagreed. The place gives the courier's tag, so it must not serve again. */
     if (lines->spilt_count == 0)
-        shm_heap_give(segment, SHM_FOR_LINES, lines, shm_lines_bytes(size));
+        shm_heap_give(segment, SHM_FOR_LINES, lines, bytes);
 }
 
 /* If the lines go meanwhile, any answer is right, since every rank has then left. */

@@ -48,7 +48,6 @@ struct shm_region {
     struct shm_cell swapped[]; /* for exchanges: one for each peer */
 };
 
-/* The regions follow. */
 struct shm_lines {
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t key; /* changes when the last rank has left */
     uint32_t next;                                 /* in its bucket */
@@ -81,10 +80,20 @@ static inline uint64_t shm_first_number(uint64_t key)
     return (core_mix(key, 0) >> 11 | (uint64_t)1 << 53) & -(uint64_t)SHM_CELLS;
 }
 
+/* What follows a struct shm_lines. */
+struct shm_shape {
+    size_t bytes;      /* with that */
+    size_t own_offset; /* of what this rank writes first */
+    void (*clear)(struct shm_lines *lines, uint64_t key, int size);
+};
+
+/* Regions. */
+struct shm_shape shm_lines_shape(int rank, int size);
+
 /* Waits for nobody. A key serves one group in the arena's life, since old flags stay in it. */
 int shm_lines_join(const struct shm_segment *segment, uint64_t key, int rank, int size,
-                   struct shm_lines **out_lines);
-void shm_lines_leave(const struct shm_segment *segment, struct shm_lines *lines, int size);
+                   struct shm_shape shape, struct shm_lines **out_lines);
+void shm_lines_leave(const struct shm_segment *segment, struct shm_lines *lines, size_t bytes);
 
 /* A step that all ranks are past; or any below `wanted`, if they are not past that. The lines may
  * be gone. */

@@ -3,6 +3,7 @@
 
 #include "core/coord.h"
 #include "core/engine.h"
+#include "core/parcels.h"
 #include "core/place.h"
 
 /* The memory that a host's ranks share, for any number of groups. */
@@ -19,6 +20,7 @@ struct shm_sharing {
     int (*receive)(int rank, int tag, uint32_t label, void *out, size_t bytes);
     bool (*has_sent_all)(void);
     void (*give_up)(void);
+    const struct core_parcels *parcels; /* the same for shm/board/board.h */
 };
 
 /*

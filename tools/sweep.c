@@ -111,11 +111,25 @@ static double read_number(const struct reader *reader, const struct column *colu
     return number;
 }
 
+static bool find_collective(struct sweep_point *point)
+{
+    for (enum core_form form = 0; form < CORE_FORM_COUNT; form++) {
+        for (point->coll = 0; point->coll < CORE_COLL_COUNT; point->coll++) {
+            const char *names[] = {core_form_name(form, point->coll), NULL};
+
+            if (core_parse_choice(point->collective, names, &(int){0})) {
+                point->collective = names[0];
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static void read_point(const struct reader *reader, char *line, struct sweep_point *point)
 {
     char *fields[MAX_FIELDS];
     size_t count = split(line, reader->separator, fields);
-    int coll;
 
     while (count > reader->field_count && !*fields[count - 1])
         count--;
@@ -132,11 +146,9 @@ static void read_point(const struct reader *reader, char *line, struct sweep_poi
         else
             *(const char **)member = field;
     }
-    if (!core_parse_choice(point->collective, core_coll_names, &coll))
+    if (!find_collective(point))
         tools_die("%s: line %zu: \"%.40s\" is not a collective that the benchmark times",
                   reader->path, reader->line, page_plain(point->collective));
-    point->coll = (enum core_coll)coll;
-    point->collective = core_coll_names[coll];
 }
 
 bool sweep_parse(struct sweep *sweep, const char *path, char *text)

@@ -1,5 +1,8 @@
 #include "group/guards/serial.h"
 
+#include "core/status.h"
+
+#include <fenv.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -297,4 +300,41 @@ bool group_serial_check(const struct core_reduction *reduction, const void *resu
     if (column.op == CORE_SUM)
         return check_sum(&column);
     return column.op == CORE_PROD ? check_product(&column) : check_extreme(&column);
+}
+
+int group_serial_check_all(const struct core_reduction *reduction, const char *result,
+                           const char *inputs, size_t stride_bytes, int ranks, size_t start,
+                           size_t end)
+{
+    struct group_mismatch mismatch;
+    fenv_t environment;
+    size_t at = start;
+
+    /* The program may trap exceptions, or read their flags. */
+    feholdexcept(&environment);
+    while (at < end && group_serial_check(reduction, result + at, inputs + (at - start),
+                                          stride_bytes, ranks, &mismatch))
+        at += reduction->element_bytes;
+    fesetenv(&environment);
+    if (at >= end)
+        return CORE_OK;
+    return core_fail(CORE_ERR_STATE,
+                     "element %zu of the result is %s, but the serial %s of %s is %s",
+                     at / reduction->element_bytes, mismatch.found, core_op_names[reduction->op],
+                     core_type_names[reduction->type], mismatch.expected);
+}
+
+int group_serial_check_moved(const char *block, const char *sent, int from, size_t start,
+                             size_t end)
+{
+    size_t at = start;
+
+    if (start == end || memcmp(block + start, sent, end - start) == 0)
+        return CORE_OK;
+    while (at + 1 < end && block[at] == sent[at - start])
+        at++;
+    return core_fail(CORE_ERR_STATE,
+                     "byte %zu of the data from the communicator's rank %d is 0x%02x, but that "
+                     "rank sent 0x%02x",
+                     at, from, (unsigned char)block[at], (unsigned char)sent[at - start]);
 }

@@ -25,3 +25,13 @@ static inline bool group_type_is_integer(enum core_type type)
 bool group_serial_check(const struct core_reduction *reduction, const void *result,
                         const void *inputs, size_t stride_bytes, int ranks,
                         struct group_mismatch *out_mismatch);
+
+/* The same of bytes [start, end) of a result, as a status. `inputs` is at `start`. It leaves the
+ * floating-point flags alone. */
+int group_serial_check_all(const struct core_reduction *reduction, const char *result,
+                           const char *inputs, size_t stride_bytes, int ranks, size_t start,
+                           size_t end);
+
+/* Likewise, of a block that has come from a rank. */
+int group_serial_check_moved(const char *block, const char *sent, int from, size_t start,
+                             size_t end);

@@ -3,7 +3,6 @@
 #include "group/guards/digests.h"
 #include "group/guards/serial.h"
 
-#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,60 +55,36 @@ static struct overlap overlap_with(const struct round *round, int from)
 
 static int check_reduced(const struct round *round)
 {
-    const struct core_reduction *reduction = round->call->reduction;
+    const struct core_call *call = round->call;
     struct overlap part = overlap_with(round, 0);
-    struct group_mismatch mismatch;
 
-    for (size_t at = part.start; at < part.end; at += reduction->element_bytes)
-        if (!group_serial_check(
-                reduction, (const char *)round->call->recv + at, part.input + (at - part.start),
-                round->bytes,
-                core_coll_operands(round->call->coll, round->group->rank, round->group->size),
-                &mismatch))
-            return core_fail(
-                CORE_ERR_STATE, "element %zu of the result is %s, but the serial %s of %s is %s",
-                at / reduction->element_bytes, mismatch.found, core_op_names[reduction->op],
-                core_type_names[reduction->type], mismatch.expected);
-    return CORE_OK;
+    return group_serial_check_all(
+        call->reduction, call->recv, part.input, round->bytes,
+        core_coll_operands(call->coll, round->group->rank, round->group->size), part.start,
+        part.end);
 }
 
 static int check_moved(const struct round *round, int from)
 {
     const struct core_call *call = round->call;
     struct overlap part = overlap_with(round, from);
+    ptrdiff_t offset =
+        core_coll_receives_blocks(call->coll) ? core_call_block(call, from).offset_bytes : 0;
 
-    if (part.start == part.end)
-        return CORE_OK;
-    const unsigned char *sent = (const unsigned char *)part.input;
-    const unsigned char *got =
-        (const unsigned char *)call->recv + part.start +
-        (core_coll_receives_blocks(call->coll) ? core_call_block(call, from).offset_bytes : 0);
-    size_t at = 0;
-
-    if (memcmp(got, sent, part.end - part.start) == 0)
-        return CORE_OK;
-    while (at + 1 < part.end - part.start && got[at] == sent[at])
-        at++;
-    return core_fail(CORE_ERR_STATE,
-                     "byte %zu of the data from the communicator's rank %d is 0x%02x, but that "
-                     "rank sent 0x%02x",
-                     part.start + at, from, got[at], sent[at]);
+    return part.start == part.end
+               ? CORE_OK
+               : group_serial_check_moved((const char *)call->recv + offset, part.input, from,
+                                          part.start, part.end);
 }
 
 static int check(const struct round *round)
 {
     int status = CORE_OK;
-    fenv_t environment;
 
-    if (!round->call->reduction) {
-        for (int from = 0; status == CORE_OK && from < round->group->size; from++)
-            status = check_moved(round, from);
-        return status;
-    }
-    /* The program may trap exceptions, or read their flags. */
-    feholdexcept(&environment);
-    status = check_reduced(round);
-    fesetenv(&environment);
+    if (round->call->reduction)
+        return check_reduced(round);
+    for (int from = 0; status == CORE_OK && from < round->group->size; from++)
+        status = check_moved(round, from);
     return status;
 }
 

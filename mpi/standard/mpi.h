@@ -19,6 +19,7 @@ typedef struct MPI_ABI_Datatype *MPI_Datatype;
 typedef struct MPI_ABI_Errhandler *MPI_Errhandler;
 typedef struct MPI_ABI_File *MPI_File;
 typedef struct MPI_ABI_Group *MPI_Group;
+typedef struct MPI_ABI_Info *MPI_Info;
 typedef struct MPI_ABI_Message *MPI_Message;
 typedef struct MPI_ABI_Op *MPI_Op;
 typedef struct MPI_ABI_Request *MPI_Request;
@@ -50,7 +51,9 @@ typedef struct {
 #define MPI_COMBINER_VECTOR 104
 #define MPI_DIST_GRAPH 213
 #define MPI_ERR_COUNT 2
+#define MPI_ERR_IN_STATUS 19
 #define MPI_ERR_OTHER 16
+#define MPI_ERR_REQUEST 7
 #define MPI_ERR_TRUNCATE 15
 #define MPI_ERR_UNSUPPORTED_OPERATION 55
 #define MPI_GRAPH 212
@@ -132,6 +135,7 @@ typedef struct {
 #define MPI_ERRORS_ABORT ((MPI_Errhandler)0x142)
 #define MPI_ERRORS_RETURN ((MPI_Errhandler)0x143)
 #define MPI_FILE_NULL ((MPI_File)0x118)
+#define MPI_INFO_NULL ((MPI_Info)0x130)
 #define MPI_MESSAGE_NO_PROC ((MPI_Message)0x129)
 #define MPI_BAND ((MPI_Op)0x28)
 #define MPI_BOR ((MPI_Op)0x29)
@@ -148,6 +152,7 @@ typedef struct {
 #define MPI_PROD ((MPI_Op)0x24)
 #define MPI_REPLACE ((MPI_Op)0x3c)
 #define MPI_SUM ((MPI_Op)0x21)
+#define MPI_REQUEST_NULL ((MPI_Request)0x180)
 
 typedef void MPI_User_function(void *, void *, int *, MPI_Datatype *);
 
@@ -182,6 +187,7 @@ int PMPI_Dist_graph_neighbors_count(MPI_Comm, int *, int *, int *);
 int PMPI_Errhandler_free(MPI_Errhandler *);
 int PMPI_Error_string(int, char *, int *);
 int PMPI_Finalized(int *);
+int PMPI_Get_elements_x(const MPI_Status *, MPI_Datatype, MPI_Count *);
 int PMPI_Get_library_version(char *, int *);
 int PMPI_Graph_neighbors(MPI_Comm, int, int, int *);
 int PMPI_Graph_neighbors_count(MPI_Comm, int, int *);
@@ -203,6 +209,7 @@ int PMPI_Ialltoallv(const void *, const int *, const int *, MPI_Datatype, void *
 int PMPI_Ibarrier(MPI_Comm, MPI_Request *);
 int PMPI_Ibcast(void *, int, MPI_Datatype, int, MPI_Comm, MPI_Request *);
 int PMPI_Improbe(int, int, MPI_Comm, int *, MPI_Message *, MPI_Status *);
+int PMPI_Imrecv(void *, int, MPI_Datatype, MPI_Message *, MPI_Request *);
 int PMPI_Initialized(int *);
 int PMPI_Irecv(void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 int PMPI_Ireduce(const void *, void *, int, MPI_Datatype, MPI_Op, int, MPI_Comm, MPI_Request *);
@@ -223,8 +230,10 @@ int PMPI_Request_free(MPI_Request *);
 int PMPI_Request_get_status(MPI_Request, int *, MPI_Status *);
 int PMPI_Sendrecv(const void *, int, MPI_Datatype, int, int, void *, int, MPI_Datatype, int, int,
                   MPI_Comm, MPI_Status *);
+int PMPI_Start(MPI_Request *);
 int PMPI_Test(MPI_Request *, int *, MPI_Status *);
 int PMPI_Testany(int, MPI_Request *, int *, int *, MPI_Status *);
+int PMPI_Testsome(int, MPI_Request *, int *, int *, MPI_Status *);
 int PMPI_Topo_test(MPI_Comm, int *);
 int PMPI_Type_commit(MPI_Datatype *);
 int PMPI_Type_contiguous(int, MPI_Datatype, MPI_Datatype *);
@@ -243,3 +252,5 @@ int PMPI_Type_set_attr(MPI_Datatype, int, void *);
 int PMPI_Type_size_x(MPI_Datatype, MPI_Count *);
 int PMPI_Unpack(const void *, int, int *, void *, int, MPI_Datatype, MPI_Comm);
 int PMPI_Wait(MPI_Request *, MPI_Status *);
+int PMPI_Waitany(int, MPI_Request *, int *, MPI_Status *);
+int PMPI_Waitsome(int, MPI_Request *, int *, int *, MPI_Status *);

@@ -10,6 +10,8 @@
  * Under the standard ABI the width of their handles is the vendor's choice, so there
  * shim/names/rebind.c leads those calls to our C names.
  */
+#include "shim/abi/fortran.h"
+
 #include "shim/abi/abi.h"
 #include "shim/comm/peers.h"
 #include "shim/datatype/types.h"
@@ -40,12 +42,12 @@ static bool is_wide;
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low half comes first");
 
-static void give(int *out_error, int code)
+void shim_fortran_give(int *out_integer, int value)
 {
-    if (out_error)
-        *out_error = code;
-    if (out_error && is_wide)
-        out_error[1] = 0;
+    if (out_integer)
+        *out_integer = value;
+    if (out_integer && is_wide)
+        out_integer[1] = 0;
 }
 
 #ifdef OPEN_MPI
@@ -53,6 +55,8 @@ static void give(int *out_error, int code)
 #define COMM(address) fortran.comm(INTEGER(address))
 #define TYPE(address) fortran.type(INTEGER(address))
 #define OP(address) fortran.op(INTEGER(address))
+#define REQUEST(address) fortran.request(INTEGER(address))
+#define NUMBER_OF(request) fortran.number_of(request)
 
 /* A common block. Every library that names it has a copy; the bindings use one of these two. */
 struct sentinel {
@@ -63,6 +67,8 @@ static struct {
     MPI_Comm (*comm)(int);
     MPI_Datatype (*type)(int);
     MPI_Op (*op)(int);
+    MPI_Request (*request)(int);
+    int (*number_of)(MPI_Request);
     struct sentinel in_place, bottom;
 } fortran;
 
@@ -86,6 +92,8 @@ static void load(void)
     fortran.comm = mpi_library_symbol("PMPI_Comm_f2c");
     fortran.type = mpi_library_symbol("PMPI_Type_f2c");
     fortran.op = mpi_library_symbol("PMPI_Op_f2c");
+    fortran.request = mpi_library_symbol("PMPI_Request_f2c");
+    fortran.number_of = mpi_library_symbol("PMPI_Request_c2f");
     fortran.in_place = SENTINEL("mpi_fortran_in_place", "MPI_FORTRAN_IN_PLACE");
     fortran.bottom = SENTINEL("mpi_fortran_bottom", "MPI_FORTRAN_BOTTOM");
     is_wide = shim_integer_is_wide();
@@ -99,12 +107,17 @@ CORE_INLINE void *buffer_of(void *address)
                                                                                : address;
 }
 
-static bool is_ours(struct shim_entry entry)
+static void prepare(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    (void)entry;
     pthread_once(&once, load);
+}
+
+static bool is_ours(struct shim_entry entry)
+{
+    (void)entry;
+    prepare();
     return !is_wide || shim_world.mode != SHIM_ASIDE;
 }
 #else
@@ -113,6 +126,12 @@ static bool is_ours(struct shim_entry entry)
 #define COMM(address) (MPI_Comm)(intptr_t) INTEGER(address)
 #define TYPE(address) (MPI_Datatype)(intptr_t) INTEGER(address)
 #define OP(address) (MPI_Op)(intptr_t) INTEGER(address)
+#define REQUEST(address) (MPI_Request)(intptr_t) INTEGER(address)
+#define NUMBER_OF(request) (int)(intptr_t)(request)
+
+static void prepare(void)
+{
+}
 
 static bool is_ours(struct shim_entry entry)
 {
@@ -148,7 +167,7 @@ static const MPI_Datatype *types_of(const int *handles, int count, MPI_Datatype 
         MPI_Datatype *lists[2] = {NULL, NULL}; \
 \
         (void)collective; \
-        give(out_error, \
+        shim_fortran_give(out_error, \
              SHIM_IF(large, core_coll_is_uneven(coll) && is_wide \
                                 ? shim_##name##_c(SHIM_EACH(CONVERT, arguments)) :) \
              shim_##name(SHIM_EACH(CONVERT, arguments))); \
@@ -158,6 +177,39 @@ static const MPI_Datatype *types_of(const int *handles, int count, MPI_Datatype 
 /* clang-format on */
 #include "core/collectives.def"
 #undef COLLECTIVE
+
+#define DECLARE(field) *field = (void *)*words++
+#define STORE(field) args->field = CONVERT(field)
+
+uintptr_t *shim_fortran_collect(uintptr_t *words, struct shim_args *args, MPI_Datatype *lists[2])
+{
+    const enum core_coll collective = args->coll;
+
+    prepare();
+    args->is_large = core_coll_is_uneven(collective) && is_wide;
+    switch (collective) {
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, ...) \
+    case coll: {                                                    \
+        void SHIM_EACH(DECLARE, arguments);                         \
+                                                                    \
+        return SHIM_EACH(STORE, arguments), words;                  \
+    }
+#include "core/collectives.def"
+#undef COLLECTIVE
+    default:
+        __builtin_unreachable();
+    }
+}
+
+MPI_Request shim_fortran_request(const int *handle)
+{
+    return REQUEST(handle);
+}
+
+void shim_fortran_give_request(MPI_Request request, int *out_handle)
+{
+    shim_fortran_give(out_handle, NUMBER_OF(request));
+}
 
 shim_function *shim_fortran_adapter(struct shim_entry entry, shim_function *next)
 {

@@ -3,6 +3,7 @@
 #include "shim/comm/coord.h"
 #include "shim/comm/life.h"
 #include "shim/comm/setup.h"
+#include "shim/requests/lock.h"
 #include "shim/world.h"
 
 #include <pthread.h>
@@ -56,8 +57,25 @@ static struct shim_comm *new_state(int rank, int size, bool is_inter, bool is_fr
     return comm;
 }
 
+struct closing {
+    struct shim_chore chore;
+    struct shm_board *board;
+};
+
+static void close_board(struct shim_chore *chore)
+{
+    shm_board_close(((struct closing *)chore)->board);
+    free(chore);
+}
+
 static void release(struct shim_comm *comm)
 {
+    if (comm->board) {
+        struct closing *closing = shim_allocate(sizeof *closing);
+
+        *closing = (struct closing){{.run = close_board}, comm->board};
+        shim_lock_soon(&closing->chore);
+    }
     group_close(&comm->group);
     free(comm->blocks);
     free(comm->edge_room);

@@ -46,6 +46,11 @@ struct shim_comm {
     struct shim_topology *topology;
     struct shim_guard_state *guard;
 
+    /* Of shim/requests/route.c. */
+    struct shm_board *board;
+    struct core_route board_route; /* stock, if the arena has refused it */
+    uint64_t persistent_count;
+
     /* Of shim/comm/setup.c. Equal on all ranks. */
     bool has_id;         /* `coord` has it; all ranks are then in the world */
     bool is_on_one_host; /* then it opens without its peers */

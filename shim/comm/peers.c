@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum shim_pairing shim_pairings[CORE_COLL_COUNT];
+enum shim_pairing shim_pairings[CORE_FORM_COUNT][CORE_COLL_COUNT];
 
 static struct shim_degrees neighbour_degrees(MPI_Comm handle, int *out_kind)
 {
@@ -109,13 +109,14 @@ struct shim_topology *shim_topology_make(MPI_Comm handle)
     return topology;
 }
 
-static enum shim_pairing try_call(enum core_coll coll, MPI_Comm torus)
+static enum shim_pairing try_call(enum core_form form, enum core_coll coll, MPI_Comm torus)
 {
     const int ones[] = {1, 1, 1, 1}, numbers[] = {0, 1, 2, 3};
     const MPI_Aint addresses[] = {0, sizeof(int), 2 * sizeof(int), 3 * sizeof(int)};
     MPI_Datatype type = MPI_INT, types[] = {type, type, type, type};
     int landed[4] = {0};
     struct shim_args args = {.coll = coll,
+                             .form = form,
                              .send = numbers,
                              .recv = landed,
                              .count = 1,
@@ -131,8 +132,17 @@ static enum shim_pairing try_call(enum core_coll coll, MPI_Comm torus)
                              .types = types,
                              .send_types = types,
                              .comm = torus};
+    MPI_Request request;
 
-    shim_stock_plain(&args);
+    if (form == CORE_BLOCKING) {
+        shim_stock_plain(&args);
+    } else if (shim_stock_request(&args, &request) == MPI_SUCCESS) {
+        if (form == CORE_PERSISTENT)
+            pmpi.Start(&request);
+        pmpi.Wait(&request, MPI_STATUS_IGNORE);
+        if (form == CORE_PERSISTENT)
+            pmpi.Request_free(&request);
+    }
     if (landed[0] == 0)
         return SHIM_PAIRING_IN_ORDER;
     return landed[0] == 1 ? SHIM_PAIRING_BY_DIRECTION : SHIM_PAIRING_REVERSED;
@@ -146,8 +156,9 @@ void shim_pairings_find(void)
     if (mpi_status(pmpi.Cart_create(pmpi.comm_self, 2, (int[]){1, 1}, (int[]){1, 1}, 0, &torus),
                    "make a grid") != CORE_OK)
         shim_world_stop(true);
-    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        if (core_coll_has_neighbours(coll) && core_coll_sends_blocks(coll))
-            shim_pairings[coll] = try_call(coll, torus);
+    for (enum core_form form = 0; form < CORE_FORM_COUNT; form++)
+        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+            if (core_coll_has_neighbours(coll) && core_coll_sends_blocks(coll))
+                shim_pairings[form][coll] = try_call(form, coll, torus);
     pmpi.Comm_free(&torus);
 }

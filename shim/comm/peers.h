@@ -37,7 +37,7 @@ struct shim_topology {
 struct shim_topology *shim_topology_make(MPI_Comm handle) PER_ABI(shim_topology_make);
 
 /* Those of the program's MPI. */
-extern enum shim_pairing shim_pairings[CORE_COLL_COUNT] PER_ABI(shim_pairings);
+extern enum shim_pairing shim_pairings[CORE_FORM_COUNT][CORE_COLL_COUNT] PER_ABI(shim_pairings);
 
 /* In MPI_Init: later, Open MPI would make it wait for any pending MPI_Comm_idup. */
 void shim_pairings_find(void) PER_ABI(shim_pairings_find);

@@ -105,13 +105,12 @@ void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, 
     }
 }
 
-/* Local, and the same on every rank: if two worlds meet, each sees strangers. */
-static bool reaches_outside_world(MPI_Comm handle)
+bool shim_comm_reaches_outside_world(const struct shim_comm *comm)
 {
     MPI_Group members, world, strangers;
     int stranger_count = 0;
 
-    pmpi.Comm_group(handle, &members);
+    pmpi.Comm_group(comm->coord.comm, &members);
     pmpi.Comm_group(pmpi.comm_world, &world);
     pmpi.Group_difference(members, world, &strangers);
     pmpi.Group_size(strangers, &stranger_count);
@@ -169,7 +168,7 @@ static void open_engine(struct shim_comm *comm)
 
 static bool leaves_strangers(struct shim_comm *comm)
 {
-    if (comm->has_id || !reaches_outside_world(comm->coord.comm))
+    if (comm->has_id || !shim_comm_reaches_outside_world(comm))
         return false;
     group_leave_to_stock(&comm->group, CORE_REASON_OUTSIDE_WORLD);
     return true;

@@ -24,6 +24,17 @@ void shim_setup_at_birth(struct shim_comm *comm, bool is_in_world) PER_ABI(shim_
 void shim_setup_in_call(struct shim_comm *comm, enum core_coll coll, enum shim_verdict verdict)
     PER_ABI(shim_setup_in_call);
 
+/* Local, and the same on every rank: if two worlds meet, each sees strangers. */
+bool shim_comm_reaches_outside_world(const struct shim_comm *comm)
+    PER_ABI(shim_comm_reaches_outside_world);
+
+CORE_INLINE unsigned shim_claim_flags(enum shim_verdict verdict)
+{
+    if (verdict == SHIM_FIT)
+        return CORE_CLAIM_MPI;
+    return CORE_CLAIM_MPI | (verdict == SHIM_EMPTY ? CORE_CLAIM_EMPTY : CORE_CLAIM_FOREIGN);
+}
+
 CORE_INLINE void shim_enter(struct group *group, const struct core_call *call,
                             enum shim_verdict verdict)
 {
@@ -31,9 +42,7 @@ CORE_INLINE void shim_enter(struct group *group, const struct core_call *call,
     if (CORE_LIKELY(verdict == SHIM_FIT))
         group_enter(group, call, CORE_CLAIM_MPI);
     else if (verdict != SHIM_INVALID)
-        group_enter(group, call,
-                    CORE_CLAIM_MPI |
-                        (verdict == SHIM_EMPTY ? CORE_CLAIM_EMPTY : CORE_CLAIM_FOREIGN));
+        group_enter(group, call, shim_claim_flags(verdict));
 }
 
 /* The same, on a group that has yet to be set up, or to connect. */

@@ -17,8 +17,8 @@ CORE_INLINE enum shim_verdict shim_describe(struct shim_comm *comm, const struct
         .coll = args->coll, .root = args->root, .send = args->send, .recv = args->recv};
     described->packs = described->is_ragged = described->has_user_op = false;
     switch (args->coll) {
-#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, describer, traits) \
-    case coll:                                                                    \
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, describer, ...) \
+    case coll:                                                                 \
         return (describer)(comm, args, described);
 #include "core/collectives.def"
 #undef COLLECTIVE

@@ -163,7 +163,7 @@ CORE_INLINE bool shim_find_peers(struct shim_comm *comm, const struct shim_args 
     }
 
     const struct shim_topology *topology = comm->topology;
-    const struct shim_neighbours *from = &topology->recvs[shim_pairings[args->coll]];
+    const struct shim_neighbours *from = &topology->recvs[shim_pairings[args->form][args->coll]];
     *out_to = (struct shim_peers){0, topology->sends.count, true, topology->sends.items};
     *out_from = (struct shim_peers){0, from->count, true, from->items};
     return true;

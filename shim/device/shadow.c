@@ -248,6 +248,15 @@ static int fill_both(struct shim_shadows *shadows)
     return gpu_lane_wait(shadows->lane);
 }
 
+int shim_shadows_refill(struct shim_shadows *shadows)
+{
+    gpu_lane_enter(shadows->lane);
+
+    int status = fill_both(shadows);
+    gpu_lane_leave(shadows->lane);
+    return status;
+}
+
 int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args,
                       struct shim_shadows *out_shadows)
 {
@@ -267,12 +276,41 @@ int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args
     int status = gpu_lane_take(&memory, &out_shadows->lane);
     if (status != CORE_OK)
         return status;
-    gpu_lane_enter(out_shadows->lane);
-    status = fill_both(out_shadows);
-    gpu_lane_leave(out_shadows->lane);
-    if (status != CORE_OK)
+    if ((status = shim_shadows_refill(out_shadows)) != CORE_OK)
         gpu_lane_give_back(out_shadows->lane);
     return status;
+}
+
+/* Each list takes a word for each block. */
+static const void *copy_list(const void *list, size_t item_bytes, int count, uint64_t **room)
+{
+    *room += count;
+    return list ? memcpy(*room - count, list, (size_t)count * item_bytes) : NULL;
+}
+
+static void copy_lists(struct shim_shadow *shadow, uint64_t **room)
+{
+    struct shim_side *side = &shadow->side;
+    int count = is_used(shadow) && side->blocks >= CORE_BLOCKS_UNEVEN ? shadow->block_count : 0;
+
+    side->counts = copy_list(side->counts, side->has_wide_counts ? sizeof(MPI_Count) : sizeof(int),
+                             count, room);
+    side->displacements =
+        copy_list(side->displacements,
+                  side->has_wide_displacements ? sizeof(MPI_Aint) : sizeof(int), count, room);
+    side->types = copy_list(side->types, sizeof(MPI_Datatype), count, room);
+}
+
+struct shim_shadows *shim_shadows_outlive(const struct shim_shadows *shadows)
+{
+    size_t blocks = (size_t)shadows->send.block_count + (size_t)shadows->recv.block_count;
+    struct shim_shadows *copy = shim_allocate(sizeof *copy + 3 * blocks * sizeof(uint64_t));
+    uint64_t *room = (uint64_t *)(copy + 1);
+
+    *copy = *shadows;
+    copy_lists(&copy->send, &room);
+    copy_lists(&copy->recv, &room);
+    return copy;
 }
 
 /* Runs of one length at one distance, which go to the GPU as a single copy. */
@@ -359,19 +397,25 @@ static void drain_blocks(const struct shim_shadows *shadows)
     }
 }
 
+int shim_shadows_keep(struct shim_shadows *shadows)
+{
+    if (!shadows->recv.is_device || !shadows->recv.is_written)
+        return CORE_OK;
+    gpu_lane_enter(shadows->lane);
+    if (shadows->recv.is_split)
+        drain_blocks(shadows);
+    else
+        drain(shadows, &shadows->recv);
+
+    int status = gpu_lane_wait(shadows->lane);
+    gpu_lane_leave(shadows->lane);
+    return status;
+}
+
 int shim_shadows_close(struct shim_shadows *shadows, bool keep)
 {
-    int status = CORE_OK;
+    int status = keep ? shim_shadows_keep(shadows) : CORE_OK;
 
-    if (keep && shadows->recv.is_device && shadows->recv.is_written) {
-        gpu_lane_enter(shadows->lane);
-        if (shadows->recv.is_split)
-            drain_blocks(shadows);
-        else
-            drain(shadows, &shadows->recv);
-        status = gpu_lane_wait(shadows->lane);
-        gpu_lane_leave(shadows->lane);
-    }
     gpu_lane_give_back(shadows->lane);
     return status;
 }

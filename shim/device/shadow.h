@@ -25,5 +25,16 @@ struct shim_shadows {
 int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args,
                       struct shim_shadows *out_shadows) PER_ABI(shim_shadows_open);
 
-/* If `keep`, copies the result to the GPU. The gaps of a derived type stay untouched. */
+/* For a call that outlasts the program's lists: moves it to the heap, with copies of those. The
+ * caller frees it after closing it. */
+struct shim_shadows *shim_shadows_outlive(const struct shim_shadows *shadows)
+    PER_ABI(shim_shadows_outlive);
+
+/* For another run of the call: copies the input from the GPU again. */
+int shim_shadows_refill(struct shim_shadows *shadows) PER_ABI(shim_shadows_refill);
+
+/* Copies the result to the GPU. The gaps of a derived type stay untouched. */
+int shim_shadows_keep(struct shim_shadows *shadows) PER_ABI(shim_shadows_keep);
+
+/* Does that first, if `keep`. */
 int shim_shadows_close(struct shim_shadows *shadows, bool keep) PER_ABI(shim_shadows_close);

@@ -45,4 +45,4 @@ struct shim_stand_in {
 extern const struct shim_stand_in shim_init_stand_ins[];
 /* These hold the names that we define, exported or not. */
 extern const struct shim_stand_in shim_entry_stand_ins[], shim_life_stand_ins[],
-    shim_traffic_stand_ins[];
+    shim_request_stand_ins[], shim_traffic_stand_ins[];

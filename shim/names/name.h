@@ -42,6 +42,8 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
 #define SHIM_WORDS_13(type) SHIM_WORDS_12(type), type m
 #define SHIM_WORDS_14(type) SHIM_WORDS_13(type), type o
 
+#define SHIM_TWELVE_OF(w) w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11]
+
 #define SHIM_JUMP(target, n) ((int (*)(SHIM_WORDS_##n(uintptr_t)))(target))(SHIM_WORDS_##n())
 
 /* The same, and the registers that a foreign function of that name may have arguments in. */

@@ -131,7 +131,8 @@ static const char *stand_in_for(const char *name, bool is_taken_earlier)
     if (stand_in || is_taken_earlier)
         return stand_in;
     if ((stand_in = find_in(shim_entry_stand_ins, name)) ||
-        (stand_in = find_in(shim_life_stand_ins, name)))
+        (stand_in = find_in(shim_life_stand_ins, name)) ||
+        (stand_in = find_in(shim_request_stand_ins, name)))
         return stand_in;
     return find_in(shim_traffic_stand_ins, name);
 }
@@ -144,9 +145,9 @@ static const char *stand_in_for_bindings(struct scan *scan, const char *name)
     if (!mpi_object_symbol(&scan->object, "mpi_barrier_f08_") || !has_listed(scan) ||
         !mpi_library_is_standard_fortran(&scan->all, &scan->object))
         return NULL;
-    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        if (!core_coll_has_data(coll) && strcmp(c_name, core_coll_mpi_names[coll]) == 0)
-            return find_in(shim_entry_stand_ins, c_name);
+    for (enum core_form form = 0; form < CORE_FORM_COUNT; form++)
+        if (strcmp(c_name, core_form_mpi_name(form, CORE_BARRIER)) == 0)
+            return stand_in_for(c_name, false);
     return find_in(shim_traffic_stand_ins, c_name);
 }
 
@@ -172,10 +173,10 @@ static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call
     const Elf64_Sym *symbol = &scan->object.symbols[ELF64_R_SYM(relocation->r_info)];
     const char *name = scan->object.strings + symbol->st_name;
 
-    bool is_pmpi = strncmp(name, "PMPI_", 5) == 0;
+    bool is_pmpi = strncmp(name, "PMPI_", 5) == 0, is_mpix = strncasecmp(name, "mpix_", 5) == 0;
     const char *for_bindings = is_pmpi ? stand_in_for_bindings(scan, name) : NULL;
-    bool is_ours =
-        strncasecmp(name, "mpi_", 4) == 0 || for_bindings || (is_pmpi && stand_in_for(name, false));
+    bool is_ours = strncasecmp(name, "mpi_", 4) == 0 || (is_mpix && stand_in_for(name, false)) ||
+                   for_bindings || (is_pmpi && stand_in_for(name, false));
 
     if (!is_ours || !has_listed(scan))
         return;

@@ -21,7 +21,7 @@ enum {
     ROUTES,
     ASIDE,
     TOOLS,
-    SEES_BIRTHS,
+    SIGHTS,
     FIRST_SETTING,
     FACT_COUNT = 128
 };
@@ -130,7 +130,7 @@ static int judge(const struct fact *facts)
     return CORE_OK;
 }
 
-uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births)
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest, unsigned *sights)
 {
     bool valid = settings_status == CORE_OK, first = shim_world.rank == 0;
     uint64_t aside = shim_aside_reasons();
@@ -147,7 +147,7 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_b
         [REPORTING] = fact_of(shim_report_kind() != SHIM_REPORT_OFF),
         [ASIDE] = fact_of(aside),
         [TOOLS] = fact_of(tools_digest),
-        [SEES_BIRTHS] = fact_of(*sees_births),
+        [SIGHTS] = fact_of(*sights),
     };
 
     for (size_t i = 0; i < core_setting_count; i++) {
@@ -161,7 +161,7 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_b
         shim_world_stop(first || facts[RANK_0_VALID].value);
     if (judge(facts) != CORE_OK)
         shim_world_stop(!is_agreed(facts[RELEASE]) || (first && facts[SETTINGS_VALID].value));
-    *sees_births = facts[SEES_BIRTHS].value;
+    *sights = (unsigned)facts[SIGHTS].value;
     return ~facts[ASIDE].complement | (uint64_t)!is_agreed(facts[TOOLS])
                                           << CORE_REASON_PRELOAD_ORDER;
 }

@@ -4,7 +4,7 @@
 #include "mpi/pmpi.h"
 
 /* Collective. Stops the job unless every rank has the shim, valid settings (`settings_status`) and
- * the same shared ones. Gives all ranks' reasons to stand aside. `sees_births` becomes false if
- * it is on any rank. */
-uint64_t shim_handshake(int settings_status, uint64_t tools_digest, bool *sees_births)
+ * the same shared ones. Gives all ranks' reasons to stand aside. `sights` keeps the bits
+ * that every rank has. */
+uint64_t shim_handshake(int settings_status, uint64_t tools_digest, unsigned *sights)
     PER_ABI(shim_handshake);

@@ -6,6 +6,7 @@
 #include "mpi/courier.h"
 #include "mpi/errors.h"
 #include "mpi/link.h"
+#include "mpi/parcels.h"
 #include "mpi/poll.h"
 #include "shim/comm/comm.h"
 #include "shim/comm/coord.h"
@@ -14,6 +15,9 @@
 #include "shim/datatype/layout.h"
 #include "shim/datatype/types.h"
 #include "shim/names/tools.h"
+#include "shim/requests/requests.h"
+#include "shim/requests/serve.h"
+#include "shim/requests/table.h"
 #include "shim/start/aside.h"
 #include "shim/start/handshake.h"
 #include "shim/traffic/drain.h"
@@ -23,11 +27,14 @@
 #include "shim/watch/roll_call.h"
 #include "shim/world.h"
 
+enum { SEES_BIRTHS = 1, SEES_REQUESTS = 2 };
+
 static MPI_Request polled;
 
 static bool drive_mpi(void)
 {
     mpi_poll(polled);
+    shim_table_drive();
     return shim_traffic_is_pending();
 }
 
@@ -45,6 +52,7 @@ static int open_job(bool stands_aside)
     pmpi.Query_thread(&thread_level);
     sharing.is_threaded = thread_level == MPI_THREAD_MULTIPLE;
     sharing.tag_count = mpi_courier_start(shim_world.comm, SHIM_TAG_FIRST_FREE);
+    sharing.parcels = mpi_parcels_start(shim_world.comm, SHIM_TAG_PARCEL);
     mpi_coord_init(&coord, shim_world.comm);
 
     int status = group_job_open(&coord.coord, shares ? &sharing : NULL, &shim_world.job);
@@ -70,6 +78,7 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
     shim_world.mode = SHIM_OFF;
     shim_life = NULL;
     if (has_served) {
+        shim_requests_finish();
         shim_drain_finish();
         shim_roll_call_finish();
         shim_meetings_finish();
@@ -122,8 +131,9 @@ void shim_serve(void)
         core_settings_warn_unknown();
 
     struct shim_tools tools = shim_tools_before_us();
-    bool sees_births = !shim_life_is_hidden();
-    uint64_t aside = shim_handshake(settings_status, tools.digest, &sees_births);
+    unsigned sights = (shim_life_is_hidden() ? 0 : SEES_BIRTHS) |
+                      (shim_requests_are_hidden() ? 0 : SEES_REQUESTS);
+    uint64_t aside = shim_handshake(settings_status, tools.digest, &sights);
     int key;
 
     shim_world.options =
@@ -150,8 +160,10 @@ void shim_serve(void)
     shim_types_load();
     shim_layouts_start();
     shim_pairings_find();
-    shim_comms_start(sees_births);
+    shim_comms_start(sights & SEES_BIRTHS);
     shim_drain_start();
+    shim_world.sees_requests = sights & SEES_REQUESTS;
+    shim_requests_start();
     shim_roll_call_start();
     shim_meetings_start();
 

@@ -1,6 +1,7 @@
 #include "shim/stock/stock.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 struct shim_stock_functions shim_stock_functions[CORE_COLL_COUNT];
 static bool is_complete = true;
@@ -44,5 +45,36 @@ void shim_stock_use_next(void)
 
         if (next.is_mpis)
             shim_stock_functions[coll].plain = next.function;
+    }
+}
+
+static void *find_form(enum core_form form, enum core_coll coll)
+{
+    const char *stem = core_form_mpi_name(form, coll) + sizeof "MPI";
+    char name[64];
+
+    snprintf(name, sizeof name, "PMPI_%s", stem);
+
+    void *function = mpi_library_symbol(name);
+    snprintf(name, sizeof name, "PMPIX_%s", stem);
+    return function ? function : mpi_library_symbol(name);
+}
+
+/* A non-blocking call takes no info, and does not mind a word more. */
+int shim_stock_request(const struct shim_args *args, MPI_Request *out_request)
+{
+    void *function = find_form(args->form, args->coll);
+    uintptr_t after =
+        args->form == CORE_PERSISTENT ? (uintptr_t)MPI_INFO_NULL : (uintptr_t)out_request;
+
+    switch (function ? args->coll : CORE_COLL_COUNT) {
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, ...)                                \
+    case coll:                                                                                     \
+        return ((int (*)(SHIM_EACH(SHIM_INT_TYPE, arguments), uintptr_t, MPI_Request *))function)( \
+            SHIM_EACH(SHIM_INT_FIELD, arguments), after, out_request);
+#include "core/collectives.def"
+#undef COLLECTIVE
+    default:
+        return MPI_ERR_OTHER;
     }
 }

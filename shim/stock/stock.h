@@ -39,3 +39,8 @@ CORE_INLINE int shim_stock(const struct shim_args *args)
 {
     return args->is_large ? shim_stock_large(SHIM_COPY(args)) : shim_stock_plain(args);
 }
+
+/* For a call of our own that gives a request, and is not `is_large`. Fails where the MPI lacks it.
+ */
+int shim_stock_request(const struct shim_args *args, MPI_Request *out_request)
+    PER_ABI(shim_stock_request);

@@ -2,6 +2,7 @@
 
 #include "shim/comm/life.h"
 #include "shim/names/name.h"
+#include "shim/requests/requests.h"
 #include "shim/traffic/traffic.h"
 
 #include <stdlib.h>
@@ -59,6 +60,7 @@ enum answer { BY_FLAG, BY_INDEX, BY_INDICES };
 struct completion {
     enum answer answer;
     bool is_fortran;
+    enum shim_request_use use;
     struct shim_requests requests;
     const int *result, *indices; /* the flag, the index or the number of indices */
 };
@@ -97,8 +99,10 @@ static int run_completion(const struct completion *call, shim_function *next,
     if (copy)
         requests.handles = memcpy(copy, requests.handles, bytes);
 
-    int code = ((int (*)(SHIM_WORDS_6(uintptr_t)))next)(words[0], words[1], words[2], words[3],
-                                                        words[4], words[5]);
+    int code = !call->is_fortran && shim_requests_concern(call->use)
+                   ? shim_requests_use(call->use, next, words)
+                   : ((int (*)(SHIM_WORDS_6(uintptr_t)))next)(words[0], words[1], words[2],
+                                                              words[3], words[4], words[5]);
     if (copy)
         take_answer(call, requests);
     if (copy != few)
@@ -117,8 +121,12 @@ static int run_completion(const struct completion *call, shim_function *next,
 /* clang-format off */
 #define BEFORE(n, ...) __VA_ARGS__; return SHIM_JUMP(next, n)
 #define AFTER(n, ...) int code = SHIM_JUMP(next, n); __VA_ARGS__; return code
-#define COMPLETION(answer, requests, result)                                                     \
-    return run_completion(&(struct completion){answer, is_fortran, requests,                     \
+/* Fortran's come by again, under a C name. */
+#define USE(n, name) \
+    (!is_fortran && shim_requests_concern(SHIM_USE_##name) \
+         ? shim_requests_use(SHIM_USE_##name, next, words) : SHIM_JUMP(next, n))
+#define COMPLETION(name, answer, requests, result) \
+    return run_completion(&(struct completion){answer, is_fortran, SHIM_USE_##name, requests, \
                                                (const int *)WORD(result), (const int *)WORD(3)}, \
                           next, words)
 
@@ -143,25 +151,25 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define IREPLACE(n, last) AFTER(n, BOTH(5, REQUEST(last)))
 #define WINDOW(n, last) BEFORE(n, expose())
 #define ONE_SIDED(n, last) BEFORE(n, shim_traffic_begin(SHIM_ROLE_ONE_SIDED, 0))
-#define ICOLLECTIVE(n, last) AFTER(n, shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)))
 #define IDUP(n, last) \
     static _Atomic int known; \
     int code = shim_life_make(next, !is_fortran && shim_life_is_mpis_own(next, &known), words, \
                               (last)-1, SHIM_BIRTH_LATE_COPY); \
     shim_traffic_begin(SHIM_ROLE_COLLECTIVE, REQUEST(last)); \
     return code
-#define START(n, last) AFTER(n, shim_traffic_restart(ONE_REQUEST))
-#define STARTALL(n, last) AFTER(n, shim_traffic_restart(REQUESTS))
-#define WAIT(n, last) BEFORE(n, shim_traffic_complete(ONE_REQUEST))
-#define WAITALL(n, last) BEFORE(n, shim_traffic_complete(REQUESTS))
-#define WAITANY(n, last) COMPLETION(BY_INDEX, REQUESTS, 2)
-#define WAITSOME(n, last) COMPLETION(BY_INDICES, REQUESTS, 2)
-#define TEST(n, last) catch_up(); COMPLETION(BY_FLAG, ONE_REQUEST, 1)
-#define TESTALL(n, last) catch_up(); COMPLETION(BY_FLAG, REQUESTS, 2)
-#define TESTANY(n, last) catch_up(); WAITANY(n, last)
-#define TESTSOME(n, last) catch_up(); WAITSOME(n, last)
+#define START(n, last) int code = USE(n, Start); shim_traffic_restart(ONE_REQUEST); return code
+#define STARTALL(n, last) int code = USE(n, Startall); shim_traffic_restart(REQUESTS); return code
+#define WAIT(n, last) shim_traffic_complete(ONE_REQUEST); return USE(n, Wait)
+#define WAITALL(n, last) shim_traffic_complete(REQUESTS); return USE(n, Waitall)
+#define WAITANY(n, last) COMPLETION(Waitany, BY_INDEX, REQUESTS, 2)
+#define WAITSOME(n, last) COMPLETION(Waitsome, BY_INDICES, REQUESTS, 2)
+#define TEST(n, last) catch_up(); COMPLETION(Test, BY_FLAG, ONE_REQUEST, 1)
+#define TESTALL(n, last) catch_up(); COMPLETION(Testall, BY_FLAG, REQUESTS, 2)
+#define TESTANY(n, last) catch_up(); COMPLETION(Testany, BY_INDEX, REQUESTS, 2)
+#define TESTSOME(n, last) catch_up(); COMPLETION(Testsome, BY_INDICES, REQUESTS, 2)
+#define PEEK(n, last) catch_up(); return USE(n, Request_get_status)
 #define CANCEL(n, last) BEFORE(n, catch_up(); shim_traffic_cancel(REQUEST(0)))
-#define FREE(n, last) BEFORE(n, shim_traffic_free(REQUEST(0)))
+#define FREE(n, last) shim_traffic_free(REQUEST(0)); return USE(n, Request_free)
 #define QUERY(n, last) BEFORE(n, catch_up())
 /* clang-format on */
 

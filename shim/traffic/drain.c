@@ -242,6 +242,37 @@ int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
     return CORE_OK;
 }
 
+unsigned shim_drain_tell_moves(struct shim_mark *told, bool *out_is_backed_up)
+{
+    struct shim_mark now = {SHIM_TRAFFIC(moves), SHIM_TRAFFIC(one_sided)};
+    unsigned moves = is_hidden ? FEW_MOVES : now.moves - told->moves;
+    int balance = (int)SHIM_TRAFFIC(balance);
+    bool is_uneven = is_hidden || balance != 0 || now.one_sided != told->one_sided;
+
+    *told = now;
+    *out_is_backed_up = moves > QUEUED_MOVES && balance > 0;
+    return news_of_moves(moves) | (is_uneven ? SHIM_NEWS_UNEVEN : 0U);
+}
+
+void shim_drain_after_task(unsigned news, unsigned sender_count)
+{
+    static _Atomic unsigned calls;
+    unsigned moves = CORE_UNLIKELY(news) ? moves_in(news) : 0,
+             count = atomic_load_explicit(&calls, memory_order_relaxed) + 1;
+
+    atomic_store_explicit(&calls, count, memory_order_relaxed);
+    if (moves > 0 && news & SHIM_NEWS_UNEVEN) {
+        owe_polls((unsigned)core_min((size_t)moves * sender_count, core_max(moves, READER_POLLS)));
+        shim_traffic_catch_up();
+        return;
+    }
+    if (moves > 0)
+        owe_polls(moves);
+    /* A program may loop on collectives that never have to wait, until a message gets through. */
+    if (shim_traffic_is_pending() || count % 256 == 0)
+        core_wait_progress();
+}
+
 void shim_drain_start(void)
 {
     int thread_level;

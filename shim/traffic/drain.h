@@ -61,3 +61,20 @@ CORE_INLINE int shim_drain_after(struct shim_comm *comm, const struct shim_args 
     int drained = shim_drain_heed(comm, args->coll, args->root);
     return status == CORE_OK ? drained : status;
 }
+
+/*
+ * The same around a task (shm/board/board.h), whose ranks can do nothing jointly. A reader polls
+ * for what its senders' news says. A rank whose sends may be waiting for room `is_backed_up`: its
+ * notice must go through MPI, behind them.
+ */
+unsigned shim_drain_tell_moves(struct shim_mark *told, bool *out_is_backed_up)
+    PER_ABI(shim_drain_tell_moves);
+
+CORE_INLINE unsigned shim_drain_tell_task(struct shim_mark *told, bool *out_is_backed_up)
+{
+    return CORE_UNLIKELY(SHIM_TRAFFIC(moves) != told->moves) || shim_traffic_is_pending()
+               ? shim_drain_tell_moves(told, out_is_backed_up)
+               : 0;
+}
+
+void shim_drain_after_task(unsigned news, unsigned sender_count) PER_ABI(shim_drain_after_task);

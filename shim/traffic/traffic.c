@@ -210,7 +210,7 @@ static void find_hidden(struct mpi_objects objects, void *out_is_hidden)
 {
 #define PLAIN(c_name, name, NAME, n, kind) #c_name, #name "_", #name "_f08_",
 #define LARGE PLAIN
-    static const char names[][sizeof "mpi_ireduce_scatter_block_f08_"] = {
+    static const char names[][sizeof "mpi_win_flush_local_all_f08_"] = {
 #include "shim/traffic/calls.def"
     };
     bool *is_hidden = out_is_hidden;

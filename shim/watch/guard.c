@@ -49,9 +49,8 @@ static bool blocks_in_mpi(const struct shim_comm *comm, const struct core_call *
     return !group->slots[call->coll].run || group_runs_on(group, call->coll, CORE_ENGINE_ORDERED);
 }
 
-/* For the reductions that only stock MPI can do, in an order of its own. */
-static void require_exact(const struct shim_comm *comm, const struct shim_args *args,
-                          enum core_reason obstacle)
+void shim_guard_require_exact(const struct shim_comm *comm, const struct shim_args *args,
+                              enum core_reason obstacle)
 {
     if (!core_settings.reproducible || !core_coll_reduces(args->coll) ||
         shim_type_is_integer(args->type))
@@ -59,7 +58,9 @@ static void require_exact(const struct shim_comm *comm, const struct shim_args *
     core_error_set("only stock MPI can do this reduction (%s), in an order of its own, and it may "
                    "hold floating-point numbers; change the call, or unset PGSHIM_REPRODUCIBLE",
                    core_reasons[obstacle].text);
-    shim_guard_stop("PGSHIM_REPRODUCIBLE", comm, args->coll, comm->group.rank == 0);
+    core_error_set("PGSHIM_REPRODUCIBLE: %s: %s",
+                   shim_guard_name(comm, args->form, args->coll).text, core_error_text());
+    shim_world_stop(comm->group.rank == 0);
 }
 
 void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
@@ -75,8 +76,8 @@ void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
             group_leave_to_stock(&comm->group, CORE_REASON_OUTSIDE_WORLD);
     }
     if (comm->is_inter || comm->guard->reaches_outside_world) {
-        require_exact(comm, args,
-                      comm->is_inter ? CORE_REASON_INTERCOMM : CORE_REASON_OUTSIDE_WORLD);
+        shim_guard_require_exact(
+            comm, args, comm->is_inter ? CORE_REASON_INTERCOMM : CORE_REASON_OUTSIDE_WORLD);
         return;
     }
     comm->guard->calls++;
@@ -91,7 +92,16 @@ void shim_guard_enter(struct shim_comm *comm, const struct shim_args *args,
     if (core_settings.verify)
         shim_agree("PGSHIM_VERIFY", comm, args, call);
     if (verdict == SHIM_ODD_TYPE)
-        require_exact(comm, args, shim_route_of_unfit(verdict).reason);
+        shim_guard_require_exact(comm, args, shim_route_of_unfit(verdict).reason);
+}
+
+void shim_guard_enter_wait(shim_wait_fn *describe, void *subject)
+{
+    shim_guard_leave();
+    if (!group_hang_is_watched())
+        return;
+    current = (struct shim_guard){.describe = describe, .subject = subject};
+    shim_roll_call_watch(&current);
 }
 
 void shim_guard_leave(void)

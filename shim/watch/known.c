@@ -53,18 +53,22 @@ static void name_communicator(FILE *out, const struct shim_comm *comm)
     free(marks);
 }
 
-struct shim_call_name shim_guard_name(const struct shim_comm *comm, enum core_coll coll)
+struct shim_call_name shim_guard_name(const struct shim_comm *comm, enum core_form form,
+                                      enum core_coll coll)
 {
     struct shim_call_name name = {""};
     FILE *out = fmemopen(name.text, sizeof name.text - 1, "w");
 
     if (!out)
         return name;
-    fprintf(out, "%s (", core_coll_mpi_names[coll]);
-    if (comm->guard)
+    fprintf(out, "%s (", core_form_mpi_name(form, coll));
+    if (form == CORE_BLOCKING && comm->guard)
         fprintf(out, "call %" PRIu64 " ", comm->guard->calls);
     fputs("on ", out);
-    name_communicator(out, comm);
+    if (comm)
+        name_communicator(out, comm);
+    else
+        fputs("a freed communicator", out);
     fputc(')', out);
     fclose(out);
     return name;
@@ -73,6 +77,7 @@ struct shim_call_name shim_guard_name(const struct shim_comm *comm, enum core_co
 void shim_guard_stop(const char *variable, const struct shim_comm *comm, enum core_coll coll,
                      bool speak_first)
 {
-    core_error_set("%s: %s: %s", variable, shim_guard_name(comm, coll).text, core_error_text());
+    core_error_set("%s: %s: %s", variable, shim_guard_name(comm, CORE_BLOCKING, coll).text,
+                   core_error_text());
     shim_world_stop(speak_first);
 }

@@ -24,6 +24,7 @@ struct shim_call_name {
     char text[168];
 };
 
-/* "MPI_Allreduce (call 7 on MPI_COMM_WORLD)", of the communicator's latest call. */
-struct shim_call_name shim_guard_name(const struct shim_comm *comm, enum core_coll coll)
-    PER_ABI(shim_guard_name);
+/* "MPI_Allreduce (call 7 on MPI_COMM_WORLD)", of the communicator's latest call; or
+ * "MPI_Iallreduce (on MPI_COMM_WORLD)". `comm` is NULL if it has been freed. */
+struct shim_call_name shim_guard_name(const struct shim_comm *comm, enum core_form form,
+                                      enum core_coll coll) PER_ABI(shim_guard_name);

@@ -118,7 +118,7 @@ int shim_report_prepare(void)
     return CORE_OK;
 }
 
-static void print_json_rows(FILE *out, enum core_coll coll, struct core_route route,
+static void print_json_rows(FILE *out, const char *name, struct core_route route,
                             const struct core_counter *rows, const char **separator)
 {
     for (int size_class = 0; size_class < CORE_SIZE_CLASSES; size_class++) {
@@ -129,8 +129,8 @@ static void print_json_rows(FILE *out, enum core_coll coll, struct core_route ro
         fprintf(out,
                 "%s\n  {\"collective\": \"%s\", \"engine\": \"%s\", \"calls\": %" PRIu64
                 ", \"bytes\": %" PRIu64,
-                *separator, core_coll_names[coll], core_engine_names[route.engine],
-                (uint64_t)row->calls, (uint64_t)row->bytes);
+                *separator, name, core_engine_names[route.engine], (uint64_t)row->calls,
+                (uint64_t)row->bytes);
         if (core_route_is_stock(route))
             fprintf(out, ", \"reason\": \"%s\"", core_reasons[route.reason].text);
         fprintf(out, ", \"min_bytes\": %" PRIu64,
@@ -156,38 +156,43 @@ static void print_json(FILE *out, const struct shim_report *report)
     if (report->unserved)
         fprintf(out, "\", \"unserved\": \"%s", report->unserved);
     fprintf(out, "\", \"wall_seconds\": " SECONDS ", \"calls\": [", SECONDS_OF(report->wall_ns));
-    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        for (int index = 0; index < CORE_COUNTED_ROUTES; index++)
-            print_json_rows(out, coll, core_counted_route(index),
-                            report->counters->rows[coll][index], &separator);
+    for (enum core_form form = 0; form < CORE_FORM_COUNT; form++)
+        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+            for (int index = 0; index < CORE_COUNTED_ROUTES; index++)
+                print_json_rows(out, core_form_name(form, coll), core_counted_route(index),
+                                report->counters->rows[form][coll][index], &separator);
     fputs("]}\n", out);
+}
+
+static void print_table_row(FILE *out, const char *name, struct core_route route,
+                            const struct core_counter *rows)
+{
+    const char *reason = core_reasons[route.reason].text;
+    uint64_t calls = 0, bytes = 0, time_ns = 0;
+
+    for (int size_class = 0; size_class < CORE_SIZE_CLASSES; size_class++) {
+        calls += rows[size_class].calls;
+        bytes += rows[size_class].bytes;
+        time_ns += rows[size_class].time_ns;
+    }
+    if (calls > 0)
+        fprintf(out, "%-25s %-12s %12" PRIu64 " %16" PRIu64 " %12" PRIu64 "%s%s\n", name,
+                core_engine_names[route.engine], calls, bytes, time_ns / 1000, reason ? "  " : "",
+                reason ? reason : "");
 }
 
 static void print_table(FILE *out, const struct shim_report *report)
 {
-    fprintf(out, "pgshim report, summed over %d rank%s\n%-21s %-12s %12s %16s %12s  %s\n",
+    fprintf(out, "pgshim report, summed over %d rank%s\n%-25s %-12s %12s %16s %12s  %s\n",
             report->ranks, report->ranks == 1 ? "" : "s", "collective", "engine", "calls", "bytes",
             "time (us)", "reason");
     if (report->unserved)
         fprintf(out, "Every call went to stock MPI: %s.\n", report->unserved);
-    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-        for (int index = 0; index < CORE_COUNTED_ROUTES; index++) {
-            const struct core_counter *rows = report->counters->rows[coll][index];
-            struct core_route route = core_counted_route(index);
-            const char *reason = core_reasons[route.reason].text;
-            uint64_t calls = 0, bytes = 0, time_ns = 0;
-
-            for (int size_class = 0; size_class < CORE_SIZE_CLASSES; size_class++) {
-                calls += rows[size_class].calls;
-                bytes += rows[size_class].bytes;
-                time_ns += rows[size_class].time_ns;
-            }
-            if (calls > 0)
-                fprintf(out, "%-21s %-12s %12" PRIu64 " %16" PRIu64 " %12" PRIu64 "%s%s\n",
-                        core_coll_names[coll], core_engine_names[route.engine], calls, bytes,
-                        time_ns / 1000, reason ? "  " : "", reason ? reason : "");
-        }
-    }
+    for (enum core_form form = 0; form < CORE_FORM_COUNT; form++)
+        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+            for (int index = 0; index < CORE_COUNTED_ROUTES; index++)
+                print_table_row(out, core_form_name(form, coll), core_counted_route(index),
+                                report->counters->rows[form][coll][index]);
 }
 
 int shim_report_write(const struct shim_report *report)

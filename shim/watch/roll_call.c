@@ -48,14 +48,15 @@ static struct note whereabouts(const struct shim_guard *guard)
 
     memset(&note, 0, sizeof note);
     if (!guard->comm) {
-        note.name = (struct shim_call_name){"MPI_Finalize"};
+        note.name = guard->describe ? guard->describe(guard->subject, NULL)
+                                    : (struct shim_call_name){"MPI_Finalize"};
         return note;
     }
     note.comm_id = guard->comm->guard->id;
     note.call = guard->comm->guard->calls;
     note.coll = (int32_t)guard->coll;
     note.at_gate = guard->at_gate;
-    note.name = shim_guard_name(guard->comm, guard->coll);
+    note.name = shim_guard_name(guard->comm, CORE_BLOCKING, guard->coll);
     return note;
 }
 
@@ -189,7 +190,8 @@ static void speak(struct shim_guard *guard)
         name_missing(out, guard);
         fclose(out);
     }
-    if (group_hang_speak(&guard->timer, roll.stage, shim_guard_name(guard->comm, guard->coll).text,
+    if (group_hang_speak(&guard->timer, roll.stage,
+                         shim_guard_name(guard->comm, CORE_BLOCKING, guard->coll).text,
                          whom) != CORE_OK)
         shim_world_stop(true);
 }
@@ -219,6 +221,30 @@ static void look_at_clock(struct shim_guard *guard, double seconds)
     }
 }
 
+/* Shared memory says who is late for a request, so there is nobody to ask. */
+static void look_at_request(struct shim_guard *guard, double seconds)
+{
+    enum group_hang_stage stage = group_hang_stage(&guard->timer, seconds);
+    char whom[CORE_MESSAGE_BYTES] = "";
+
+    if (stage == GROUP_HANG_NOT_YET)
+        return;
+
+    bool *marks = memset(shim_allocate((size_t)shim_world.size), 0, (size_t)shim_world.size);
+    struct shim_call_name name = guard->describe(guard->subject, marks);
+    FILE *out = fmemopen(whom, sizeof whom - 1, "w");
+
+    if (out && memchr(marks, true, (size_t)shim_world.size))
+        group_hang_list(out, places, marks, shim_world.size);
+    else if (out)
+        fputs("no rank in particular: all have started it", out);
+    if (out)
+        fclose(out);
+    free(marks);
+    if (group_hang_speak(&guard->timer, stage, name.text, whom) != CORE_OK)
+        shim_world_stop(true);
+}
+
 static int check(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
 {
     struct shim_guard *guard = (struct shim_guard *)watch;
@@ -236,6 +262,8 @@ static int check(struct core_watch *watch, const struct core_wait *wait, uint64_
     take_notes();
     if (guard->comm)
         look_at_clock(guard, seconds);
+    else if (guard->describe)
+        look_at_request(guard, seconds);
     pthread_mutex_unlock(&lock);
     return CORE_OK;
 }

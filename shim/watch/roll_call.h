@@ -8,10 +8,15 @@
 #include "group/guards/hang.h"
 #include "shim/watch/known.h"
 
+/* Names a wait for a request. If `marks` is not NULL, marks the world's ranks that it waits for. */
+typedef struct shim_call_name shim_wait_fn(void *subject, bool *marks);
+
 /* One thread's call. */
 struct shim_guard {
     struct core_watch watch; /* has a `check` while it is pushed */
-    struct shim_comm *comm;  /* NULL in MPI_Finalize */
+    struct shim_comm *comm;  /* NULL in MPI_Finalize, and in such a wait */
+    shim_wait_fn *describe;
+    void *subject;
     enum core_coll coll;
     _Atomic bool at_gate; /* another thread may answer a roll call for this one */
     struct group_hang_timer timer;

@@ -43,8 +43,9 @@ int shim_watch_end(const struct shim_watch *watch, int code)
 {
     shim_guard_leave();
     if (watch->is_counted)
-        core_counters_add(watch->coll, watch->comm ? watch->comm->last_route : watch->route,
-                          watch->bytes, core_clock_ns() - watch->start_ns,
+        core_counters_add(CORE_BLOCKING, watch->coll,
+                          watch->comm ? watch->comm->last_route : watch->route, watch->bytes,
+                          core_clock_ns() - watch->start_ns,
                           core_wait_total_ns() - watch->waited_ns);
     return code;
 }

@@ -43,7 +43,8 @@ compiles_with() {
 
 omissions_do_not_compile() {
     local row='COLLECTIVE(CORE_SCAN, MPI_Scan, mpi_scan, MPI_SCAN, LARGE, (send, recv, count, type, op, comm),
-        shim_describe_reduction, (ONE, ONE, ALL, ALL, SCANS, SOME_LEAVE))'
+        shim_describe_reduction, (ONE, ONE, ALL, ALL, SCANS, SOME_LEAVE),
+        (MPI_Iscan, mpi_iscan, MPI_ISCAN), (MPIX_Scan_init, mpix_scan_init, MPIX_SCAN_INIT))'
 
     compiles_with "$row"
     fails compiles_with "${row/describe_reduction/describe_scan}"

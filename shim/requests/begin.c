@@ -1,0 +1,319 @@
+#include "shim/requests/begin.h"
+
+#include "core/clock.h"
+#include "mpi/gpu.h"
+#include "shim/abi/fortran.h"
+#include "shim/requests/ordered.h"
+#include "shim/requests/route.h"
+#include "shim/requests/table.h"
+#include "shim/watch/report.h"
+
+#include <stdlib.h>
+
+struct call {
+    struct shim_request_name name;
+    shim_function *next;
+    uintptr_t *words;
+    uintptr_t *request; /* the word with its address; Fortran's error follows */
+    struct shim_args args;
+    MPI_Datatype *lists[2]; /* Fortran's types, converted */
+    struct shim_comm *comm;
+    struct shim_call described;
+    enum shim_verdict verdict;
+    struct core_route route;
+    struct shim_shadows *shadows;
+    uint64_t start_ns;
+};
+
+static bool is_fortran(const struct call *call)
+{
+    return call->name.binding >= SHIM_BINDING_FORTRAN;
+}
+
+#define READ_INT(field) args->field = (SHIM_INT_TYPE(field)) * word++
+#define READ_LARGE(field) args->field = (SHIM_LARGE_TYPE(field)) * word++
+
+/* Returns the word after the collective's own. */
+CORE_INLINE uintptr_t *collect(uintptr_t *word, struct shim_args *args)
+{
+    switch (args->coll) {
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, ...)                        \
+    case coll:                                                                             \
+        SHIM_IF(large, if (args->is_large) return SHIM_EACH(READ_LARGE, arguments), word;) \
+        return SHIM_EACH(READ_INT, arguments), word;
+#include "core/collectives.def"
+#undef COLLECTIVE
+    default:
+        __builtin_unreachable();
+    }
+}
+
+static MPI_Request handle_given(const struct call *call)
+{
+    return is_fortran(call) ? shim_fortran_request((const int *)*call->request)
+                            : *(const MPI_Request *)*call->request;
+}
+
+static void give_handle(const struct call *call, MPI_Request handle)
+{
+    if (is_fortran(call))
+        shim_fortran_give_request(handle, (int *)*call->request);
+    else
+        *(MPI_Request *)*call->request = handle;
+}
+
+/* Gives MPI's code, also for Fortran. */
+static int pass(struct call *call)
+{
+    int64_t error = MPI_SUCCESS;
+    uintptr_t theirs = is_fortran(call) ? call->request[1] : 0;
+
+    if (!is_fortran(call))
+        return shim_requests_pass(call->name, call->next, call->words);
+    call->request[1] = (uintptr_t)&error;
+    shim_requests_pass(call->name, call->next, call->words);
+    call->request[1] = theirs;
+    return (int)error;
+}
+
+#ifdef HAVE_CUDA
+/* Open MPI's non-blocking reductions run on the host, even if it is CUDA-aware. */
+static bool stock_takes_device(const struct call *call)
+{
+    bool is_by_choice =
+        call->route.reason == CORE_REASON_FORCED || call->route.reason == CORE_REASON_DESELECTED;
+
+    return core_route_is_stock(call->route) && mpi_gpu_is_cuda_aware() &&
+           (is_by_choice || (!core_coll_reduces(call->args.coll) && call->verdict == SHIM_FIT &&
+                             !call->described.packs && !core_settings.reproducible));
+}
+
+/* From here on the call is one on host copies, if it has device buffers. */
+static void stage(struct call *call)
+{
+    struct shim_shadows shadows;
+
+    if (!core_coll_has_data(call->args.coll) || call->verdict == SHIM_INVALID ||
+        call->verdict == SHIM_EMPTY || !gpu_is_started() || stock_takes_device(call))
+        return;
+    if (shim_shadows_open(call->comm, &call->args, &shadows) != CORE_OK)
+        shim_world_stop(true);
+    if (!shadows.lane)
+        return;
+    call->shadows = shim_shadows_outlive(&shadows);
+    call->args = shadows.args;
+    shim_describe_any(call->comm, &call->args, &call->described);
+}
+
+/* Blocks in several allocations have new lists, which the program's form of the call cannot take.
+ */
+static void pass_shadows(struct call *call)
+{
+    const struct shim_shadows *shadows = call->shadows;
+    const struct core_traits *traits = &core_traits[call->args.coll];
+    int recv_word = call->args.coll == CORE_BCAST        ? 0
+                    : core_coll_reduces(call->args.coll) ? 1
+                                                         : 3 + (traits->send >= CORE_BLOCKS_UNEVEN);
+
+    if (shadows->send.is_split || shadows->recv.is_split)
+        return;
+    if (shadows->send.is_device)
+        call->words[0] = (uintptr_t)call->args.send;
+    if (shadows->recv.is_device)
+        call->words[recv_word] = (uintptr_t)call->args.recv;
+}
+#endif
+
+static struct shim_pending *take(const struct call *call, bool needs_handle)
+{
+    struct shim_pending *pending = shim_table_take(needs_handle);
+
+    pending->form = call->name.form;
+    pending->coll = call->name.coll;
+    pending->comm = call->comm;
+    pending->comm_handle = call->args.comm;
+    pending->comm_id = call->comm->coord.coord.id;
+    pending->bytes = call->described.call.bytes;
+    return pending;
+}
+
+/* Under the lock. */
+CORE_INLINE void add(const struct call *call, struct shim_pending *pending, MPI_Request handle)
+{
+    pending->route = call->route;
+    if (CORE_UNLIKELY(pending->shadows = call->shadows))
+        pending->route = core_route_on(CORE_ENGINE_CUDA_STAGED);
+    call->comm->last_route = pending->route;
+    if (pending->shadows || (pending->has_plan && shim_plan_is_indirect(&pending->plan)))
+        pending->hold = shim_hold_make(&call->args);
+    shim_table_add(pending, handle);
+    if (call->name.form == CORE_PERSISTENT)
+        return;
+    shim_table_activate(pending);
+    if (CORE_UNLIKELY(shim_reporting))
+        pending->time_ns = core_clock_ns() - call->start_ns;
+}
+
+/* Under the lock. NULL if the call is not to be ours. */
+CORE_INLINE struct shim_pending *enter(struct call *call)
+{
+    bool starts = call->name.form == CORE_NONBLOCKING;
+    struct shim_pending *pending = call->verdict == SHIM_FIT ? take(call, starts) : NULL;
+
+    if (pending) {
+        shim_plan_make(&pending->plan, call->comm, &call->args, &call->described);
+        pending->is_served = pending->has_plan = true;
+    }
+    call->route = shim_request_enter(call->comm, &call->args, &call->described, call->verdict,
+                                     pending ? &pending->plan : NULL);
+    if (pending && !starts && !core_route_is_stock(call->route))
+        call->route = shim_request_open_own(call->comm, &call->described, &pending->own_board);
+    if (CORE_LIKELY(!core_route_is_stock(call->route)))
+        return pending;
+    if (pending)
+        shim_table_put_back(pending);
+    return NULL;
+}
+
+CORE_INLINE bool serve_nonblocking(struct call *call)
+{
+    shim_lock_take();
+    struct shim_pending *pending = enter(call);
+
+    if (CORE_LIKELY(pending)) {
+        if (shim_plan_is_indirect(&pending->plan))
+            shim_plan_pack(&pending->plan);
+        shim_pending_start(pending, &call->comm->news.told_by_task);
+        add(call, pending, pmpi.request_null);
+        give_handle(call, pending->handle);
+    }
+    shim_lock_give();
+    return pending;
+}
+
+/* MPI has made its own request for the call, and so has checked the arguments. */
+static bool serve_persistent(struct call *call)
+{
+    shim_lock_take();
+    struct shim_pending *pending = enter(call);
+
+    if (pending) {
+        shm_task_prepare(&pending->plan.task, pending->own_board);
+        add(call, pending, handle_given(call));
+    }
+    shim_lock_give();
+    return pending;
+}
+
+static bool is_ordered(const struct call *call)
+{
+    return core_settings.reproducible && core_coll_reduces(call->args.coll) &&
+           core_route_is_stock(call->route) &&
+           shim_ordered_applies(call->comm, &call->args, call->verdict);
+}
+
+static int run_ordered(struct call *call)
+{
+    MPI_Request handle;
+
+    shim_lock_take();
+    struct shim_pending *pending = take(call, false);
+    shim_lock_give();
+
+    shim_ordered_begin(&pending->plan, call->comm, &call->args, &call->described, &handle);
+    pending->has_plan = true;
+    call->route = core_route_on(CORE_ENGINE_ORDERED);
+    give_handle(call, handle);
+    shim_lock_take();
+    add(call, pending, handle);
+    shim_lock_give();
+    return MPI_SUCCESS;
+}
+
+/* For a request that MPI has made. */
+static void follow(struct call *call, int code)
+{
+#ifdef HAVE_CUDA
+    if (call->shadows &&
+        (code != MPI_SUCCESS || call->shadows->send.is_split || call->shadows->recv.is_split)) {
+        (void)shim_shadows_close(call->shadows, false);
+        free(call->shadows);
+        call->shadows = NULL;
+    }
+#endif
+    if (call->comm)
+        call->comm->last_route = call->route;
+    if (code == MPI_SUCCESS && call->comm && (call->shadows || shim_reporting)) {
+        shim_lock_take();
+        add(call, take(call, false), handle_given(call));
+        shim_lock_give();
+    } else if (shim_reporting && call->name.form == CORE_NONBLOCKING) {
+        core_counters_add(CORE_NONBLOCKING, call->name.coll, call->route, 0, 0, 0);
+    }
+}
+
+static int run(struct call *call, bool *out_is_ours)
+{
+    bool is_persistent = call->name.form == CORE_PERSISTENT;
+
+    call->comm = *call->request ? shim_comm_find(call->args.comm) : NULL;
+    call->route = call->comm ? shim_request_route(call->comm, &call->args)
+                             : core_route_stock(CORE_REASON_ARGUMENT);
+
+    bool may_be_ours = !core_route_is_stock(call->route);
+    call->verdict = SHIM_INVALID;
+    if (CORE_LIKELY(may_be_ours) || shim_world.mode != SHIM_PLAIN || shim_world.has_gpu)
+        call->verdict = shim_describe_any(call->comm, &call->args, &call->described);
+#ifdef HAVE_CUDA
+    if (CORE_UNLIKELY(shim_world.has_gpu))
+        stage(call);
+#endif
+    if (CORE_LIKELY(may_be_ours && !is_persistent) && (*out_is_ours = serve_nonblocking(call)))
+        return MPI_SUCCESS;
+    if (!(may_be_ours && is_persistent) && is_ordered(call))
+        return run_ordered(call);
+#ifdef HAVE_CUDA
+    if (call->shadows)
+        pass_shadows(call);
+#endif
+
+    int code = pass(call);
+    if (code == MPI_SUCCESS && may_be_ours && is_persistent) {
+        if ((*out_is_ours = serve_persistent(call)))
+            return MPI_SUCCESS;
+        if (is_ordered(call)) {
+            pmpi.Request_free(&(MPI_Request){handle_given(call)});
+            return run_ordered(call);
+        }
+    }
+    follow(call, code);
+    return code;
+}
+
+int shim_begin(struct shim_request_name name, shim_function *next, uintptr_t *words,
+               bool *out_is_ours)
+{
+    struct call call;
+
+    call.name = name;
+    call.next = next;
+    call.words = words;
+    call.shadows = NULL;
+    call.start_ns = CORE_UNLIKELY(shim_reporting) ? core_clock_ns() : 0;
+    call.args =
+        (struct shim_args){name.coll, .send = MPI_IN_PLACE,
+                           .is_large = name.binding == SHIM_BINDING_LARGE, .form = name.form};
+    if (CORE_LIKELY(!is_fortran(&call))) {
+        call.request = collect(words, &call.args) + (name.form == CORE_PERSISTENT);
+        return run(&call, out_is_ours);
+    }
+    call.lists[0] = call.lists[1] = NULL;
+    call.request =
+        shim_fortran_collect(words, &call.args, call.lists) + (name.form == CORE_PERSISTENT);
+
+    int code = run(&call, out_is_ours);
+    shim_fortran_give((int *)call.request[1], code);
+    free(call.lists[0]);
+    free(call.lists[1]);
+    return code;
+}

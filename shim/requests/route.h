@@ -1,0 +1,21 @@
+/* Where a non-blocking or persistent collective goes. All ranks find the same, and none waits. */
+#pragma once
+
+#include "shim/requests/plan.h"
+
+/* The most that the communicator allows: the `shm` engine, or else stock MPI. It needs no
+ * description of the call, and opens the communicator's board. */
+struct core_route shim_request_route(struct shim_comm *comm, const struct shim_args *args)
+    PER_ABI(shim_request_route);
+
+/* Under the lock, where that is `shm`: enters the call on the communicator's board, and gives its
+ * route. `plan` is NULL unless the call is SHIM_FIT; its task is then prepared. */
+struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_args *args,
+                                     const struct shim_call *described, enum shim_verdict verdict,
+                                     struct shim_plan *plan) PER_ABI(shim_request_enter);
+
+/* Under the lock, for a persistent call that has just been entered: opens a board of its own, since
+ * ranks may start such calls in any order. Gives the route. */
+struct core_route shim_request_open_own(struct shim_comm *comm, const struct shim_call *described,
+                                        struct shm_board **out_board)
+    PER_ABI(shim_request_open_own);

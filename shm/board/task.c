@@ -1,0 +1,292 @@
+/* A task, from its start to its end. */
+#include "core/mover.h"
+#include "shm/board/state.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_LEAD = 512,         /* calls by which a rank may be ahead of any other */
+    LEAD_BYTES = 256 * 1024, /* of notices above CORE_EAGER_BYTES, ahead of their readers */
+    LOOKS_A_QUESTION = 64,   /* of a peer's `started`, whose line that takes from it */
+    LOOKS_A_DOUBT = 1024,
+    PARCEL_LOOKS = 32 * 1024, /* before the sender leaves one to its MPI */
+};
+
+static const char *name_of(const struct shm_task *task)
+{
+    return core_form_mpi_name(task->form, task->call.coll);
+}
+
+void shm_task_prepare(struct shm_task *task, struct shm_board *board)
+{
+    task->board = board;
+    task->buffer = NULL;
+    shm_notice_measure(task);
+}
+
+bool shm_task_reserve(struct shm_task *task)
+{
+    if (task->notice_bytes > 0)
+        task->buffer = shm_board_borrow(task->board, task->board->number + 1, task->notice_bytes);
+    return task->notice_bytes == 0 || task->buffer;
+}
+
+/* Another thread may be the one to learn of it. */
+static void note_failure(struct shm_task *task, int status)
+{
+    free(task->failure);
+    task->failure = strdup(core_error_text());
+    task->status = status;
+}
+
+static void check_room(struct shm_task *task, const struct core_edge *room, size_t sent_bytes)
+{
+    if (!core_edges_fit(task->call.edges, sent_bytes, room->bytes) && task->status == CORE_OK)
+        note_failure(task, core_edges_misfit(name_of(task), room->peer, sent_bytes,
+                                             task->board->rank, room->bytes));
+}
+
+/* Lists the rooms, and deals with this rank's blocks for itself. */
+CORE_INLINE void open_rooms(struct shm_task *task)
+{
+    static const struct core_edge none;
+    const struct core_call *call = &task->call;
+    struct core_edge_list sends = call->edges->sends, recvs = call->edges->recvs;
+    const struct core_edge *next = sends.items, *end = next + sends.count;
+    int rank = task->board->rank, count = 0;
+
+    for (const struct core_edge *room = recvs.items; room < recvs.items + recvs.count; room++) {
+        if (room->peer != rank) {
+            task->sources[count++] = (struct shm_source){.room = room};
+            continue;
+        }
+        while (next < end && next->peer < rank)
+            next++;
+
+        const struct core_edge *block = next < end && next->peer == rank ? next++ : &none;
+        if (call->reduction) {
+            task->sources[count++] =
+                (struct shm_source){room, core_edge_at(call->send, block), .bytes = room->bytes};
+        } else {
+            check_room(task, room, block->bytes);
+            core_move_own(call, block, room, 0, core_min(block->bytes, room->bytes));
+        }
+    }
+    task->open_count = count;
+}
+
+static void finish(struct shm_task *task)
+{
+    struct shm_board *board = task->board;
+
+    task->is_done = true;
+    task->idle_count = 0;
+    *task->link = task->next;
+    *(task->next ? &task->next->link : &board->newest_link) = task->link;
+    if (CORE_UNLIKELY(task->has_got_parcel))
+        board->arena->sharing->parcels->discard(shm_parcel_id(task));
+    if (task->has_read_buffer || task->buffer || (board->size > 2 && task->call.coll != CORE_BCAST))
+        board->urgent = core_max(board->urgent, task->number);
+    shm_board_note_finished(board);
+}
+
+static void fail(struct shm_task *task, int status)
+{
+    note_failure(task, status);
+    if (task->board->status == CORE_OK)
+        task->board->status = core_ledger_fail(&task->board->ledger, status);
+}
+
+void shm_task_start(struct shm_task *task)
+{
+    struct shm_board *board = task->board;
+
+    board->users++;
+    task->number = board->number;
+    task->order = core_ledger_order(&board->ledger);
+    task->status = CORE_OK;
+    task->is_done = task->has_sent_parcel = task->has_got_parcel = task->has_read_buffer = false;
+    task->folded_bytes = task->idle_count = 0;
+    task->workshop = NULL;
+    task->next = NULL;
+    task->link = board->newest_link;
+    *task->link = task;
+    board->newest_link = &task->next;
+
+    int status = CORE_UNLIKELY(board->status != CORE_OK) ? core_ledger_refuse(&board->ledger)
+                                                         : shm_notice_post(task);
+    if (CORE_LIKELY(status == CORE_OK))
+        open_rooms(task);
+    else
+        fail(task, status);
+    if (status != CORE_OK || task->open_count == 0)
+        finish(task);
+}
+
+/* Whether the block has come. */
+CORE_INLINE bool find(struct shm_task *task, struct shm_source *source)
+{
+    const struct core_edge *room = source->room, *first = room;
+
+    if (source->data)
+        return true;
+    while (first > task->call.edges->recvs.items && first[-1].peer == room->peer)
+        first--;
+
+    int status = shm_notice_find(task, source, (int)(room - first));
+    if (CORE_UNLIKELY(status != CORE_OK))
+        fail(task, status);
+    else if (source->data && !task->call.reduction)
+        check_room(task, room, source->bytes);
+    return source->data;
+}
+
+/* Whether the room has all that it will get. */
+CORE_INLINE bool fill(const struct core_call *call, struct shm_source *source)
+{
+    const struct core_edge *room = source->room;
+    size_t at = source->done_bytes, end = core_min(shm_source_ready_bytes(source), room->bytes);
+
+    if (end > at && CORE_UNLIKELY(call->mover) && call->mover->put)
+        call->mover->put(call->mover, room->block, at, source->data + at, end - at);
+    else if (end > at)
+        shm_copy_result(core_edge_at(call->recv, room) + at, source->data + at, end - at,
+                        call->bytes);
+    source->done_bytes = end;
+    return end == core_min(source->bytes, room->bytes);
+}
+
+/* Each returns whether the task has all that it needs. */
+CORE_INLINE bool take_blocks(struct shm_task *task)
+{
+    for (int i = task->open_count - 1; i >= 0; i--)
+        if (find(task, &task->sources[i]) && fill(&task->call, &task->sources[i]))
+            task->sources[i] = task->sources[--task->open_count];
+    return task->open_count == 0;
+}
+
+CORE_INLINE bool take_operands(struct shm_task *task)
+{
+    while (task->open_count > 0 && find(task, &task->sources[task->open_count - 1]))
+        task->open_count--;
+    return task->open_count == 0 && shm_task_fold(task);
+}
+
+CORE_INLINE void step(struct shm_task *task)
+{
+    if (!core_status_is_in_step(task->status) ||
+        (task->call.reduction ? take_operands(task) : take_blocks(task)))
+        finish(task);
+}
+
+/* Ranks that disagree may wait for each other in vain. A doubt stands if the peer's notice has not
+ * come afterwards, since a peer that is far ahead overwrites its history. */
+static void doubt(struct shm_task *task, int peer, struct shm_source *source)
+{
+    struct shm_board *board = task->board;
+    const struct shm_panel *panel = &board->wall->panels[peer];
+    int status = core_history_failure(&panel->history);
+
+    if (status == CORE_OK)
+        status = core_ledger_compare(&board->ledger, &panel->history);
+    if (status != CORE_OK && (source ? panel->spilt_until < task->number && !find(task, source)
+                                     : panel->started < task->number))
+        fail(task, status);
+}
+
+/* A rank that has yet to come within `lead` calls of this one; or else -1. */
+static int late_reader(const struct shm_task *task, uint64_t lead)
+{
+    struct core_edge_list sends = task->call.edges->sends, recvs = task->call.edges->recvs;
+    const struct shm_board *board = task->board;
+
+    for (int i = 0, heard = 0; i < sends.count; i++) {
+        int peer = sends.items[i].peer;
+
+        while (heard < recvs.count && recvs.items[heard].peer < peer)
+            heard++;
+        if ((heard == recvs.count || recvs.items[heard].peer != peer) &&
+            atomic_load_explicit(&board->wall->panels[peer].started, memory_order_relaxed) + lead <
+                task->number)
+            return peer;
+    }
+    return -1;
+}
+
+static int late_rank(struct shm_task *task)
+{
+    struct shm_board *board = task->board;
+    uint64_t least = UINT64_MAX;
+
+    for (int rank = 0; rank < board->size; rank++) {
+        least = core_min(
+            least, atomic_load_explicit(&board->wall->panels[rank].started, memory_order_relaxed));
+        if (least + MOST_LEAD < task->number)
+            return rank;
+    }
+    board->all_started = least;
+    return -1;
+}
+
+/* A sender is held until its readers have started, or nearly, so that notices do not pile up. That
+ * is never longer than a call may make it wait. */
+static bool is_held(struct shm_task *task, bool spins)
+{
+    struct shm_board *board = task->board;
+    int peer = -1;
+
+    if (task->number > core_max(board->all_started, board->all_finished) + MOST_LEAD &&
+        !shm_board_all_finished(board, task->number - MOST_LEAD)) {
+        if (spins && ++task->idle_count % LOOKS_A_QUESTION != 0)
+            return true;
+        peer = late_rank(task);
+    }
+    if (peer < 0 && task->largest_bytes > CORE_EAGER_BYTES) {
+        uint64_t lead = LEAD_BYTES / task->notice_bytes;
+
+        if (task->number > board->all_finished + lead)
+            peer = late_reader(task, lead);
+    }
+    if (peer < 0)
+        return task->has_sent_parcel &&
+               !board->arena->sharing->parcels->have_left(shm_parcel_id(task)) &&
+               (late_reader(task, 0) >= 0 ? task->largest_bytes > CORE_EAGER_BYTES
+                                          : ++task->idle_count < PARCEL_LOOKS);
+    if (++task->doubt_count % LOOKS_A_DOUBT == 0)
+        doubt(task, peer, NULL);
+    return core_status_is_in_step(task->status);
+}
+
+bool shm_task_advance(struct shm_task *task, bool spins)
+{
+    struct shm_board *board = task->board;
+
+    if (!task->is_done)
+        step(task);
+    if (!task->is_done) {
+        if (++task->doubt_count % LOOKS_A_DOUBT != 0 || task->open_count == 0)
+            return false;
+
+        struct shm_source *source = &task->sources[task->open_count - 1];
+        doubt(task, source->room->peer, source);
+        return false;
+    }
+    if (task->entry_count > 0 && core_status_is_in_step(task->status) && is_held(task, spins))
+        return false;
+    /* An older call that nobody waits for would keep all later ones' cells. */
+    for (struct shm_task *older = NULL; CORE_UNLIKELY(board->oldest) && board->oldest != older &&
+                                        board->oldest->number < task->number;)
+        step(older = board->oldest);
+    task->buffer = NULL;
+    shm_board_close(board);
+    return true;
+}
+
+void shm_task_mark_late(const struct shm_task *task, bool *marks)
+{
+    const struct shm_board *board = task->board;
+
+    for (int rank = 0; rank < board->size; rank++)
+        if (board->wall->panels[rank].started < task->number)
+            marks[shm_board_job_rank(board, rank)] = true;
+}
