@@ -49,9 +49,12 @@ MPI_Comm bench_mpi_new_grid(void)
     return grid;
 }
 
-bool bench_mpi_stock_takes_gpu(bool is_user_op)
+bool bench_mpi_stock_takes_gpu(const struct bench_point *point)
 {
-    return !is_user_op && mpi_gpu_is_cuda_aware();
+    bool may_reduce_on_cpu =
+        point->is_user_op || (point->form != BENCH_BLOCKING && core_coll_reduces(point->coll));
+
+    return !may_reduce_on_cpu && mpi_gpu_is_cuda_aware();
 }
 
 #define USER_SUM(name, element)                                              \
@@ -94,7 +97,7 @@ static void choose_type_and_op(struct bench_mpi_case *test, const struct bench_p
 
 static _Noreturn void stop(const struct bench_point *point, const char *cause)
 {
-    bench_mpi_stop(cause, core_coll_names[point->coll], point->bytes);
+    bench_mpi_stop(cause, bench_point_name(point).text, point->bytes);
 }
 
 static void require_gpu(const struct bench_mpi_case *test, int status)
@@ -141,14 +144,22 @@ void bench_mpi_case_open(struct bench_mpi_case *test, const struct bench_point *
         stop(point, "out of memory");
     if (on_gpu) {
         require_gpu(test, bench_device_open(&test->device, &test->data));
-        test->stock_takes_gpu = bench_mpi_stock_takes_gpu(point->is_user_op);
+        test->stock_takes_gpu = bench_mpi_stock_takes_gpu(point);
     }
     choose_type_and_op(test, point);
     list_blocks(test, rank, size);
+    for (int stock = 0; stock < 2; stock++) {
+        if (on_gpu && (!stock || test->stock_takes_gpu))
+            bench_mpi_call_open(test, stock, test->device.send, test->device.recv);
+        else
+            bench_mpi_call_open(test, stock, test->data.send, test->data.recv);
+    }
 }
 
 void bench_mpi_case_close(struct bench_mpi_case *test)
 {
+    for (int stock = 0; stock < 2; stock++)
+        bench_mpi_call_close(test, stock);
     if (test->data.point.is_user_op)
         MPI_Op_free(&test->op);
     if (test->on_gpu)
@@ -158,104 +169,54 @@ void bench_mpi_case_close(struct bench_mpi_case *test)
     free(test->types);
 }
 
-/* `input` is NULL where the call is in place. */
-static int call(const struct bench_mpi_case *test, bool stock, const void *input, void *recv)
-{
-    const void *send = input ? input : MPI_IN_PLACE;
-    const int count = (int)test->data.count, *counts = test->counts, *offsets = test->offsets;
-    const MPI_Datatype *types = test->types;
-    MPI_Datatype type = test->type;
-    MPI_Comm comm = test->comm;
-
-    switch (test->data.point.coll) {
-    case CORE_ALLREDUCE:
-        return BENCH_SIDE(stock, Allreduce)(send, recv, count, type, test->op, comm);
-    case CORE_BCAST:
-        return BENCH_SIDE(stock, Bcast)(recv, count, type, BENCH_ROOT, comm);
-    case CORE_REDUCE_SCATTER:
-        return BENCH_SIDE(stock, Reduce_scatter)(send, recv, counts, type, test->op, comm);
-    case CORE_REDUCE_SCATTER_BLOCK:
-        return BENCH_SIDE(stock, Reduce_scatter_block)(send, recv, count, type, test->op, comm);
-    case CORE_ALLGATHER:
-        return BENCH_SIDE(stock, Allgather)(send, count, type, recv, count, type, comm);
-    case CORE_REDUCE:
-        return BENCH_SIDE(stock, Reduce)(send, recv, count, type, test->op, BENCH_ROOT, comm);
-    case CORE_ALLGATHERV:
-        return BENCH_SIDE(stock, Allgatherv)(send, count, type, recv, counts, offsets, type, comm);
-    case CORE_ALLTOALL:
-        return BENCH_SIDE(stock, Alltoall)(send, count, type, recv, count, type, comm);
-    case CORE_ALLTOALLV:
-        return BENCH_SIDE(stock, Alltoallv)(send, counts, offsets, type, recv, counts, offsets,
-                                            type, comm);
-    case CORE_ALLTOALLW:
-        return BENCH_SIDE(stock, Alltoallw)(send, counts, offsets, types, recv, counts, offsets,
-                                            types, comm);
-    case CORE_GATHER:
-        return BENCH_SIDE(stock, Gather)(send, count, type, recv, count, type, BENCH_ROOT, comm);
-    case CORE_GATHERV:
-        return BENCH_SIDE(stock, Gatherv)(send, count, type, recv, counts, offsets, type,
-                                          BENCH_ROOT, comm);
-    case CORE_SCATTER:
-        return BENCH_SIDE(stock, Scatter)(input ? input : recv, count, type,
-                                          input ? recv : MPI_IN_PLACE, count, type, BENCH_ROOT,
-                                          comm);
-    case CORE_SCATTERV:
-        return BENCH_SIDE(stock, Scatterv)(input ? input : recv, counts, offsets, type,
-                                           input ? recv : MPI_IN_PLACE, count, type, BENCH_ROOT,
-                                           comm);
-    case CORE_SCAN:
-        return BENCH_SIDE(stock, Scan)(send, recv, count, type, test->op, comm);
-    case CORE_EXSCAN:
-        return BENCH_SIDE(stock, Exscan)(send, recv, count, type, test->op, comm);
-    case CORE_NEIGHBOR_ALLGATHER:
-        return BENCH_SIDE(stock, Neighbor_allgather)(send, count, type, recv, count, type, comm);
-    case CORE_NEIGHBOR_ALLGATHERV:
-        return BENCH_SIDE(stock, Neighbor_allgatherv)(send, count, type, recv, counts, offsets,
-                                                      type, comm);
-    case CORE_NEIGHBOR_ALLTOALL:
-        return BENCH_SIDE(stock, Neighbor_alltoall)(send, count, type, recv, count, type, comm);
-    case CORE_NEIGHBOR_ALLTOALLV:
-        return BENCH_SIDE(stock, Neighbor_alltoallv)(send, counts, offsets, type, recv, counts,
-                                                     offsets, type, comm);
-    case CORE_NEIGHBOR_ALLTOALLW:
-        return BENCH_SIDE(stock, Neighbor_alltoallw)(send, counts, test->addresses, types, recv,
-                                                     counts, test->addresses, types, comm);
-    case CORE_BARRIER:
-    case CORE_COLL_COUNT: /* with no default, the compiler names a collective that is missing */
-        break;
-    }
-    return BENCH_SIDE(stock, Barrier)(comm);
-}
-
-static void check(const struct bench_mpi_case *test, bool stock)
+void bench_mpi_case_check(const struct bench_mpi_case *test, bool stock)
 {
     const struct bench_point *point = &test->data.point;
 
     if (!bench_case_check(&test->data))
-        bench_mpi_stop_on_wrong_result(stock, core_coll_names[point->coll], point->bytes);
+        stop(point, stock ? "wrong result from stock MPI" : "wrong result from pgshim");
+}
+
+CORE_INLINE void call(struct bench_mpi_case *test, bool stock, bool is_blocking)
+{
+    if (is_blocking) {
+        bench_mpi_call_blocking(test, stock);
+    } else {
+        bench_mpi_call_start(test, stock);
+        bench_mpi_call_wait(test, stock);
+    }
+}
+
+CORE_INLINE void run(struct bench_mpi_case *test, bool stock, size_t calls, bool is_blocking)
+{
+    while (calls-- > 0) {
+        bench_case_fill(&test->data);
+        call(test, stock, is_blocking);
+        bench_mpi_case_check(test, stock);
+    }
 }
 
 void bench_mpi_case_run(void *context, bool stock, size_t calls)
 {
     struct bench_mpi_case *test = context;
 
-    while (calls-- > 0) {
-        bench_case_fill(&test->data);
-        call(test, stock, test->data.send, test->data.recv);
-        check(test, stock);
-    }
+    if (test->data.point.form == BENCH_BLOCKING)
+        run(test, stock, calls, true);
+    else
+        run(test, stock, calls, false);
 }
 
 void bench_mpi_case_run_on_gpu(void *context, bool stock, size_t calls)
 {
     struct bench_mpi_case *test = context;
     bool by_hand = stock && !test->stock_takes_gpu;
+    bool is_blocking = test->data.point.form == BENCH_BLOCKING;
 
     for (; calls > 0 && !by_hand; calls--)
-        call(test, stock, test->device.send, test->device.recv);
+        call(test, stock, is_blocking);
     for (; calls > 0; calls--) {
         require_gpu(test, bench_device_copy_input(&test->device, &test->data, false));
-        call(test, stock, test->data.send, test->data.recv);
+        call(test, stock, is_blocking);
         require_gpu(test, bench_device_copy_output(&test->device, &test->data, true));
     }
 }
@@ -266,5 +227,5 @@ void bench_mpi_case_check_on_gpu(struct bench_mpi_case *test, bool stock)
     require_gpu(test, bench_device_copy_input(&test->device, &test->data, true));
     bench_mpi_case_run_on_gpu(test, stock, 1);
     require_gpu(test, bench_device_copy_output(&test->device, &test->data, false));
-    check(test, stock);
+    bench_mpi_case_check(test, stock);
 }

@@ -3,10 +3,7 @@
 
 #include "bench/case.h"
 #include "bench/device.h"
-
-#include <mpi.h>
-
-#define BENCH_SIDE(stock, name) ((stock) ? PMPI_##name : MPI_##name)
+#include "bench/mpi_call.h"
 
 /* Enough for the first page faults, and for the votes on a buffer's kind to settle. */
 enum { BENCH_WARM_UP_CALLS = 160 };
@@ -23,6 +20,7 @@ struct bench_mpi_case {
     int *counts, *offsets;
     MPI_Datatype *types;
     MPI_Aint addresses[2];
+    struct bench_side sides[2]; /* pgshim's, and stock's */
 };
 
 _Noreturn void bench_mpi_stop(const char *cause, const char *name, size_t bytes);
@@ -37,12 +35,16 @@ const char *bench_mpi_last_engine(MPI_Comm comm);
 /* The communicator of the neighbourhood collectives. Collective; the caller frees it. */
 MPI_Comm bench_mpi_new_grid(void);
 
-/* A user's function runs on the CPU, so no MPI can be handed GPU memory with one. */
-bool bench_mpi_stock_takes_gpu(bool is_user_op);
+/* A user's function runs on the CPU, so no MPI can be handed GPU memory with one. Open MPI's
+ * non-blocking and persistent reductions run there too. */
+bool bench_mpi_stock_takes_gpu(const struct bench_point *point);
 
 void bench_mpi_case_open(struct bench_mpi_case *test, const struct bench_point *point,
                          MPI_Comm comm, bool on_gpu);
 void bench_mpi_case_close(struct bench_mpi_case *test);
+
+/* Ends the job unless the output is right. */
+void bench_mpi_case_check(const struct bench_mpi_case *test, bool stock);
 
 /* A bench_timer's `run`, with the case as context. Each call has new input, and is checked. */
 void bench_mpi_case_run(void *context, bool stock, size_t calls);

@@ -150,6 +150,7 @@ int bench_options_points(const struct bench_options *given, struct bench_point *
                                  bytes, type);
             out_points[(*out_count)++] = (struct bench_point){
                 .coll = coll,
+                .form = options.form,
                 .type = options.type,
                 .op = options.op,
                 .is_user_op = options.is_user_op && core_coll_reduces(coll),

@@ -12,6 +12,7 @@ struct bench_options {
     unsigned collectives;
     size_t sizes_bytes[BENCH_MAX_SIZES];
     size_t size_count; /* 0 for the default sizes */
+    enum bench_form form;
     enum core_type type;
     enum core_op op;
     bool is_user_op, in_place, csv, on_gpu;

@@ -10,7 +10,7 @@ void bench_output_begin(const struct bench_output *output)
     if (output->csv)
         puts(BENCH_CSV_HEADER);
     else
-        printf("%-20s %8s %11s %11s %7s %7s %9s  %s\n", "collective", "size", "stock us",
+        printf("%-24s %8s %11s %11s %7s %7s %9s  %s\n", "collective", "size", "stock us",
                "pgshim us", "ratio", "spread", "bus GB/s", "engine");
 }
 
@@ -28,7 +28,7 @@ static void name_op(const struct bench_point *point, int ranks, char *out, size_
 void bench_output_row(struct bench_output *output, const struct bench_point *point,
                       const struct bench_times *times, const char *engine)
 {
-    const char *name = core_coll_names[point->coll];
+    struct bench_name name = bench_point_name(point);
     double ratio = times->stock_s / times->ours_s;
     double stock_us = times->stock_s * 1e6, ours_us = times->ours_s * 1e6;
     double bus = bench_bus_bytes(point, output->ranks) / times->ours_s / 1e9;
@@ -37,12 +37,12 @@ void bench_output_row(struct bench_output *output, const struct bench_point *poi
 
     name_op(point, output->ranks, op, sizeof op);
     if (output->csv)
-        printf("%s,%s,%s,%d,%d,%d,%zu,%.4f,%.4f,%.3f,%.3f,%.4g,%s,%d\n", name,
+        printf("%s,%s,%s,%d,%d,%d,%zu,%.4f,%.4f,%.3f,%.3f,%.4g,%s,%d\n", name.text,
                bench_type_names[point->type], op, point->in_place, output->ranks, output->hosts,
                point->bytes, stock_us, ours_us, ratio, times->spread, bus, engine,
                output->ranks_per_host);
     else
-        printf("%-20s %8s %11.3f %11.3f %6.2fx %6.1f%% %9.2f  %s\n", name, size.text, stock_us,
+        printf("%-24s %8s %11.3f %11.3f %6.2fx %6.1f%% %9.2f  %s\n", name.text, size.text, stock_us,
                ours_us, ratio, times->spread * 100, bus, engine);
     fflush(stdout);
     output->lowest_ratio = output->points++ ? fmin(output->lowest_ratio, ratio) : ratio;

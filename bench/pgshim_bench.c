@@ -6,6 +6,7 @@
 #include "bench/overhead.h"
 #include "core/parse.h"
 #include "gpu/gpu.h"
+#include "mpi/gpu.h"
 
 #include <limits.h>
 #include <mpi.h>
@@ -24,6 +25,8 @@ static void warm_up(const struct bench_timer *timer, struct bench_point point, M
 
     point.bytes = core_min(point.bytes, core_type_bytes[point.type]);
     bench_mpi_case_open(&test, &point, comm, on_gpu);
+    /* Some MPIs get a persistent call's second start wrong, and pgshim may be passing it on. */
+    timer->run(&test, true, 2);
     timer->run(&test, false, BENCH_WARM_UP_CALLS);
     bench_mpi_case_close(&test);
 }
@@ -64,8 +67,10 @@ static void print_title(const struct bench_options *options, int hosts)
     if (options->peers)
         printf(", up to %d peers a rank", options->peers);
     putchar('\n');
-    if (options->on_gpu && !bench_mpi_stock_takes_gpu(false))
+    if (options->on_gpu && !mpi_gpu_is_cuda_aware())
         puts("GPU memory; stock is not CUDA-aware, and copies by hand");
+    else if (options->on_gpu && options->form != BENCH_BLOCKING)
+        puts("GPU memory; stock is CUDA-aware, but copies by hand for a reduction in this form");
     else if (options->on_gpu)
         printf("GPU memory; stock is CUDA-aware%s\n",
                options->is_user_op ? ", but copies by hand for a user's op" : "");
@@ -129,6 +134,10 @@ static void print_help(void)
         "usage: pgshim run -- mpirun -n 2 pgshim-bench [FLAG...]\n"
         "Times each collective through pgshim and through stock MPI, and checks every result.\n"
         "\n%s"
+        "      --form FORM         blocking (default); nonblocking: MPI_Iallreduce and so on, "
+        "then\n"
+        "                          MPI_Wait; or persistent: one _init, then MPI_Start and "
+        "MPI_Wait\n"
         "      --peers N           make alltoallv and alltoallw sparse: each rank exchanges only\n"
         "                          with the N nearest on a ring; N is even\n"
         "      --buffer-max SIZE   skip points that need a larger buffer (default: 256M, or no\n"
@@ -166,6 +175,24 @@ static int read_peers(const char *text, int *out_peers)
     return CORE_OK;
 }
 
+static int read_form(const char *text, enum bench_form *out_form)
+{
+    static const char *const names[] = {"blocking", "nonblocking", "persistent", NULL};
+    static const char *const split_names[] = {"non-blocking", "non blocking", NULL};
+    int form = BENCH_NONBLOCKING;
+
+    if (!core_parse_choice(text, names, &form) && !core_parse_choice(text, split_names, &(int){0}))
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "--form %.80s is not valid; it takes blocking, nonblocking or persistent",
+                         text);
+    if (form == BENCH_PERSISTENT && !bench_mpi_has_persistent)
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "--form persistent needs a build for an MPI with "
+                         "persistent collectives: MPI 4, or Open MPI 4 or later");
+    *out_form = (enum bench_form)form;
+    return CORE_OK;
+}
+
 static bool has_sparse_points(const struct plan *plan)
 {
     for (size_t i = 0; i < plan->point_count; i++)
@@ -179,6 +206,7 @@ static int read_flags(struct plan *plan, int argc, char **argv)
 {
     static const struct option flags[] = {BENCH_LONG_OPTIONS,
                                           {"buffer-max", required_argument, NULL, 'X'},
+                                          {"form", required_argument, NULL, 'F'},
                                           {"peers", required_argument, NULL, 'P'},
                                           {"overhead", no_argument, NULL, 'O'},
                                           {"communicators", no_argument, NULL, 'K'},
@@ -200,6 +228,8 @@ static int read_flags(struct plan *plan, int argc, char **argv)
             plan->overhead = true;
         else if (flag == 'K')
             plan->comms = true;
+        else if (flag == 'F')
+            status = read_form(optarg, &plan->options.form);
         else if (flag == 'P')
             status = read_peers(optarg, &plan->options.peers);
         else if (flag != 'X')

@@ -1,10 +1,21 @@
 #include "bench/point.h"
 
+#include <stdio.h>
+
 const char *const bench_type_names[] = {"int8",   "int16",  "int32",  "int64",   "uint8",
                                         "uint16", "uint32", "uint64", "float16", "bfloat16",
                                         "float",  "double", NULL};
 const char *const bench_op_names[] = {"sum",  "prod", "min", "max",  "land", "lor",
                                       "lxor", "band", "bor", "bxor", NULL};
+
+struct bench_name bench_point_name(const struct bench_point *point)
+{
+    struct bench_name name;
+
+    snprintf(name.text, sizeof name.text, "%s%s%s", point->form == BENCH_NONBLOCKING ? "i" : "",
+             core_coll_names[point->coll], point->form == BENCH_PERSISTENT ? "_init" : "");
+    return name;
+}
 
 bool bench_op_is_legal(enum core_type type, enum core_op op)
 {

@@ -7,8 +7,11 @@
 extern const char *const bench_type_names[];
 extern const char *const bench_op_names[];
 
+enum bench_form { BENCH_BLOCKING, BENCH_NONBLOCKING, BENCH_PERSISTENT };
+
 struct bench_point {
     enum core_coll coll;
+    enum bench_form form;
     enum core_type type;
     enum core_op op;
     bool is_user_op; /* the op is a sum that comes from MPI_Op_create */
@@ -18,6 +21,13 @@ struct bench_point {
 };
 
 enum { BENCH_ROOT = 0, BENCH_NOBODY = -1 };
+
+struct bench_name {
+    char text[32];
+};
+
+/* MPI's name for the call, in lower case: allreduce, iallreduce or allreduce_init. */
+struct bench_name bench_point_name(const struct bench_point *point);
 
 /* Whether the op is defined on the type. */
 bool bench_op_is_legal(enum core_type type, enum core_op op);

@@ -167,6 +167,14 @@ bench() {
     [ "$(grep -c '<svg' bench.html)" = 42 ]
 }
 
+# MPICH 4.0 and Intel MPI get a persistent Allgather, Gather and Scatter wrong.
+bench_forms() {
+    quick_bench 2 -c all --form Non-Blocking
+    [ "$(grep -c '^i[a-z_]*,double,' bench.csv)" = 43 ] || fail "$(cat bench.csv)"
+    quick_bench 2 -c '^allgather,gather,scatter' --form persistent
+    [ "$(grep -c '^[a-z_]*_init,double,' bench.csv)" = 37 ] || fail "$(cat bench.csv)"
+}
+
 bench_user_op() {
     bench 3 -o user
     [ "$(grep -c '^[a-z_]*,double,user,' bench.csv)" = 12 ]
@@ -199,6 +207,8 @@ bench_refuses() {
     says '--peers takes an even number'
     fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --peers 2
     says '--peers needs -c alltoallv or alltoallw'
+    fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --form later
+    says 'it takes blocking, nonblocking or persistent'
 }
 
 bench_overhead() {
@@ -209,10 +219,14 @@ bench_overhead() {
 bench_checks_results() {
     echo '#include <mpi.h>
         int MPI_Allreduce(const void *in, void *out, int n, MPI_Datatype t, MPI_Op op, MPI_Comm c) {
-            return PMPI_Allreduce(in, out, n > 1 ? n - 1 : n, t, op, c); }' >short.c
+            return PMPI_Allreduce(in, out, n > 1 ? n - 1 : n, t, op, c); }
+        int MPI_Iallreduce(const void *in, void *out, int n, MPI_Datatype t, MPI_Op op, MPI_Comm c, MPI_Request *r) {
+            return PMPI_Iallreduce(in, out, n > 1 ? n - 1 : n, t, op, c, r); }' >short.c
     "$MPICC" -shared -fPIC -o short.so short.c
     fails stock -n 2 env LD_PRELOAD="$PWD/short.so" "$BUILD/pgshim-bench.$MPI" -c allreduce -s 8K
     says 'wrong result from pgshim in allreduce of 8192 bytes'
+    fails stock -n 2 env LD_PRELOAD="$PWD/short.so" "$BUILD/pgshim-bench.$MPI" -c allreduce -s 8K --form nonblocking
+    says 'wrong result from pgshim in iallreduce of 8192 bytes'
 }
 
 # bench_notices COLLECTIVE PARAMETERS ARGUMENTS [FLAG...]: the stand-in for the shim passes those on.
@@ -241,6 +255,7 @@ with_mpi() {
     check "run takes a job's collectives" runs_a_job
     check "info judges binaries" binaries
     check "pgshim-bench times every collective" bench 2
+    check "pgshim-bench times the non-blocking and persistent forms" bench_forms
     check "pgshim-bench --overhead times a call that falls back" bench_overhead
 }
 
@@ -251,7 +266,7 @@ with_one_mpi() {
     check "pgshim-bench notices misplaced blocks and a wrong scan" bench_checks_every_shape
     check "pgshim-bench with a user's op, and a ring of neighbours" bench_user_op
     check "pgshim-bench with few peers" bench_sparse
-    check "pgshim-bench refuses peers that it cannot place" bench_refuses
+    check "pgshim-bench refuses flags that it cannot follow" bench_refuses
 }
 
 check "help, the manual, and wrong usage" usage
