@@ -17,7 +17,7 @@ mpi_link = $(call mpi_field,3,$(filter $*:%,$(MPI_LIST))) -I. $(AM_CPPFLAGS) $(C
 
 MPI_BENCHES = $(call mpi_programs,pgshim-bench)
 PGSHIM_BENCH_SRC = bench/pgshim_bench.c bench/comms.c bench/comms.h bench/mpi_call.c bench/mpi_call.h \
-	bench/mpi_case.c bench/mpi_case.h bench/overhead.c bench/overhead.h
+	bench/mpi_case.c bench/mpi_case.h bench/overhead.c bench/overhead.h bench/overlap.c bench/overlap.h
 MPI_DEMOS = $(call mpi_programs,pgshim-demo)
 EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/instructions.c bench/traffic.c
 if HAVE_MPIRUN

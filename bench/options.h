@@ -15,7 +15,7 @@ struct bench_options {
     enum bench_form form;
     enum core_type type;
     enum core_op op;
-    bool is_user_op, in_place, csv, on_gpu;
+    bool is_user_op, in_place, csv, on_gpu, overlap;
     int peers; /* 0 unless given */
     int rounds;
     double batch_s;

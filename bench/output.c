@@ -7,7 +7,13 @@
 
 void bench_output_begin(const struct bench_output *output)
 {
-    if (output->csv)
+    if (output->has_overlap && output->csv)
+        puts("collective,bytes,work_us,stock_total_us,pgshim_total_us,ratio,spread,stock_overlap,"
+             "pgshim_overlap,engine");
+    else if (output->has_overlap)
+        printf("%-24s %8s %11s %11s %11s %7s %7s %10s %10s  %s\n", "collective", "size", "work us",
+               "stock us", "pgshim us", "ratio", "spread", "stock hid", "pgshim hid", "engine");
+    else if (output->csv)
         puts(BENCH_CSV_HEADER);
     else
         printf("%-24s %8s %11s %11s %7s %7s %9s  %s\n", "collective", "size", "stock us",
@@ -23,6 +29,13 @@ static void name_op(const struct bench_point *point, int ranks, char *out, size_
         snprintf(out, bytes, "peers_%d", bench_block_count(point, ranks));
     else
         snprintf(out, bytes, "%s", core_coll_reduces(point->coll) ? op : "");
+}
+
+static void end_row(struct bench_output *output, double ratio)
+{
+    fflush(stdout);
+    output->lowest_ratio = output->points++ ? fmin(output->lowest_ratio, ratio) : ratio;
+    output->log_ratio_sum += log(ratio);
 }
 
 void bench_output_row(struct bench_output *output, const struct bench_point *point,
@@ -44,9 +57,26 @@ void bench_output_row(struct bench_output *output, const struct bench_point *poi
     else
         printf("%-24s %8s %11.3f %11.3f %6.2fx %6.1f%% %9.2f  %s\n", name.text, size.text, stock_us,
                ours_us, ratio, times->spread * 100, bus, engine);
-    fflush(stdout);
-    output->lowest_ratio = output->points++ ? fmin(output->lowest_ratio, ratio) : ratio;
-    output->log_ratio_sum += log(ratio);
+    end_row(output, ratio);
+}
+
+void bench_output_overlap_row(struct bench_output *output, const struct bench_point *point,
+                              const struct bench_overlap *overlap, const char *engine)
+{
+    const struct bench_times *total = &overlap->total;
+    struct bench_name name = bench_point_name(point);
+    double ratio = total->stock_s / total->ours_s, work_us = overlap->work_s * 1e6;
+    double stock_us = total->stock_s * 1e6, ours_us = total->ours_s * 1e6;
+
+    if (output->csv)
+        printf("%s,%zu,%.4f,%.4f,%.4f,%.3f,%.3f,%.3f,%.3f,%s\n", name.text, point->bytes, work_us,
+               stock_us, ours_us, ratio, total->spread, overlap->stock_share, overlap->our_share,
+               engine);
+    else
+        printf("%-24s %8s %11.3f %11.3f %11.3f %6.2fx %6.1f%% %9.0f%% %9.0f%%  %s\n", name.text,
+               core_size_text(point->bytes).text, work_us, stock_us, ours_us, ratio,
+               total->spread * 100, overlap->stock_share * 100, overlap->our_share * 100, engine);
+    end_row(output, ratio);
 }
 
 void bench_output_end(const struct bench_output *output)

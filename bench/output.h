@@ -11,6 +11,7 @@
 
 struct bench_output {
     bool csv;
+    bool has_overlap; /* the rows come from bench_output_overlap_row */
     int ranks, hosts;
     int ranks_per_host; /* of the fullest host */
     /* So far: */
@@ -21,4 +22,6 @@ struct bench_output {
 void bench_output_begin(const struct bench_output *output);
 void bench_output_row(struct bench_output *output, const struct bench_point *point,
                       const struct bench_times *times, const char *engine);
+void bench_output_overlap_row(struct bench_output *output, const struct bench_point *point,
+                              const struct bench_overlap *overlap, const char *engine);
 void bench_output_end(const struct bench_output *output);

@@ -4,6 +4,7 @@
 #include "bench/options.h"
 #include "bench/output.h"
 #include "bench/overhead.h"
+#include "bench/overlap.h"
 #include "core/parse.h"
 #include "gpu/gpu.h"
 #include "mpi/gpu.h"
@@ -76,10 +77,34 @@ static void print_title(const struct bench_options *options, int hosts)
                options->is_user_op ? ", but copies by hand for a user's op" : "");
 }
 
+static void time_calls(const struct bench_timer *timer, struct bench_mpi_case *test,
+                       struct bench_output *output)
+{
+    if (test->on_gpu)
+        bench_mpi_case_check_on_gpu(test, true);
+    struct bench_times times = bench_time(timer);
+
+    if (test->on_gpu)
+        bench_mpi_case_check_on_gpu(test, false);
+    if (rank == 0)
+        bench_output_row(output, &test->data.point, &times, bench_mpi_last_engine(test->comm));
+}
+
+static void time_overlap(const struct bench_timer *timer, const struct bench_mpi_case *test,
+                         struct bench_output *output)
+{
+    struct bench_overlap overlap = bench_overlap_time(timer);
+
+    if (rank == 0)
+        bench_output_overlap_row(output, &test->data.point, &overlap,
+                                 bench_mpi_last_engine(test->comm));
+}
+
 static void sweep(const struct bench_options *options, const struct bench_point *points,
                   size_t count)
 {
-    struct bench_output output = {.csv = options->csv, .ranks = size};
+    struct bench_output output = {
+        .csv = options->csv, .has_overlap = options->overlap, .ranks = size};
     struct bench_mpi_case test;
     MPI_Comm grid = MPI_COMM_NULL;
     struct bench_timer timer = {bench_mpi_case_run, bench_mpi_largest, &test, true,
@@ -104,14 +129,10 @@ static void sweep(const struct bench_options *options, const struct bench_point 
         if (i == 0 || points[i].coll != points[i - 1].coll)
             warm_up(&timer, points[i], comm, options->on_gpu);
         bench_mpi_case_open(&test, &points[i], comm, options->on_gpu);
-        if (options->on_gpu)
-            bench_mpi_case_check_on_gpu(&test, true);
-        struct bench_times times = bench_time(&timer);
-
-        if (options->on_gpu)
-            bench_mpi_case_check_on_gpu(&test, false);
-        if (rank == 0)
-            bench_output_row(&output, &points[i], &times, bench_mpi_last_engine(comm));
+        if (options->overlap)
+            time_overlap(&timer, &test, &output);
+        else
+            time_calls(&timer, &test, &output);
         bench_mpi_case_close(&test);
     }
     if (grid != MPI_COMM_NULL)
@@ -138,6 +159,8 @@ static void print_help(void)
         "then\n"
         "                          MPI_Wait; or persistent: one _init, then MPI_Start and "
         "MPI_Wait\n"
+        "      --overlap           with those two, compute between start and wait, and show how\n"
+        "                          much of the call that hides\n"
         "      --peers N           make alltoallv and alltoallw sparse: each rank exchanges only\n"
         "                          with the N nearest on a ring; N is even\n"
         "      --buffer-max SIZE   skip points that need a larger buffer (default: 256M, or no\n"
@@ -207,6 +230,7 @@ static int read_flags(struct plan *plan, int argc, char **argv)
     static const struct option flags[] = {BENCH_LONG_OPTIONS,
                                           {"buffer-max", required_argument, NULL, 'X'},
                                           {"form", required_argument, NULL, 'F'},
+                                          {"overlap", no_argument, NULL, 'L'},
                                           {"peers", required_argument, NULL, 'P'},
                                           {"overhead", no_argument, NULL, 'O'},
                                           {"communicators", no_argument, NULL, 'K'},
@@ -230,6 +254,8 @@ static int read_flags(struct plan *plan, int argc, char **argv)
             plan->comms = true;
         else if (flag == 'F')
             status = read_form(optarg, &plan->options.form);
+        else if (flag == 'L')
+            plan->options.overlap = true;
         else if (flag == 'P')
             status = read_peers(optarg, &plan->options.peers);
         else if (flag != 'X')
@@ -242,6 +268,10 @@ static int read_flags(struct plan *plan, int argc, char **argv)
     if (status == CORE_OK &&
         (plan->options.type == CORE_FLOAT16 || plan->options.type == CORE_BFLOAT16))
         status = core_fail(CORE_ERR_ARGUMENT, "MPI has no 16-bit floating-point type");
+    if (status == CORE_OK && plan->options.overlap &&
+        (plan->options.form == BENCH_BLOCKING || plan->options.on_gpu))
+        status = core_fail(CORE_ERR_ARGUMENT,
+                           "--overlap needs --form nonblocking or persistent, and host memory");
     if (status == CORE_OK)
         status = bench_options_points(&plan->options, plan->points, &plan->point_count);
     if (status == CORE_OK && plan->options.peers && !has_sparse_points(plan))

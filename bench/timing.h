@@ -22,6 +22,13 @@ struct bench_times {
     double spread; /* how far one stock batch typically lies from the next, as a fraction */
 };
 
+/* Of one call with arithmetic between its start and its wait. */
+struct bench_overlap {
+    struct bench_times total;
+    double work_s;                 /* the arithmetic alone */
+    double our_share, stock_share; /* of the call's own time that it hid, from 0 to 1 */
+};
+
 /* Sorts the values. */
 double bench_median(double *values, int count);
 

@@ -175,6 +175,12 @@ bench_forms() {
     [ "$(grep -c '^[a-z_]*_init,double,' bench.csv)" = 37 ] || fail "$(cat bench.csv)"
 }
 
+bench_overlap() {
+    quick_bench 2 -c allreduce,bcast -i --form persistent --overlap
+    says '^collective,bytes,work_us,.*,stock_overlap,pgshim_overlap,engine$' bench.csv
+    [ "$(grep -Ec '^[a-z]+_init,(8|4104),([0-9.]+,){5}([01]\.[0-9]+,){2}[a-z]' bench.csv)" = 4 ] || fail "$(cat bench.csv)"
+}
+
 bench_user_op() {
     bench 3 -o user
     [ "$(grep -c '^[a-z_]*,double,user,' bench.csv)" = 12 ]
@@ -209,6 +215,8 @@ bench_refuses() {
     says '--peers needs -c alltoallv or alltoallw'
     fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --form later
     says 'it takes blocking, nonblocking or persistent'
+    fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --overlap
+    says '--overlap needs --form'
 }
 
 bench_overhead() {
@@ -265,6 +273,7 @@ with_one_mpi() {
     check "pgshim-bench notices one wrong element" bench_checks_results
     check "pgshim-bench notices misplaced blocks and a wrong scan" bench_checks_every_shape
     check "pgshim-bench with a user's op, and a ring of neighbours" bench_user_op
+    check "pgshim-bench computes between start and wait" bench_overlap
     check "pgshim-bench with few peers" bench_sparse
     check "pgshim-bench refuses flags that it cannot follow" bench_refuses
 }
