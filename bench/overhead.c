@@ -40,6 +40,83 @@ static void print_overhead(const struct bench_options *options, const char *name
                times.spread * 100);
 }
 
+static void time_case(const struct bench_options *options, const char *name,
+                      void (*run)(void *context, bool stock, size_t calls), void *context)
+{
+    run(context, false, BENCH_WARM_UP_CALLS);
+    print_overhead(options, name,
+                   bench_time(&(struct bench_timer){run, bench_mpi_largest, context, true,
+                                                    options->rounds, options->batch_s}));
+}
+
+/* Requests of MPI's own. Both sides use the same ones, and no message moves. */
+struct requests {
+    struct bench_request_calls sides[2]; /* pgshim's, and stock's */
+    MPI_Request receive;                 /* persistent, and not sent to until the end */
+};
+
+static void run_waits_on_inactive(void *context, bool stock, size_t calls)
+{
+    struct requests *test = context;
+
+    for (; calls > 0; calls--)
+        test->sides[stock].wait(&test->receive, MPI_STATUS_IGNORE);
+}
+
+/* The start is the cheapest there is, and the same call on both sides. */
+static void run_waits_on_complete(void *context, bool stock, size_t calls)
+{
+    const struct requests *test = context;
+
+    for (MPI_Request request; calls > 0; calls--) {
+        PMPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request);
+        test->sides[stock].wait(&request, MPI_STATUS_IGNORE);
+        if (request != MPI_REQUEST_NULL)
+            bench_mpi_stop_on_wrong_result(stock, "wait", 0);
+    }
+}
+
+static void run_tests_on_pending(void *context, bool stock, size_t calls)
+{
+    struct requests *test = context;
+
+    for (int is_done; calls > 0; calls--) {
+        test->sides[stock].test(&test->receive, &is_done, MPI_STATUS_IGNORE);
+        if (is_done)
+            bench_mpi_stop_on_wrong_result(stock, "test", 0);
+    }
+}
+
+/* Leaves none live. */
+static void use_own_requests(void)
+{
+    for (int input = 0, sum; input < BENCH_WARM_UP_CALLS; input++) {
+        MPI_Request request;
+
+        MPI_Iallreduce(&input, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        if (sum != input * size)
+            bench_mpi_stop_on_wrong_result(false, "iallreduce", sizeof input);
+    }
+}
+
+static void time_requests(const struct bench_options *options)
+{
+    struct requests test = {
+        .sides = {bench_mpi_request_calls(false), bench_mpi_request_calls(true)}};
+    const struct bench_request_calls *stock = &test.sides[true];
+
+    use_own_requests();
+    PMPI_Recv_init(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, &test.receive);
+    time_case(options, "wait_inactive", run_waits_on_inactive, &test);
+    time_case(options, "wait_complete", run_waits_on_complete, &test);
+    stock->start(&test.receive);
+    time_case(options, "test_pending", run_tests_on_pending, &test);
+    PMPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF);
+    stock->wait(&test.receive, MPI_STATUS_IGNORE);
+    stock->free(&test.receive);
+}
+
 void bench_overhead(const struct bench_options *options)
 {
     MPI_Datatype f90_double; /* a type that the shim leaves to MPI */
@@ -53,11 +130,8 @@ void bench_overhead(const struct bench_options *options)
     if (rank == 0)
         puts(options->csv ? "case,stock_ns,pgshim_ns,added_ns,added_percent,spread_percent"
                           : "case                   stock ns  pgshim ns  added ns   added  spread");
-    for (struct overhead *test = tests; test < tests + CORE_LENGTH(tests); test++) {
-        run_overhead(test, false, BENCH_WARM_UP_CALLS);
-        print_overhead(options, test->name,
-                       bench_time(&(struct bench_timer){run_overhead, bench_mpi_largest, test, true,
-                                                        options->rounds, options->batch_s}));
-    }
+    for (struct overhead *test = tests; test < tests + CORE_LENGTH(tests); test++)
+        time_case(options, test->name, run_overhead, test);
     print_overhead(options, "dup_allreduce_free", bench_comms_cycle(options, false, 1));
+    time_requests(options);
 }

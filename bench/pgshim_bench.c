@@ -165,7 +165,8 @@ static void print_help(void)
         "                          with the N nearest on a ring; N is even\n"
         "      --buffer-max SIZE   skip points that need a larger buffer (default: 256M, or no\n"
         "                          limit with --sizes)\n"
-        "      --overhead          time a call that falls back, and dup + Allreduce + free\n"
+        "      --overhead          time a call that falls back, dup + Allreduce + free, and Wait\n"
+        "                          and Test on MPI's own requests\n"
         "      --communicators     time short-lived communicators and a Reduce with a late rank,\n"
         "                          and measure the memory of 300 live communicators\n"
         "  -h, --help, --version\n",

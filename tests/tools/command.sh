@@ -220,8 +220,9 @@ bench_refuses() {
 }
 
 bench_overhead() {
-    reported shimmed -n 2 "$BUILD/pgshim-bench.$MPI" --overhead --rounds 1 --batch 0
+    reported shimmed -n 2 "$BUILD/pgshim-bench.$MPI" --overhead --rounds 1 --batch 0 >overhead
     ran allreduce mpi 'unsupported type for this op'
+    [ "$(grep -Ec '^(wait_inactive|wait_complete|test_pending) ' overhead)" = 3 ] || fail "$(cat overhead)"
 }
 
 bench_checks_results() {
