@@ -13,28 +13,81 @@ static inline const struct type *type_of(MPI_Datatype handle)
     return type;
 }
 
-/* Returns a hash of this rank's result if the plan is rough, else 0. */
-static inline uint64_t check_call(const struct plan *plan)
+/* Adds the plan to what this thread is doing. Returns where that ended before. */
+static inline char *doing_also(const struct plan *plan)
 {
     size_t length = strlen(doing);
-    uint64_t hash = 0;
 
-    REQUIRE(size_of(plan->comm) <= MAX_RANKS);
     snprintf(doing + length, sizeof(doing) - length, ": %s of %d %s, %s, root %d, as rank %d of %d",
              coll_names[plan->coll], plan->count, plan->type->name,
              plan->user ? "a user's op" : ops[plan->op].name, plan->root, rank_in(plan->comm),
              size_of(plan->comm));
-    if (plan->coll == BARRIER)
-        REQUIRE_EQUAL(MPI_Barrier(plan->comm), MPI_SUCCESS);
+    return doing + length;
+}
+
+static inline struct call *call_new(const struct plan *plan)
+{
+    struct call *call = allocate(sizeof *call);
+
+    REQUIRE(size_of(plan->comm) <= MAX_RANKS);
+    call->plan = *plan;
+    call->arguments = (struct arguments){plan->coll, .root = plan->root, .comm = plan->comm};
+    call->user_op = MPI_OP_NULL;
+    if (reduces(plan->coll))
+        (plan->user ? prepare_user_op : prepare_reduction)(call);
     else if (plan->coll == BCAST)
-        check_bcast(plan);
-    else if (!reduces(plan->coll))
-        (plan->coll < NINE_COUNT ? check_exchange : check_edges)(plan);
-    else if (plan->user)
-        check_user_op(plan);
-    else
-        hash = check_reduction(plan);
-    doing[length] = '\0';
+        prepare_bcast(call);
+    else if (plan->coll != BARRIER)
+        (plan->coll < NINE_COUNT ? prepare_exchange : prepare_edges)(call);
+    return call;
+}
+
+/* Of a call that has been made. Returns a hash of this rank's result if the plan is rough, else 0.
+ */
+static inline uint64_t call_check(const struct call *call)
+{
+    uint64_t hash = 0;
+
+    if (reduces(call->plan.coll) && call->plan.user)
+        excuse_leftovers(call);
+    else if (reduces(call->plan.coll))
+        hash = check_reduction(call);
+    buffer_check(&call->send, "send");
+    buffer_check(&call->recv, "receive");
+    return hash;
+}
+
+static inline void call_free_handles(struct call *call)
+{
+    while (call->type_count > 0)
+        MPI_Type_free(&call->types[--call->type_count]);
+    if (call->user_op != MPI_OP_NULL)
+        MPI_Op_free(&call->user_op);
+}
+
+static inline void call_free(struct call *call)
+{
+    call_free_handles(call);
+    if (reduces(call->plan.coll) && call->plan.user)
+        forget_op_type(call->memory[0]);
+    for (size_t i = 0; i < CORE_LENGTH(call->memory); i++)
+        free(call->memory[i]);
+    free(call->send.memory);
+    free(call->recv.memory);
+    free(call);
+}
+
+/* Makes the blocking call. Returns what call_check() does. */
+static inline uint64_t check_call(const struct plan *plan)
+{
+    char *end = doing_also(plan);
+    struct call *call = call_new(plan);
+    uint64_t hash;
+
+    REQUIRE_EQUAL(call_blocking(&call->arguments), MPI_SUCCESS);
+    hash = call_check(call);
+    call_free(call);
+    *end = '\0';
     return hash;
 }
 

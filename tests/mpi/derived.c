@@ -199,7 +199,8 @@ static struct side side_new(const struct map *map, int count, int blocks, uint64
 
 static void side_finish(struct side *side, const char *name)
 {
-    buffer_finish(&side->buffer, name);
+    buffer_check(&side->buffer, name);
+    free(side->buffer.memory);
     map_free(&side->all);
 }
 

@@ -1,5 +1,5 @@
-/* Makes one planned gather, scatter, uneven all-to-all or neighbourhood call, and checks every
- * byte. */
+/* Prepares one planned gather, scatter, uneven all-to-all or neighbourhood call, and what every
+ * byte should be after it. */
 #pragma once
 
 #include "tests/mpi/move.h"
@@ -148,16 +148,6 @@ static inline void write_edge(const struct plan *plan, const struct side *side, 
                     side->counts[block], from, sends_one_block(plan->coll) ? 0 : to);
 }
 
-/* A side's arguments. */
-struct given {
-    void *buffer;
-    int count;
-    MPI_Datatype type;
-    const int *counts, *displacements;
-    const MPI_Aint *addresses;
-    const MPI_Datatype *types;
-};
-
 static inline struct given given_for(const struct plan *plan, const struct side *side, bool is_used,
                                      bool in_place)
 {
@@ -182,49 +172,16 @@ static inline struct given given_for(const struct plan *plan, const struct side 
                           rubbish};
 }
 
-static inline int call_edges(const struct plan *plan, struct given s, struct given r)
+static inline void call_owns_types(struct call *call, const struct side *side)
 {
-    switch (plan->coll) {
-    case ALLTOALLV:
-    case NEIGHBOR_ALLTOALLV:
-        return (plan->coll == ALLTOALLV ? MPI_Alltoallv : MPI_Neighbor_alltoallv)(
-            s.buffer, s.counts, s.displacements, s.type, r.buffer, r.counts, r.displacements,
-            r.type, plan->comm);
-    case ALLTOALLW:
-        return MPI_Alltoallw(s.buffer, s.counts, s.displacements, s.types, r.buffer, r.counts,
-                             r.displacements, r.types, plan->comm);
-    case NEIGHBOR_ALLTOALLW:
-        return MPI_Neighbor_alltoallw(s.buffer, s.counts, s.addresses, s.types, r.buffer, r.counts,
-                                      r.addresses, r.types, plan->comm);
-    case GATHER:
-    case SCATTER:
-        return (plan->coll == GATHER ? MPI_Gather : MPI_Scatter)(
-            s.buffer, s.count, s.type, r.buffer, r.count, r.type, plan->root, plan->comm);
-    case GATHERV:
-        return MPI_Gatherv(s.buffer, s.count, s.type, r.buffer, r.counts, r.displacements, r.type,
-                           plan->root, plan->comm);
-    case SCATTERV:
-        return MPI_Scatterv(s.buffer, s.counts, s.displacements, s.type, r.buffer, r.count, r.type,
-                            plan->root, plan->comm);
-    case NEIGHBOR_ALLGATHERV:
-        return MPI_Neighbor_allgatherv(s.buffer, s.count, s.type, r.buffer, r.counts,
-                                       r.displacements, r.type, plan->comm);
-    default:
-        return (plan->coll == NEIGHBOR_ALLGATHER ? MPI_Neighbor_allgather : MPI_Neighbor_alltoall)(
-            s.buffer, s.count, s.type, r.buffer, r.count, r.type, plan->comm);
-    }
+    for (int block = 0; block < side->block_count && (block == 0 || is_typed(call->plan.coll));
+         block++)
+        call_owns(call, &side->layouts[block]);
 }
 
-static inline void side_finish(const struct plan *plan, struct side *side, const char *name)
+static inline void prepare_edges(struct call *call)
 {
-    buffer_finish(&side->buffer, name);
-    for (int block = 0; block < side->block_count && (block == 0 || is_typed(plan->coll)); block++)
-        layout_free(&side->layouts[block]);
-    free(side);
-}
-
-static inline void check_edges(const struct plan *plan)
-{
+    const struct plan *plan = &call->plan;
     uint64_t local = plan_local_seed(plan);
     int rank = rank_in(plan->comm);
     enum coll coll = plan->coll;
@@ -250,11 +207,15 @@ static inline void check_edges(const struct plan *plan)
         if (in_place && (is_symmetric || block == rank))
             write_edge(plan, in, in->buffer.data, block, rank, block);
     }
-    REQUIRE_EQUAL(
-        call_edges(
-            plan, given_for(plan, out, is_root || !is_scatter(coll), in_place && !is_scatter(coll)),
-            given_for(plan, in, is_root || !is_gather(coll), in_place && is_scatter(coll))),
-        MPI_SUCCESS);
-    side_finish(plan, out, "send");
-    side_finish(plan, in, "receive");
+
+    call->send = out->buffer;
+    call->recv = in->buffer;
+    call->arguments.send =
+        given_for(plan, out, is_root || !is_scatter(coll), in_place && !is_scatter(coll));
+    call->arguments.recv =
+        given_for(plan, in, is_root || !is_gather(coll), in_place && is_scatter(coll));
+    call_owns_types(call, out);
+    call_owns_types(call, in);
+    call->memory[0] = out;
+    call->memory[1] = in;
 }

@@ -1,8 +1,8 @@
-/* Makes one planned call that only moves data, with a layout of each rank's own choice on each
- * side, and checks every byte, gaps included. */
+/* Prepares one planned call that only moves data, with a layout of each rank's own choice on each
+ * side, and what every byte should be after it, gaps included. */
 #pragma once
 
-#include "tests/mpi/plan.h"
+#include "tests/mpi/arguments.h"
 
 enum shape { PLAIN, CONTIGUOUS, STRIDED, SPACED, SHIFTED, ROTATED, SHAPE_COUNT };
 
@@ -55,10 +55,10 @@ static inline struct layout layout_new(const struct plan *plan, int unit, uint64
     return layout_of(plan, shape, one_in(local, 2) ? unit : 2 - unit % 2);
 }
 
-static inline void layout_free(struct layout *layout)
+static inline void call_owns(struct call *call, const struct layout *layout)
 {
     if (layout->shape != PLAIN)
-        MPI_Type_free(&layout->handle);
+        call->types[call->type_count++] = layout->handle;
 }
 
 static inline size_t layout_position(const struct layout *layout, size_t index)
@@ -86,7 +86,8 @@ static inline void write_block(const struct plan *plan, const struct layout *lay
 {
     size_t element = plan->type->extent, bytes = (size_t)count * element;
     uint64_t *words = malloc(bytes + sizeof(*words));
-    uint64_t word = mix(plan->seed, (uint64_t)from * MAX_RANKS + (uint64_t)to), step = word | 1;
+    uint64_t word = mix(plan_data_seed(plan), (uint64_t)from * MAX_RANKS + (uint64_t)to),
+             step = word | 1;
 
     REQUIRE(words);
     for (size_t i = 0; i <= bytes / sizeof(*words); i++, word += step)
@@ -108,8 +109,9 @@ static inline struct buffer buffer_for(const struct plan *plan, const struct lay
                       local);
 }
 
-static inline void check_bcast(const struct plan *plan)
+static inline void prepare_bcast(struct call *call)
 {
+    const struct plan *plan = &call->plan;
     uint64_t local = plan_local_seed(plan);
     struct layout layout = layout_new(plan, plan->count, &local);
     int instances = plan->count / layout.items;
@@ -118,10 +120,9 @@ static inline void check_bcast(const struct plan *plan)
     write_block(plan, &layout, buffer.want, 0, plan->count, plan->root, 0);
     if (rank_in(plan->comm) == plan->root)
         memcpy(buffer.data, buffer.want, buffer.bytes);
-    REQUIRE_EQUAL(MPI_Bcast(buffer.data, instances, layout.handle, plan->root, plan->comm),
-                  MPI_SUCCESS);
-    buffer_finish(&buffer, "broadcast");
-    layout_free(&layout);
+    call->recv = buffer;
+    call->arguments.recv = (struct given){buffer.data, instances, layout.handle};
+    call_owns(call, &layout);
 }
 
 /* Places the blocks: back to back, or for Allgatherv perhaps in another order and with gaps.
@@ -143,19 +144,18 @@ static inline int place_blocks(const struct plan *plan, const int *instances, in
 }
 
 /* Allgather, Allgatherv and Alltoall. */
-static inline void check_exchange(const struct plan *plan)
+static inline void prepare_exchange(struct call *call)
 {
+    const struct plan *plan = &call->plan;
     uint64_t local = plan_local_seed(plan);
-    int rank = rank_in(plan->comm), size = size_of(plan->comm), status;
-    int counts[MAX_RANKS] = {0}, instances[MAX_RANKS] = {0}, at[MAX_RANKS] = {0};
+    int rank = rank_in(plan->comm), size = size_of(plan->comm);
+    int counts[MAX_RANKS] = {0}, *instances = call->counts, *at = call->displacements;
     bool personal = plan->coll == ALLTOALL, in_place = plan_in_place(plan, &local);
     bool even = plan_counts(plan, counts) == (size_t)plan->count * (size_t)size;
     struct layout out = layout_new(plan, even ? plan->count : 1, &local);
     struct layout in = layout_new(plan, even ? plan->count : 1, &local);
     int sent = counts[rank] / out.items, blocks = personal ? size : 1;
     struct buffer send = buffer_for(plan, &out, in_place ? 0 : sent * blocks, &local), recv;
-    const void *source = in_place ? MPI_IN_PLACE : send.data;
-    MPI_Datatype source_type = in_place ? MPI_DATATYPE_NULL : out.handle;
 
     for (int peer = 0; peer < size; peer++)
         instances[peer] = counts[peer] / in.items;
@@ -170,17 +170,11 @@ static inline void check_exchange(const struct plan *plan)
     }
     memcpy(send.want, send.data, send.bytes);
 
-    if (in_place)
-        sent = 0;
-    if (plan->coll == ALLGATHERV)
-        status = MPI_Allgatherv(source, sent, source_type, recv.data, instances, at, in.handle,
-                                plan->comm);
-    else
-        status = (personal ? MPI_Alltoall : MPI_Allgather)(source, sent, source_type, recv.data,
-                                                           instances[0], in.handle, plan->comm);
-    REQUIRE_EQUAL(status, MPI_SUCCESS);
-    buffer_finish(&send, "send");
-    buffer_finish(&recv, "receive");
-    layout_free(&out);
-    layout_free(&in);
+    call->send = send;
+    call->recv = recv;
+    call->arguments.send = in_place ? (struct given){MPI_IN_PLACE, 0, MPI_DATATYPE_NULL}
+                                    : (struct given){send.data, sent, out.handle};
+    call->arguments.recv = (struct given){recv.data, instances[0], in.handle, instances, at};
+    call_owns(call, &out);
+    call_owns(call, &in);
 }

@@ -68,6 +68,7 @@ struct plan {
     bool tame;  /* only what stock MPIs get right too */
     bool rough; /* a sum of reals that rounds, and so depends on the order */
     bool user;  /* a reduction with an op of the test's own, in place of `op` */
+    int round;  /* changes the data, and nothing else */
 };
 
 static inline bool is_scan(enum coll coll)
@@ -112,6 +113,11 @@ static inline size_t plan_counts(const struct plan *plan, int *counts)
     return total;
 }
 
+static inline uint64_t plan_data_seed(const struct plan *plan)
+{
+    return plan->seed + scramble((uint64_t)plan->round);
+}
+
 /* The seed of this rank's own choices. */
 static inline uint64_t plan_local_seed(const struct plan *plan)
 {
@@ -153,16 +159,16 @@ static inline struct buffer buffer_new(const struct plan *plan, size_t bytes, ui
                            memory, bytes};
 }
 
-/* Requires `data` to equal `want`, margins included, and frees the buffer. */
-static inline void buffer_finish(struct buffer *buffer, const char *name)
+/* Requires `data` to equal `want`, margins included. */
+static inline void buffer_check(const struct buffer *buffer, const char *name)
 {
     ptrdiff_t at = -MARGIN_BYTES;
 
-    if (memcmp(buffer->data + at, buffer->want + at, buffer->bytes + 2 * MARGIN_BYTES) != 0) {
+    if (buffer->memory &&
+        memcmp(buffer->data + at, buffer->want + at, buffer->bytes + 2 * MARGIN_BYTES) != 0) {
         while (buffer->data[at] == buffer->want[at])
             at++;
         REQUIRE_THAT(false, "byte %td of %zu in the %s buffer is %#x, not %#x", at, buffer->bytes,
                      name, (uint8_t)buffer->data[at], (uint8_t)buffer->want[at]);
     }
-    free(buffer->memory);
 }

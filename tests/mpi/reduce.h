@@ -1,7 +1,7 @@
-/* Makes one planned reduction and checks every element against the serial reference. */
+/* Prepares one planned reduction, and checks every element against the serial reference. */
 #pragma once
 
-#include "tests/mpi/plan.h"
+#include "tests/mpi/arguments.h"
 
 /* Inputs repeat after this many elements, which keeps the reference cheap. A prime, so that data
  * that lands a chunk or a block away from its place is seen. */
@@ -9,7 +9,7 @@
 
 static inline struct value planned_input(const struct plan *plan, int size, int rank, size_t index)
 {
-    uint64_t bits = mix(plan->seed + (uint64_t)rank, index % PERIOD);
+    uint64_t bits = mix(plan_data_seed(plan) + (uint64_t)rank, index % PERIOD);
     struct value value = input(plan->type, plan->op, size, plan->tame, bits);
 
     if (plan->rough)
@@ -61,68 +61,68 @@ static inline void check_result(const struct plan *plan, const char *data, size_
     }
 }
 
-static inline int call_reduction_of(const struct plan *plan, const void *send, void *recv,
-                                    const int *counts, MPI_Datatype type, MPI_Op op)
-{
-    switch (plan->coll) {
-    case ALLREDUCE:
-        return MPI_Allreduce(send, recv, plan->count, type, op, plan->comm);
-    case REDUCE:
-        return MPI_Reduce(send, recv, plan->count, type, op, plan->root, plan->comm);
-    case REDUCE_SCATTER:
-        return MPI_Reduce_scatter(send, recv, counts, type, op, plan->comm);
-    case SCAN:
-        return MPI_Scan(send, recv, plan->count, type, op, plan->comm);
-    case EXSCAN:
-        return MPI_Exscan(send, recv, plan->count, type, op, plan->comm);
-    default:
-        return MPI_Reduce_scatter_block(send, recv, plan->count, type, op, plan->comm);
-    }
-}
-
 static inline int call_reduction(const struct plan *plan, const void *send, void *recv,
                                  const int *counts)
 {
-    return call_reduction_of(plan, send, recv, counts, plan->type->handle, ops[plan->op].handle);
+    return call_blocking(&(struct arguments){plan->coll,
+                                             {(void *)send},
+                                             {recv, plan->count, plan->type->handle, counts},
+                                             ops[plan->op].handle,
+                                             plan->root,
+                                             plan->comm});
 }
 
-/* Returns a hash of this rank's result if the plan is rough, else 0. */
-static inline uint64_t check_reduction(const struct plan *plan)
+/* Fills in the counts and this rank's part of the result. Returns the elements of the input. */
+static inline size_t divide_reduction(struct call *call)
 {
-    uint64_t local = plan_local_seed(plan), hash = 0;
-    int rank = rank_in(plan->comm), counts[MAX_RANKS] = {0};
-    size_t extent = plan->type->extent, first = 0, total = plan_counts(plan, counts);
+    const struct plan *plan = &call->plan;
+    size_t total = plan_counts(plan, call->counts);
+    int rank = rank_in(plan->comm);
+
+    call->result_count = plan_operands(plan) > 0 ? (size_t)call->counts[rank] : 0;
+    for (int peer = 0; has_blocks(plan->coll) && peer < rank; peer++)
+        call->result_start += (size_t)call->counts[peer];
+    return has_blocks(plan->coll) ? total : (size_t)plan->count;
+}
+
+static inline void prepare_reduction(struct call *call)
+{
+    const struct plan *plan = &call->plan;
+    uint64_t local = plan_local_seed(plan);
+    size_t extent = plan->type->extent, total = divide_reduction(call);
     bool receives = plan_operands(plan) > 0;
     bool in_place = (receives || plan->coll == EXSCAN) && plan_in_place(plan, &local);
-    size_t count = receives ? (size_t)counts[rank] : 0;
-    struct buffer send, recv;
+    struct buffer send = buffer_new(plan, in_place ? 0 : total * extent, &local);
+    struct buffer recv = buffer_new(plan, (in_place ? total : call->result_count) * extent, &local);
 
-    if (!has_blocks(plan->coll))
-        total = (size_t)plan->count;
-    for (int peer = 0; has_blocks(plan->coll) && peer < rank; peer++)
-        first += (size_t)counts[peer];
-    send = buffer_new(plan, in_place ? 0 : total * extent, &local);
-    recv = buffer_new(plan, (in_place ? total : count) * extent, &local);
     fill_input(plan, in_place ? recv.data : send.data, total);
     memcpy(send.want, send.data, send.bytes);
     memcpy(recv.want, recv.data, recv.bytes);
 
-    REQUIRE_EQUAL(
-        call_reduction(plan, in_place ? MPI_IN_PLACE : send.data,
-                       plan->coll != REDUCE || receives || one_in(&local, 2) ? recv.data : NULL,
-                       counts),
-        MPI_SUCCESS);
+    call->send = send;
+    call->recv = recv;
+    call->arguments.send.buffer = in_place ? MPI_IN_PLACE : send.data;
+    call->arguments.recv =
+        (struct given){plan->coll != REDUCE || receives || one_in(&local, 2) ? recv.data : NULL,
+                       plan->count, plan->type->handle, call->counts};
+    call->arguments.op = ops[plan->op].handle;
+}
 
-    check_result(plan, recv.data, first, count);
-    for (size_t at = 0; plan->rough && at < count * extent; at += sizeof(uint32_t)) {
+/* Returns a hash of this rank's result if the plan is rough, else 0. */
+static inline uint64_t check_reduction(const struct call *call)
+{
+    const struct plan *plan = &call->plan;
+    uint64_t hash = 0;
+
+    check_result(plan, call->recv.data, call->result_start, call->result_count);
+    for (size_t at = 0; plan->rough && at < call->result_count * plan->type->extent;
+         at += sizeof(uint32_t)) {
         uint32_t word;
 
-        memcpy(&word, recv.data + at, sizeof(word));
+        memcpy(&word, call->recv.data + at, sizeof(word));
         hash = hash * 0x100000001b3U + word;
     }
-    if (receives || plan->tame)
-        memcpy(recv.want, recv.data, recv.bytes);
-    buffer_finish(&send, "send");
-    buffer_finish(&recv, "receive");
+    if (plan_operands(plan) > 0 || plan->tame)
+        memcpy(call->recv.want, call->recv.data, call->recv.bytes);
     return hash;
 }

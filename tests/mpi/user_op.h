@@ -1,12 +1,19 @@
-/* Makes one planned reduction of 64-bit words with an op of its own, on a type of each rank's own
- * choice, and checks every byte, gaps included. */
+/* Prepares one planned reduction of 64-bit words with an op of its own, on a type of each rank's
+ * own choice, and checks every byte, gaps included. */
 #pragma once
 
 #include "tests/mpi/move.h"
 #include "tests/mpi/reduce.h"
 
-static _Thread_local const struct layout *op_layout;
-static _Thread_local int op_least_count; /* Open MPI may call an op with nothing */
+/* An op's function finds the layout by the handle that it is given. */
+struct op_type {
+    struct layout layout;
+    int least_count; /* Open MPI may call an op with nothing */
+    size_t input_count;
+    struct op_type *older;
+};
+
+static _Thread_local struct op_type *newest_op_type;
 
 /* A word is the map x -> low * x + high. Composing them does not commute. */
 static inline uint64_t compose(uint64_t left, uint64_t right)
@@ -30,11 +37,17 @@ static inline uint64_t *word_at(const struct layout *layout, void *data, size_t 
 static inline void apply_to_words(uint64_t (*function)(uint64_t, uint64_t), void *in, void *inout,
                                   int count, MPI_Datatype type)
 {
-    REQUIRE(op_layout && type == op_layout->handle && count >= op_least_count);
+    const struct op_type *known = newest_op_type;
+
+    while (known && known->layout.handle != type)
+        known = known->older;
+    REQUIRE_THAT(known, "an op got a datatype that no call has named");
+
+    const struct layout *layout = &known->layout;
+    REQUIRE(count >= known->least_count);
     REQUIRE(((uintptr_t)in | (uintptr_t)inout) % sizeof(uint64_t) == 0);
-    for (size_t i = 0; i < (size_t)count * (size_t)op_layout->items; i++)
-        *word_at(op_layout, inout, i) =
-            function(*word_at(op_layout, in, i), *word_at(op_layout, inout, i));
+    for (size_t i = 0; i < (size_t)count * (size_t)layout->items; i++)
+        *word_at(layout, inout, i) = function(*word_at(layout, in, i), *word_at(layout, inout, i));
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -51,63 +64,76 @@ static inline void add_words(void *in, void *inout, int *count, MPI_Datatype *ty
 
 static inline uint64_t word_of(const struct plan *plan, int rank, size_t index)
 {
-    return (plan->seed + index) * (2 * (uint64_t)rank + 0x9e3779b97f4a7c15U) | 1;
+    return (plan_data_seed(plan) + index) * (2 * (uint64_t)rank + 0x9e3779b97f4a7c15U) | 1;
 }
 
 /* The plan's type must be MPI_UINT64_T. Each call has a new op, so handles get reused. */
-static inline void check_user_op(const struct plan *given)
+static inline void prepare_user_op(struct call *call)
 {
-    struct plan plan = *given, aligned = {.tame = true};
-    uint64_t local = plan_local_seed(&plan), shared = mix(plan.seed, 5);
-    int items = one_in(&shared, 2)   ? 1
-                : one_in(&shared, 4) ? plan.count
-                                     : 3,
-        rank = rank_in(plan.comm), counts[MAX_RANKS] = {0};
+    struct plan *plan = &call->plan, aligned = {.tame = true};
+    uint64_t local = plan_local_seed(plan), shared = mix(plan->seed, 5);
+    int items = one_in(&shared, 2) ? 1 : one_in(&shared, 4) ? plan->count : 3;
+    int rank = rank_in(plan->comm), operands = plan_operands(plan), given_count = plan->count;
     bool commutes = one_in(&shared, 2);
-    enum shape shape = plan.tame ? CONTIGUOUS : (enum shape)draw(&local, SHAPE_COUNT);
-    struct layout layout = layout_of(&plan,
+    enum shape shape = plan->tame ? CONTIGUOUS : (enum shape)draw(&local, SHAPE_COUNT);
+    struct layout layout = layout_of(plan,
                                      items == 1 && one_in(&local, 2) ? PLAIN
                                      : shape == PLAIN                ? CONTIGUOUS
                                                                      : shape,
                                      items);
-    MPI_Op op;
 
-    plan.count = (plan.count + items - 1) / items;
-    size_t first = 0, total = plan_counts(&plan, counts), operands = (size_t)plan_operands(&plan);
-    bool in_place = (operands > 0 || plan.coll == EXSCAN) && plan_in_place(&plan, &local);
+    plan->count = (plan->count + items - 1) / items;
+    size_t total = divide_reduction(call);
+    bool in_place = (operands > 0 || plan->coll == EXSCAN) && plan_in_place(plan, &local);
 
-    total = has_blocks(plan.coll) ? total : (size_t)plan.count;
-    for (int peer = 0; has_blocks(plan.coll) && peer < rank; peer++)
-        first += (size_t)counts[peer] * (size_t)items;
-
-    size_t bytes = total * layout_step(&plan, &layout) + sizeof(uint64_t);
+    size_t bytes = total * layout_step(plan, &layout) + sizeof(uint64_t);
     struct buffer send = buffer_new(&aligned, bytes, &local),
                   recv = buffer_new(&aligned, bytes, &local);
     for (size_t i = 0; i < total * (size_t)items; i++)
-        *word_at(&layout, in_place ? recv.data : send.data, i) = word_of(&plan, rank, i);
+        *word_at(&layout, in_place ? recv.data : send.data, i) = word_of(plan, rank, i);
     memcpy(send.want, send.data, bytes);
     memcpy(recv.want, recv.data, bytes);
+    for (size_t i = 0; i < call->result_count * (size_t)items; i++) {
+        size_t index = call->result_start * (size_t)items + i;
+        uint64_t word = word_of(plan, 0, index);
 
-    MPI_Op_create(commutes ? add_words : compose_words, commutes, &op);
-    op_layout = &layout;
-    op_least_count = !plan.tame;
-    REQUIRE_EQUAL(call_reduction_of(&plan, in_place ? MPI_IN_PLACE : send.data, recv.data, counts,
-                                    layout.handle, op),
-                  MPI_SUCCESS);
-    op_layout = NULL;
-    MPI_Op_free(&op);
-
-    /* In place, what is left of the input is undefined. */
-    for (size_t i = 0; in_place && (operands > 0 || plan.tame) && i < total * (size_t)items; i++)
-        *word_at(&layout, recv.want, i) = *word_at(&layout, recv.data, i);
-    for (size_t i = 0; operands > 0 && i < (size_t)counts[rank] * (size_t)items; i++) {
-        uint64_t word = word_of(&plan, 0, first + i);
-
-        for (int from = 1; from < (int)operands; from++)
-            word = (commutes ? word_sum : compose)(word, word_of(&plan, from, first + i));
+        for (int from = 1; from < operands; from++)
+            word = (commutes ? word_sum : compose)(word, word_of(plan, from, index));
         *word_at(&layout, recv.want, i) = word;
     }
-    buffer_finish(&send, "send");
-    buffer_finish(&recv, "receive");
-    layout_free(&layout);
+
+    MPI_Op_create(commutes ? add_words : compose_words, commutes, &call->user_op);
+    call->send = send;
+    call->recv = recv;
+    call->arguments.send.buffer = in_place ? MPI_IN_PLACE : send.data;
+    call->arguments.recv = (struct given){recv.data, plan->count, layout.handle, call->counts};
+    call->arguments.op = call->user_op;
+    call_owns(call, &layout);
+    plan->count = given_count;
+
+    struct op_type *known = call->memory[0] = allocate(sizeof *known);
+    *known = (struct op_type){layout, !plan->tame, total, newest_op_type};
+    newest_op_type = known;
+}
+
+/* In place, what is left of the input is undefined. */
+static inline void excuse_leftovers(const struct call *call)
+{
+    const struct op_type *known = call->memory[0];
+    size_t items = (size_t)known->layout.items;
+
+    if (call->arguments.send.buffer != MPI_IN_PLACE ||
+        (plan_operands(&call->plan) == 0 && !call->plan.tame))
+        return;
+    for (size_t i = call->result_count * items; i < known->input_count * items; i++)
+        *word_at(&known->layout, call->recv.want, i) = *word_at(&known->layout, call->recv.data, i);
+}
+
+static inline void forget_op_type(const struct op_type *known)
+{
+    struct op_type **link = &newest_op_type;
+
+    while (*link != known)
+        link = &(*link)->older;
+    *link = known->older;
 }
