@@ -10,13 +10,14 @@
  *   soak        mostly small calls, amid stops and continues; memory and descriptors must stay flat
  *   kill        one rank gets SIGKILL at a random moment
  *   nine        only what is served between hosts too: nine collectives, and predefined ops
+ *   requests    two calls in three are non-blocking or persistent, and several are pending at once
  *   allreduce   and so on: only the named collectives, with predefined ops unless `user` is given
  *
  * Rank 0 ends with "checked N calls, digest D". N is summed over ranks, as in the report. D covers
  * the bits of every sum that rounds, so it is equal in runs that reduce in the same order.
  */
-#include "tests/mpi/calls.h"
 #include "tests/mpi/disturb.h"
+#include "tests/mpi/pending.h"
 #include "tests/mpi/process.h"
 #include "tests/mpi/topology.h"
 
@@ -24,12 +25,17 @@
 #include <malloc.h>
 
 #define CALLS_PER_NEW_COMM 500
+#define SLOT_COUNT 6
+/* Up to here shm takes a call that does not block: of a rank's buffer, and of all ranks' input to a
+ * user's op. Both leave room for rounding up. */
+#define MOST_PENDING_BYTES (2 * CORE_MIB - CORE_KIB)
+#define MOST_PENDING_USER_BYTES (60 * CORE_KIB)
 
 enum { WORLD, SELF, DUPLICATE, SHUFFLED, PART, GRID, GRAPH, DIRECTED_GRAPH, COMM_COUNT };
 
 static struct {
     size_t max_bytes;
-    bool world, tame, soak, kill, user;
+    bool world, tame, soak, kill, user, requests;
     unsigned collectives;
 } options;
 
@@ -40,6 +46,100 @@ static struct {
 
 /* Every rank draws the same numbers from `shared`, whatever communicator it is in. */
 static uint64_t shared, calls_made, digest;
+
+/* All ranks fill the same slot with the same call. Each ends the call when and how it likes. */
+static struct slot {
+    struct call *call;
+    enum form form;
+    int which;
+    bool is_active;
+} slots[SLOT_COUNT];
+static MPI_Request requests[SLOT_COUNT];
+static uint64_t own;
+
+/* A sum, since calls end in any order. */
+static void count_call(int which, const struct plan *plan, uint64_t hash)
+{
+    hash = mix(plan_data_seed(plan), hash);
+    digest += hash;
+    if (plan->coll == ALLREDUCE)
+        comms[which].digest += hash;
+    calls_made++;
+}
+
+/* One Wait or Test call of any kind, on a random stretch of the slots around this one. */
+static void end_around(int index)
+{
+    enum ending ending = (enum ending)draw(&own, ENDING_COUNT);
+    int first = ending == WAIT || ending == TEST ? index : draw(&own, (size_t)index + 1);
+    int count = index - first + 1 + draw(&own, (size_t)(SLOT_COUNT - index)), indices[SLOT_COUNT];
+    MPI_Status statuses[SLOT_COUNT];
+    bool is_direct = one_in(&own, 8);
+    int done = end_some(ending, is_direct, count, requests + first, indices,
+                        one_in(&own, 2) ? statuses : NULL);
+
+    for (int i = 0; i < done; i++) {
+        struct slot *slot = &slots[first + indices[i]];
+
+        if (!slot->is_active)
+            continue;
+        REQUIRE_EQUAL(requests[slot - slots] == MPI_REQUEST_NULL, slot->form == NONBLOCKING);
+        slot->is_active = false;
+        count_call(slot->which, &slot->call->plan, check_finished(slot->call));
+    }
+}
+
+static void end_call(int index)
+{
+    while (slots[index].is_active)
+        end_around(index);
+}
+
+static void empty_slot(int index)
+{
+    end_call(index);
+    if (requests[index] != MPI_REQUEST_NULL)
+        REQUIRE_EQUAL(MPI_Request_free(&requests[index]), MPI_SUCCESS);
+    if (slots[index].call)
+        call_free(slots[index].call);
+    slots[index] = (struct slot){0};
+}
+
+static void start_persistent(int index)
+{
+    int way = draw(&own, 3);
+
+    REQUIRE_EQUAL(way == 0 ? MPI_Startall(1, &requests[index])
+                           : (way == 1 ? MPI_Start : PMPI_Start)(&requests[index]),
+                  MPI_SUCCESS);
+    call_started(slots[index].call);
+    slots[index].is_active = true;
+}
+
+static void start_call(int which, const struct plan *plan, enum form form, int index)
+{
+    empty_slot(index);
+    slots[index] = (struct slot){call_new(plan), form, which, true};
+    requests[index] = call_request(slots[index].call, form, !plan->tame && one_in(&own, 4));
+    if (!plan->tame && one_in(&own, 3))
+        call_free_handles(slots[index].call);
+    if (form == PERSISTENT)
+        start_persistent(index);
+}
+
+/* Between two calls, a persistent one may start again, and any may end. */
+static void tend_slots(void)
+{
+    int index = draw(&shared, SLOT_COUNT);
+
+    if (one_in(&shared, 2) && slots[index].form == PERSISTENT) {
+        end_call(index);
+        call_renew(slots[index].call);
+        start_persistent(index);
+    }
+    if (one_in(&own, 4))
+        end_around(draw(&own, SLOT_COUNT));
+}
 
 static void open_comm(int which)
 {
@@ -60,8 +160,11 @@ static void open_comm(int which)
 
 static void close_comm(int which)
 {
-    uint64_t of_first = comms[which].digest;
+    for (int index = 0; index < SLOT_COUNT; index++)
+        if (slots[index].which == which)
+            empty_slot(index);
 
+    uint64_t of_first = comms[which].digest;
     PMPI_Bcast(&of_first, 1, MPI_UINT64_T, 0, comms[which].comm);
     REQUIRE_THAT(comms[which].digest == of_first, "an Allreduce gave ranks different bits");
     comms[which].digest = 0;
@@ -69,13 +172,24 @@ static void close_comm(int which)
         MPI_Comm_free(&comms[which].comm);
 }
 
+static size_t most_pending_bytes(const struct plan *plan)
+{
+    size_t size = (size_t)size_of(plan->comm);
+
+    if (plan->user && size > 2)
+        return MOST_PENDING_USER_BYTES / size;
+    /* A rank may have 6 edges in a grid, and 2 for each rank in a graph. */
+    if (plan->coll >= NEIGHBOR_ALLGATHER)
+        return MOST_PENDING_BYTES * size / core_max(6, 2 * size);
+    return MOST_PENDING_BYTES;
+}
+
 /* Aims at the sizes where a protocol may change: small ones, and the neighbours of powers of two,
  * also less a header, and multiplied or divided by the number of ranks. */
-static int draw_count(uint64_t *random, const struct plan *plan)
+static int draw_count(uint64_t *random, const struct plan *plan, size_t max_bytes)
 {
     size_t size = (size_t)size_of(plan->comm), element = plan->type->extent, bytes;
-    size_t most =
-        options.soak && !one_in(random, 64) ? core_min(options.max_bytes, 512) : options.max_bytes;
+    size_t most = options.soak && !one_in(random, 64) ? core_min(max_bytes, 512) : max_bytes;
     size_t limit = most / (has_blocks(plan->coll) ? size : 1);
     size_t packed = plan->type->first.bytes + plan->type->second.bytes;
     size_t powers = (size_t)(64 - __builtin_clzl(most));
@@ -119,20 +233,28 @@ static void draw_type(uint64_t *random, struct plan *plan)
 
 static void make_call(int which, enum coll coll, int root)
 {
-    uint64_t random = mix((uint64_t)draw(&shared, INT32_MAX), 0), hash;
+    uint64_t random = mix((uint64_t)draw(&shared, INT32_MAX), 0);
+    int form = options.requests ? draw(&shared, FORM_COUNT + 1) : FORM_COUNT;
     struct plan plan = {comms[which].comm, coll, .seed = random, .tame = options.tame};
 
+#ifndef OPEN_MPI
+    /* MPICH's own persistent calls fail in MPI_Testall, and some go wrong when they start again. */
+    form = options.tame && form == PERSISTENT ? NONBLOCKING : form;
+#endif
     plan.root = root % size_of(plan.comm);
     draw_type(&random, &plan);
-    plan.count = draw_count(&random, &plan);
+    plan.count = draw_count(
+        &random, &plan,
+        core_min(options.max_bytes, form == FORM_COUNT ? SIZE_MAX : most_pending_bytes(&plan)));
     /* A late rank lets the others run as far ahead as the protocol allows. */
     if (mix(random, (uint64_t)world_rank) % (100 * (uint64_t)world_size) == 0)
         usleep((unsigned)draw(&random, 400));
-    hash = check_call(&plan);
-    digest = mix(digest, hash);
-    if (coll == ALLREDUCE)
-        comms[which].digest = mix(comms[which].digest, hash);
-    calls_made++;
+    if (form == FORM_COUNT)
+        count_call(which, &plan, check_call(&plan));
+    else
+        start_call(which, &plan, (enum form)form, draw(&shared, SLOT_COUNT));
+    if (options.requests)
+        tend_slots();
 }
 
 /* Calls come in runs with one communicator, collective and root, as they do in programs. */
@@ -198,6 +320,8 @@ static void read_word(const char *word)
         options.world = true;
     else if (strcmp(word, "tame") == 0)
         options.tame = true;
+    else if (strcmp(word, "requests") == 0)
+        options.requests = true;
     else if (strcmp(word, "soak") == 0)
         options.soak = true;
     else if (strcmp(word, "kill") == 0)
@@ -214,6 +338,9 @@ int main(int argc, char **argv)
     start_mpi(MPI_THREAD_SINGLE);
     REQUIRE_THAT(argc >= 4, "usage: property SEED CALLS MAX_BYTES [WORD...]");
     shared = mix(strtoull(argv[1], NULL, 0), 0);
+    own = mix(shared, (uint64_t)world_rank);
+    for (int index = 0; index < SLOT_COUNT; index++)
+        requests[index] = MPI_REQUEST_NULL;
     options.max_bytes = strtoull(argv[3], NULL, 0);
     REQUIRE(options.max_bytes >= (size_t)world_size);
     for (int i = 4; i < argc; i++)

@@ -42,6 +42,16 @@ tcp_in_short_pieces() {
     checked_by tcp
 }
 
+# Some calls go to stock MPI, and some of the others' data travels through it.
+requests_at_the_cap() {
+    local comms=()
+    # MPICH 4.0's own Ineighbor_alltoallw goes wrong on directed graphs.
+    [ "$MPI_FAMILY" = openmpi ] || comms=(world)
+    PGSHIM_SHM_MAX=620K run 2 property "$SEED" 1500 600000 requests tame "${comms[@]}"
+    says "^checked $(calls '.*' '.*') calls"
+    ran 'i.*' shm
+}
+
 all_cases() {
     local ranks comms
     check "1 rank" sequence 1 1000 100000
@@ -58,7 +68,13 @@ all_cases() {
     check "2 ranks, no single copy" single_copy_from 0 2 1500 4500000
     check "3 ranks, with and without a report" with_a_report 3 1000 300000 world
     check "2 ranks on tcp, in short pieces" tcp_in_short_pieces
+    check "2 ranks, with requests" sequence 2 3000 2200000 requests
+    check "3 ranks, with requests" sequence 3 1500 300000 requests
+    check "requests at the cap" requests_at_the_cap
     if [ "$MPI_FAMILY" = openmpi ]; then
+        check "1 rank, with requests" sequence 1 500 100000 requests
+        check "8 ranks, with requests" sequence 8 1000 600000 requests
+        check "11 ranks, with requests, with and without a report" with_a_report 11 500 20000 requests
         check "19 ranks" sequence 19 600 3000000
         check "a rerun gives the same bits, with and without single copy" same_bits_again 5
     fi

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { TALLY_MAX_NAMES = 32 };
+enum { TALLY_MAX_NAMES = 72 };
 
 /* All accesses are relaxed, so that counting hides no race between the program's threads. */
 static const char *_Atomic tally_collectives[TALLY_MAX_NAMES];
@@ -60,10 +60,12 @@ static __attribute__((constructor)) void tally_start(void)
 /* The buffer holds all rows, so that one write appends them. */
 static __attribute__((destructor)) void tally_finish(void)
 {
+    static char buffer[1 << 16];
     FILE *file = tally_owner == getpid() ? fopen("tally", "a") : NULL;
 
     if (!file)
         return;
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
     for (int i = 0; i < TALLY_MAX_NAMES; i++)
         for (int j = 0; j < TALLY_MAX_NAMES; j++)
             if (tally_calls[i][j])
