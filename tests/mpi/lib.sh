@@ -6,6 +6,9 @@
 # shellcheck disable=SC2034 # for the callers
 COLLECTIVES=(allreduce reduce reduce_scatter reduce_scatter_block bcast allgather allgatherv
     alltoall barrier)
+# shellcheck disable=SC2034 # for the callers
+ALL_COLLECTIVES=("${COLLECTIVES[@]}" {,ex}scan alltoall{v,w} {gather,scatter}{,v}
+    neighbor_{allgather{,v},alltoall{,v,w}})
 
 # passes COMMAND...: COMMAND must succeed. Its output is left in ./output.
 passes() {
