@@ -77,7 +77,8 @@ f08_bindings() {
     c_library bindings.so mpi/f08_bindings.c -DBINDINGS
     "$MPICC" -D_GNU_SOURCE -iquote "$SRC" -rdynamic -o program "$SRC"/tests/mpi/{f08_bindings,spy}.c "$PWD/bindings.so" -ldl -lm
     passes shimmed -n 2 ./program
-    ran_only barrier shm
+    ran_only 'i?barrier' shm
+    ran ibarrier shm
 }
 
 # mpi4py takes this name in the global scope for a sign that an MPI is loaded.

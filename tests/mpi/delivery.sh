@@ -78,6 +78,7 @@ all_cases() {
         spied 2 every_ending every_send beside_a_standing_receive unequal_steps alone_does_nothing \
         idle_ranks_sleep needed_ranks_stay_awake
     check "a long wait makes no probe" spied 2 unexpected_messages_are_not_probed
+    check "collectives with requests are counted right" spied 2 collectives_with_requests
     check "threads are counted right" spied 2 in_threads idle_ranks_sleep
     check "mpif.h is counted right" fortran MPIFH
     check "mpi_f08 is counted right" fortran USE_F08

@@ -26,7 +26,7 @@ void mpi_wait_f08_(MPI_Request *request, MPI_Status *status, int *out_error)
 
 int main(void)
 {
-    MPI_Request request;
+    MPI_Request requests[2];
     MPI_Status status;
     MPI_Comm comm;
     int rank, error = 0;
@@ -34,12 +34,16 @@ int main(void)
     MPI_Init(0, 0);
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_rank(comm, &rank);
-    MPI_Ibarrier(comm, &request);
+    MPI_Ibarrier(comm, &requests[0]);
+    MPI_Irecv(0, 0, MPI_INT, 1 - rank, 0, comm, &requests[1]);
+    MPI_Send(0, 0, MPI_INT, 1 - rank, 0, comm);
     if (rank == 0) {
-        mpi_wait_f08_(&request, &status, &error);
+        mpi_wait_f08_(&requests[0], &status, &error);
+        mpi_wait_f08_(&requests[1], &status, &error);
         mpi_barrier_f08_(&comm, &error);
     } else {
-        MPI_Wait(&request, &status);
+        MPI_Wait(&requests[0], &status);
+        MPI_Wait(&requests[1], &status);
         MPI_Barrier(comm);
     }
     spy_await_sleeps(); /* which no rank does while it has a request open */

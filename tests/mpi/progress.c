@@ -13,6 +13,7 @@
 static int sent[2 * MANY_INTS], received[MANY_INTS];
 static MPI_Request request;
 static MPI_Win window;
+static MPI_Comm between_groups;
 
 static void receive_late(int count, int stride)
 {
@@ -118,22 +119,26 @@ static void passive_rma(void)
     free(counter);
 }
 
-/* The Iallreduce takes several rounds, also on two ranks. */
+/* Calls between two groups stay with MPI, whose Iallreduce takes several rounds. */
 static void start_nonblocking(void)
 {
     static int turn;
+    MPI_Comm comm = turn / 2 % 2 ? MPI_COMM_WORLD : between_groups;
 
     if (turn++ % 2 == 0)
-        MPI_Ibarrier(MPI_COMM_WORLD, &request);
+        MPI_Ibarrier(comm, &request);
     else
-        MPI_Iallreduce(sent, received, MANY_INTS, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request);
+        MPI_Iallreduce(sent, received, MANY_INTS, MPI_INT, MPI_MAX, comm, &request);
     if (world_rank == 1)
         MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* Needs 2 ranks. */
 static void nonblocking_collective(void)
 {
+    MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 1 - world_rank, 0, &between_groups);
     with_each_collective(start_nonblocking);
+    MPI_Comm_free(&between_groups);
     REQUIRE(memcmp(received, sent, sizeof(received)) == 0);
 }
 

@@ -3,6 +3,7 @@
  * a long wait sleeps. Link with spy.c.
  */
 #include "tests/mpi/calls.h"
+#include "tests/mpi/persistent.h"
 #include "tests/mpi/spy.h"
 
 #include <dlfcn.h>
@@ -195,6 +196,23 @@ static void every_send(void)
     REQUIRE_EQUAL(stock_calls_in(WORLD, BARRIER), 0);
 }
 
+/* Once ended they leave nothing under way, whether we took them or, being empty, MPI did. */
+static void collectives_with_requests(void)
+{
+    for (int count = 0; count < 2; count++) {
+        MPI_Iallreduce(&out, in, count, MPI_INT, MPI_SUM, WORLD, requests);
+        MPI_Wait(requests, statuses);
+        REQUIRE_EQUAL(stock_calls_in(WORLD, BARRIER), 0);
+
+        MPI_Allreduce_init(&out, in, count, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, requests);
+        MPI_Start(requests);
+        MPI_Wait(requests, statuses);
+        MPI_Request_free(requests);
+        REQUIRE_EQUAL(stock_calls_in(WORLD, BARRIER), 0);
+    }
+    spy_await_sleeps();
+}
+
 static void exchange(MPI_Comm comm, MPI_Request *some_requests, int count)
 {
     MPI_Status some_statuses[2 * count];
@@ -341,6 +359,7 @@ int main(int argc, char **argv)
     static const struct test_case cases[] = {
         CASE(every_ending),
         CASE(every_send),
+        CASE(collectives_with_requests),
         CASE(beside_a_standing_receive),
         CASE(unequal_steps),
         CASE(alone_does_nothing),
