@@ -29,6 +29,23 @@ binding() {
     ran_on_shm 3
 }
 
+requests() {
+    local name flags=()
+    [ "$1" != USE_F08 ] || not_on_intel "has an mpi_f08 for Intel's compiler only"
+    ! "$MPIRUN" --version | grep -Eq '(Open MPI|OpenRTE)\) 4' || flags=(-DWITH_MPIX)
+    fortran_object "$1" requests "${flags[@]}"
+    "$MPICC" -c -iquote "$SRC" "$SRC/tests/fortran/halves.c"
+    mpifort -o app "$object" halves.o
+    passes shimmed -n 2 ./app
+    ran_only '.*' shm
+    counted $((2 * (1 + 4))) iallreduce shm
+    counted $((2 * (2 + 2))) allreduce_init shm
+    for name in "${ALL_COLLECTIVES[@]:1}"; do
+        counted 2 "i$name" shm
+        counted 4 "${name}_init" shm
+    done
+}
+
 left_to_stock() {
     fortran_object MPIFH
     mpifort -o app "$object"
@@ -93,6 +110,9 @@ cases() {
     check "mpif.h" reported binding MPIFH
     check "use mpi" reported binding USE_MPI
     check "use mpi_f08" reported binding USE_F08
+    check "requests from mpif.h" reported requests MPIFH
+    check "requests from use mpi" reported requests USE_MPI
+    check "requests from use mpi_f08" reported requests USE_F08
     check "calls left to stock MPI keep their sentinels" reported left_to_stock
     check "every spelling of the names, beside a rank in C" reported spellings_and_c
     check "mpi_f08 beside a rank in C" reported f08_and_c

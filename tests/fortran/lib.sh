@@ -7,7 +7,7 @@ mpifort() {
     "${MPICC%/*}/${wrapper/mpicc/mpifort}" -w -fallow-argument-mismatch -ffree-line-length-none "$@"
 }
 
-# fortran_object BINDING [NAME]: compiles collectives.F90 or NAME.F90, if stale, into `object`.
+# fortran_object BINDING [NAME [FLAG...]]: compiles collectives.F90 or NAME.F90, if stale, into `object`.
 fortran_object() {
     local source=$SRC/tests/fortran/${2:-collectives}.F90
     object=$BUILD/tests/out/$MPI/fortran/${2:-collectives}-$1.o
@@ -19,6 +19,6 @@ fortran_object() {
     esac >probe.f90
     mpifort -c probe.f90 || skip "no working Fortran compiler for this binding"
     mkdir -p "${object%/*}"
-    mpifort -c -fPIC "-D$1" "-DON_${MPI_FAMILY^^}" -o "$object.$$" "$source"
+    mpifort -c -fPIC "-D$1" "-DON_${MPI_FAMILY^^}" "${@:3}" -o "$object.$$" "$source"
     mv "$object.$$" "$object"
 }
