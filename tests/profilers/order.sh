@@ -38,11 +38,24 @@ tool_before_takes_all() {
     warned_once 'put libpgshim.so first'
 }
 
+# waits_are_seen before|after
+waits_are_seen() {
+    local preload=$SHIM:$PWD/tool.so
+    [ "$1" = after ] || preload=$PWD/tool.so:$SHIM
+    c_library tool.so profilers/wait_tool.c
+    SHIM=$preload passes shimmed -n 2 "$(mpi_program profilers/waits.c)"
+    (($(grep -c 'saw 9 Irecv end in 3 Wait, 2 Waitall, 2 Waitany or Testany, 2 Test' output) == 2))
+    counted 16 iallreduce shm
+    counted 16 allreduce_init shm
+}
+
 cases() {
     check "a PMPI tool after us" reported tool_after
     check "a PMPI tool before us" reported tool_before
     check "a PMPI tool before us, and a program linked with -pg" reported tool_before_with_gprof
     check "a PMPI tool before us that takes the collectives gets a warning" reported tool_before_takes_all
+    check "a PMPI tool after us sees the waits on its requests" reported waits_are_seen after
+    check "a PMPI tool before us may wait for ours" reported waits_are_seen before
 }
 
 each_mpi cases
