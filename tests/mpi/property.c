@@ -284,6 +284,8 @@ static void make_calls(const char *seed, long calls)
             coll = (enum coll)draw(&shared, end);
         make_call(which, coll, root);
     }
+    for (int index = 0; index < SLOT_COUNT; index++)
+        empty_slot(index);
 }
 
 /* The first tenth fills caches and pools. Descriptors come and go with the communicators. */
