@@ -48,8 +48,9 @@ def legend(results: Results) -> list[str]:
         x, y = 20 + index % 3 * 285, 84 + index // 3 * 40
         parts.append(line([(x, y - 4), (x + 22, y - 4)], colour, 3))
         parts.append(text(x + 30, y, f"{name}: {results.mean(name):.1f}x", 'font-weight="bold"'))
-        if barrier := results.peers[name].get(Point("barrier", 0)):
-            parts.append(text(x + 30, y + 15, f"Barrier: {barrier.ratio:.1f}x", 'font-size="11"'))
+        for barrier in (point for point in results.points() if not point.size):
+            words = f"{barrier.collective.capitalize()}: {results.peers[name][barrier].ratio:.1f}x"
+            parts.append(text(x + 30, y + 15, words, 'font-size="11"'))
     return parts
 
 

@@ -16,6 +16,10 @@ class Point(NamedTuple):
     size: int
     has_user_op: bool = False
 
+    def blocking_name(self) -> str:
+        """No blocking collective's name starts with an i."""
+        return self.collective.removeprefix("i").removesuffix("_init")
+
     def curve(self) -> str:
         return self.collective + (", user's op" if self.has_user_op else "")
 
@@ -51,7 +55,7 @@ class Results:
         """The bytes cross once. Calls that overlap need not wait for a line's trip."""
         measured = max(point.size, SMALLEST_COPY_BYTES)
         copy_us = self.floor_us[measured] * point.size / measured
-        return copy_us if point.collective in ONE_WAY else max(copy_us, self.floor_us[0])
+        return copy_us if point.blocking_name() in ONE_WAY else max(copy_us, self.floor_us[0])
 
 
 def size_text(size: int) -> str:
@@ -91,6 +95,8 @@ def curve_table(results: Results) -> str:
     if any(point.has_user_op for point in results.points()):
         groups["all without a user's op"] = [p for p in results.points() if not p.has_user_op]
         groups["all with a user's op"] = [p for p in results.points() if p.has_user_op]
+    if (dot_product := Point("iallreduce", 8)) in results.points():
+        groups[point_text(dot_product)] = [dot_product]
     rows = (curve_row(name, points, results) for name, points in groups.items())
     return table(["geometric mean (worst)", *results.peers], rows)
 
