@@ -15,6 +15,7 @@ struct shim_comm *_Atomic shim_comm_cache[1 << SHIM_COMM_CACHE_BITS];
 static int attribute_key;
 static bool sees_births;
 static struct shim_comm *unused_states;
+static uint64_t state_count;
 static pthread_mutex_t unused_states_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static _Thread_local struct shim_comm *being_freed;
@@ -39,6 +40,8 @@ static struct shim_comm *new_state(int rank, int size, bool is_inter, bool is_fr
 {
     pthread_mutex_lock(&unused_states_lock);
     struct shim_comm *comm = unused_states;
+    uint64_t serial = ++state_count;
+
     if (comm)
         unused_states = comm->next;
     pthread_mutex_unlock(&unused_states_lock);
@@ -48,6 +51,7 @@ static struct shim_comm *new_state(int rank, int size, bool is_inter, bool is_fr
     }
     memset(&comm->last_route, 0, sizeof *comm - offsetof(struct shim_comm, last_route));
     comm->last_route = core_route_stock(CORE_REASON_BEFORE_SETUP);
+    comm->serial = serial;
     comm->is_inter = is_inter;
     comm->is_from_birth = is_from_birth;
     shim_coord_init(comm, rank, size);

@@ -46,6 +46,8 @@ struct shim_comm {
     struct shim_topology *topology;
     struct shim_guard_state *guard;
 
+    uint64_t serial; /* no other state of this process has had it */
+
     /* Of shim/requests/route.c. */
     struct shm_board *board;
     struct core_route board_route; /* stock, if the arena has refused it */

@@ -131,8 +131,7 @@ static struct shim_pending *take(const struct call *call, bool needs_handle)
     pending->form = call->name.form;
     pending->coll = call->name.coll;
     pending->comm = call->comm;
-    pending->comm_handle = call->args.comm;
-    pending->comm_id = call->comm->coord.coord.id;
+    pending->comm_serial = call->comm->serial;
     pending->bytes = call->described.call.bytes;
     return pending;
 }
@@ -167,12 +166,68 @@ CORE_INLINE struct shim_pending *enter(struct call *call)
     call->route = shim_request_enter(call->comm, &call->args, &call->described, call->verdict,
                                      pending ? &pending->plan : NULL);
     if (pending && !starts && !core_route_is_stock(call->route))
-        call->route = shim_request_open_own(call->comm, &call->described, &pending->own_board);
+        call->route = shim_request_open_own(call->comm, &pending->plan, &pending->own_board);
     if (CORE_LIKELY(!core_route_is_stock(call->route)))
         return pending;
     if (pending)
         shim_table_put_back(pending);
     return NULL;
+}
+
+CORE_INLINE struct shim_pending **shelf_of(const struct shim_args *args)
+{
+    uintptr_t sum = 3 * (uintptr_t)args->send + (uintptr_t)args->recv + (uintptr_t)args->count +
+                    (uintptr_t)args->comm + args->coll + (unsigned)args->root;
+
+    return &shim_shelves[MPI_HANDLE_HASH(sum, SHIM_SHELF_BITS)];
+}
+
+static bool is_predefined(MPI_Datatype type)
+{
+    return !type || shim_type_entry(type)->bytes > 0;
+}
+
+/* Whether the arguments alone say what the call is, now and later. */
+static bool may_be_shelved(const struct call *call, const struct shim_pending *pending)
+{
+    const struct shim_args *args = &call->args;
+
+    return pending->plan.may_repeat && !pending->hold && !core_coll_is_uneven(args->coll) &&
+           is_predefined(args->type) &&
+           (args->send == MPI_IN_PLACE || is_predefined(args->send_type)) &&
+           shim_world.mode == SHIM_PLAIN && !shim_world.has_gpu;
+}
+
+CORE_INLINE bool repeats(const struct call *call, const struct shim_pending *pending)
+{
+    const struct shim_args *now = &call->args, *then = &pending->args;
+
+    return now->send == then->send && now->recv == then->recv && now->count == then->count &&
+           now->coll == then->coll && now->root == then->root && now->type == then->type &&
+           now->op == then->op && now->send_count == then->send_count &&
+           now->send_type == then->send_type && call->comm == pending->comm &&
+           call->comm->serial == pending->comm_serial;
+}
+
+/* Returns whether it has found the call's route. */
+CORE_INLINE bool serve_again(struct call *call)
+{
+    struct shim_pending **shelf = shelf_of(&call->args);
+
+    shim_lock_take();
+    struct shim_pending *pending = *shelf;
+    bool is_repeat = pending && repeats(call, pending);
+
+    if (is_repeat &&
+        !core_route_is_stock(call->route = shim_request_repeat(call->comm, &pending->plan))) {
+        *shelf = NULL;
+        shim_pending_start(pending, &call->comm->news.told_by_task);
+        shim_table_add(pending, pmpi.request_null);
+        shim_table_activate(pending);
+        give_handle(call, pending->handle);
+    }
+    shim_lock_give();
+    return is_repeat;
 }
 
 CORE_INLINE bool serve_nonblocking(struct call *call)
@@ -185,6 +240,10 @@ CORE_INLINE bool serve_nonblocking(struct call *call)
             shim_plan_pack(&pending->plan);
         shim_pending_start(pending, &call->comm->news.told_by_task);
         add(call, pending, pmpi.request_null);
+        if (may_be_shelved(call, pending)) {
+            pending->shelf = shelf_of(&call->args);
+            pending->args = call->args;
+        }
         give_handle(call, pending->handle);
     }
     shim_lock_give();
@@ -252,11 +311,12 @@ static void follow(struct call *call, int code)
     }
 }
 
-static int run(struct call *call, bool *out_is_ours)
+static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_ours)
 {
     bool is_persistent = call->name.form == CORE_PERSISTENT;
 
-    call->comm = *call->request ? shim_comm_find(call->args.comm) : NULL;
+    call->shadows = NULL;
+    call->start_ns = CORE_UNLIKELY(shim_reporting) ? core_clock_ns() : 0;
     call->route = call->comm ? shim_request_route(call->comm, &call->args)
                              : core_route_stock(CORE_REASON_ARGUMENT);
 
@@ -290,6 +350,15 @@ static int run(struct call *call, bool *out_is_ours)
     return code;
 }
 
+CORE_INLINE int run(struct call *call, bool *out_is_ours)
+{
+    call->comm = *call->request ? shim_comm_find(call->args.comm) : NULL;
+    if (!call->comm || call->name.form != CORE_NONBLOCKING || !serve_again(call))
+        return run_afresh(call, out_is_ours);
+    call->comm->last_route = call->route;
+    return (*out_is_ours = !core_route_is_stock(call->route)) ? MPI_SUCCESS : pass(call);
+}
+
 int shim_begin(struct shim_request_name name, shim_function *next, uintptr_t *words,
                bool *out_is_ours)
 {
@@ -298,8 +367,6 @@ int shim_begin(struct shim_request_name name, shim_function *next, uintptr_t *wo
     call.name = name;
     call.next = next;
     call.words = words;
-    call.shadows = NULL;
-    call.start_ns = CORE_UNLIKELY(shim_reporting) ? core_clock_ns() : 0;
     call.args =
         (struct shim_args){name.coll, .send = MPI_IN_PLACE,
                            .is_large = name.binding == SHIM_BINDING_LARGE, .form = name.form};

@@ -392,8 +392,8 @@ CORE_INLINE void tidy_up(struct call *call)
     shim_holds_settle();
 }
 
-CORE_INLINE int complete(enum shim_manner manner, enum shim_quorum quorum, const uintptr_t *words,
-                         shim_function *next)
+int shim_complete(enum shim_manner manner, enum shim_quorum quorum, const uintptr_t *words,
+                  shim_function *next)
 {
     struct call call = {manner, quorum, next,
                         .words = {words[0], words[1], words[2], words[3], words[4]}};
@@ -428,9 +428,37 @@ CORE_INLINE int complete(enum shim_manner manner, enum shim_quorum quorum, const
     return quorum == SHIM_ALL || quorum == SHIM_SOME ? MPI_ERR_IN_STATUS : call.failure;
 }
 
-int shim_complete(enum shim_manner manner, enum shim_quorum quorum, const uintptr_t *words,
-                  shim_function *next)
+/* The common case, with less to keep track of. False if there is more to it. */
+CORE_INLINE bool wait_for_one(MPI_Request *handle, MPI_Status *status)
 {
-    return manner == SHIM_WAIT && quorum == SHIM_ONE ? complete(SHIM_WAIT, SHIM_ONE, words, next)
-                                                     : complete(manner, quorum, words, next);
+    shim_lock_take();
+    struct shim_pending *pending = shim_table_find(*handle);
+    shim_lock_give();
+    if (!pending || !pending->is_served || pending->hold ||
+        atomic_load_explicit(&pending->stage, memory_order_relaxed) == SHIM_INACTIVE)
+        return false;
+    await(pending);
+    if (CORE_UNLIKELY(pending->status != CORE_OK))
+        return false;
+
+    unsigned news = pending->plan.task.news, senders = (unsigned)pending->plan.edges.recvs.count;
+    if (pending->form == CORE_NONBLOCKING)
+        *handle = pmpi.request_null;
+    if (status != MPI_STATUS_IGNORE)
+        shim_empty_status(status);
+    shim_lock_take();
+    shim_table_deactivate(pending);
+    shim_lock_give();
+    shim_drain_after_task(news, senders);
+    return true;
+}
+
+int shim_wait(const uintptr_t *words, shim_function *next)
+{
+    MPI_Status *status = (MPI_Status *)words[1];
+
+    return words[0] && (status || status == MPI_STATUS_IGNORE) && !shim_reporting &&
+                   wait_for_one((MPI_Request *)words[0], status)
+               ? MPI_SUCCESS
+               : shim_complete(SHIM_WAIT, SHIM_ONE, words, next);
 }

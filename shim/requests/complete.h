@@ -14,3 +14,4 @@ void shim_completions_finish(void) PER_ABI(shim_completions_finish);
 /* `words` are the call's five at most. */
 int shim_complete(enum shim_manner manner, enum shim_quorum quorum, const uintptr_t *words,
                   shim_function *next) PER_ABI(shim_complete);
+int shim_wait(const uintptr_t *words, shim_function *next) PER_ABI(shim_wait);

@@ -23,27 +23,16 @@ void shim_pending_pack(struct shim_pending *pending)
 }
 
 /* It starts before the task has had anything, so both find the same input. */
-static void start_twin(struct shim_pending *pending, struct shm_board *board)
+void shim_pending_start_twin(struct shim_pending *pending)
 {
+    struct shm_board *board = pending->plan.task.board;
+
     if (!pending->twin && !(pending->twin = group_twin_make(&pending->plan.task)))
         shim_world_stop(true);
+    pending->twin_has_ended = false;
     shm_task_prepare(pending->twin, board);
     shm_board_enter(board);
     shm_task_start(pending->twin);
-}
-
-void shim_pending_start(struct shim_pending *pending, struct shim_mark *told)
-{
-    struct shm_task *task = &pending->plan.task;
-    bool is_backed_up = false;
-
-    task->news = shim_drain_tell_task(told, &is_backed_up);
-    task->goes_by_parcel = is_backed_up && task->largest_bytes <= CORE_EAGER_BYTES;
-    pending->has_ended = false;
-    pending->twin_has_ended = !core_settings.verify;
-    shm_task_start(task);
-    if (CORE_UNLIKELY(core_settings.verify))
-        start_twin(pending, task->board);
 }
 
 static void verify(const struct shim_pending *pending)
@@ -68,9 +57,8 @@ static void note(struct shim_pending *pending, int status)
     }
 }
 
-void shim_pending_finish(struct shim_pending *pending)
+void shim_pending_unpack(struct shim_pending *pending)
 {
-    pending->status = pending->is_served ? pending->plan.task.status : CORE_OK;
     if (CORE_UNLIKELY(pending->twin))
         verify(pending);
     if (pending->has_plan && shim_plan_is_indirect(&pending->plan))
@@ -110,15 +98,12 @@ static const struct shim_comm *live_comm(const struct shim_pending *pending)
 {
     const struct shim_comm *comm = pending->comm;
 
-    return !comm->is_detached && comm->coord.comm == pending->comm_handle &&
-                   comm->coord.coord.id == pending->comm_id
-               ? comm
-               : NULL;
+    return comm->serial == pending->comm_serial && !comm->is_detached ? comm : NULL;
 }
 
 MPI_Comm shim_pending_error_comm(const struct shim_pending *pending)
 {
-    return live_comm(pending) ? pending->comm_handle : pmpi.comm_world;
+    return live_comm(pending) ? pending->comm->coord.comm : pmpi.comm_world;
 }
 
 struct shim_call_name shim_pending_describe_wait(void *subject, bool *marks)

@@ -10,6 +10,7 @@
 #include "shim/requests/holds.h"
 #include "shim/requests/lock.h"
 #include "shim/requests/plan.h"
+#include "shim/traffic/drain.h"
 #include "shim/watch/known.h"
 
 /* It changes under the lock, but for the last step, which is its finisher's. */
@@ -38,14 +39,17 @@ struct shim_pending {
 
     /* The communicator may be gone. */
     const struct shim_comm *comm;
-    MPI_Comm comm_handle;
-    uint64_t comm_id;
+    uint64_t comm_serial;
+
+    /* Where a later call with the same arguments may use its plan again. */
+    struct shim_pending **shelf;
+    struct shim_args args;
 
     struct shm_board *own_board; /* of a persistent one */
     struct shim_mark told;       /* likewise */
     struct shm_task *twin;
     struct shim_shadows *shadows;
-    struct shim_hold *hold;
+    struct shim_hold *hold; /* it has one if it has shadows, or a plan that is indirect */
     size_t bytes;
     uint64_t time_ns, wait_ns; /* of this run, for the report */
     struct shim_plan plan;
@@ -54,9 +58,22 @@ struct shim_pending {
 /* Without the lock: makes the program's input ready. */
 void shim_pending_pack(struct shim_pending *pending) PER_ABI(shim_pending_pack);
 
+void shim_pending_start_twin(struct shim_pending *pending) PER_ABI(shim_pending_start_twin);
+
 /* The next two are under the lock, and for one that is served. Its board has entered the call. */
-void shim_pending_start(struct shim_pending *pending, struct shim_mark *told)
-    PER_ABI(shim_pending_start);
+CORE_INLINE void shim_pending_start(struct shim_pending *pending, struct shim_mark *told)
+{
+    struct shm_task *task = &pending->plan.task;
+    bool is_backed_up = false;
+
+    task->news = shim_drain_tell_task(told, &is_backed_up);
+    task->goes_by_parcel = is_backed_up && task->largest_bytes <= CORE_EAGER_BYTES;
+    pending->has_ended = false;
+    pending->twin_has_ended = true;
+    shm_task_start(task);
+    if (CORE_UNLIKELY(core_settings.verify))
+        shim_pending_start_twin(pending);
+}
 
 /* For one that is SHIM_RUNNING. If it gives true, the caller must finish it. */
 CORE_INLINE bool shim_pending_advance(struct shim_pending *pending, bool spins)
@@ -70,7 +87,14 @@ CORE_INLINE bool shim_pending_advance(struct shim_pending *pending, bool spins)
 }
 
 /* Without the lock, since it may run the program's op. Sets `status`. */
-void shim_pending_finish(struct shim_pending *pending) PER_ABI(shim_pending_finish);
+void shim_pending_unpack(struct shim_pending *pending) PER_ABI(shim_pending_unpack);
+
+CORE_INLINE void shim_pending_finish(struct shim_pending *pending)
+{
+    pending->status = pending->is_served ? pending->plan.task.status : CORE_OK;
+    if (CORE_UNLIKELY(pending->hold || pending->twin))
+        shim_pending_unpack(pending);
+}
 
 /* Under the lock: gives back all that it has but its handle. */
 void shim_pending_clear(struct shim_pending *pending) PER_ABI(shim_pending_clear);

@@ -21,7 +21,8 @@ static bool start(MPI_Request handle, int *out_code)
                                       *out_code = MPI_ERR_REQUEST);
         return pending->is_served;
     }
-    shim_pending_pack(pending);
+    if (CORE_UNLIKELY(pending->hold))
+        shim_pending_pack(pending);
     shim_lock_take();
     if (pending->is_served) {
         shm_board_enter(pending->own_board);

@@ -28,6 +28,11 @@ struct shim_sum {
 struct shim_plan {
     struct shm_task task;
     struct core_edges edges;
+    /* Of shim/requests/route.c. */
+    struct core_deed deed;
+    bool votes;
+    bool may_repeat; /* this rank has nothing against the call */
+
     bool packs_blocks, has_sum, has_user_op;
     struct shim_sum sum;
     struct shim_user_op user_op;

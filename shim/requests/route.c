@@ -6,7 +6,7 @@
 enum {
     /* A rank that reads all operands whole is slower than a tree past both of these. */
     READ_BYTES = 128 * 1024,
-    FEW_RANKS = 8,
+    FEW_RANKS = 16,
     /* Where ranks differ in how much they have, one with little may come first. Then the next
      * calls are likely to be like this one. */
     UNEVEN_OBJECTIONS = 16,
@@ -47,11 +47,6 @@ struct core_route shim_request_route(struct shim_comm *comm, const struct shim_a
     return comm->board_route;
 }
 
-static unsigned claim_flags(enum core_form form, enum shim_verdict verdict)
-{
-    return shim_claim_flags(verdict) | form * CORE_CLAIM_FORM;
-}
-
 static bool reduction_is_too_large(const struct shim_comm *comm, const struct shim_call *described)
 {
     const struct core_call *call = &described->call;
@@ -90,7 +85,12 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
     /* MPI refuses it at once, and the program may go on without it. */
     if (CORE_UNLIKELY(verdict == SHIM_INVALID))
         return shim_route_of_unfit(verdict);
-    shm_board_claim(board, call, claim_flags(args->form, verdict));
+
+    struct core_deed deed = core_deed_of(call, comm->group.size,
+                                         shim_claim_flags(verdict) | args->form * CORE_CLAIM_FORM);
+    unsigned objects = 0;
+
+    shm_board_claim(board, &deed);
     if (CORE_UNLIKELY(!plan))
         reason = shim_route_of_unfit(verdict).reason;
     else if (CORE_UNLIKELY(rules) && group_routes_say_stock(rules, call->coll, call->bytes))
@@ -103,8 +103,7 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
     if (!votes || (reason == CORE_REASON_TABLE && !group_routes_go_by_size(rules, call->coll))) {
         shm_board_enter(board);
     } else {
-        unsigned objects = reason == CORE_REASON_TABLE;
-
+        objects = reason == CORE_REASON_TABLE;
         if (CORE_UNLIKELY(objects))
             shm_task_prepare(&plan->task, board);
         else if (weight_of(comm, &plan->task) > shm_board_limit_bytes(board))
@@ -116,17 +115,22 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
         else if (reason == CORE_REASON_NONE)
             reason = CORE_REASON_TOO_LARGE;
     }
+    if (plan) {
+        plan->deed = deed;
+        plan->votes = votes;
+        plan->may_repeat = reason == CORE_REASON_NONE && objects == 0;
+    }
     if (reason != CORE_REASON_NONE || args->form == CORE_PERSISTENT)
         shm_board_pass(board);
     return reason == CORE_REASON_NONE ? core_route_on(CORE_ENGINE_SHM) : core_route_stock(reason);
 }
 
-struct core_route shim_request_open_own(struct shim_comm *comm, const struct shim_call *described,
+struct core_route shim_request_open_own(struct shim_comm *comm, const struct shim_plan *plan,
                                         struct shm_board **out_board)
 {
     struct core_route route = open_board(comm, ++comm->persistent_count, out_board);
 
     if (!core_route_is_stock(route))
-        shm_board_claim(*out_board, &described->call, claim_flags(CORE_PERSISTENT, SHIM_FIT));
+        shm_board_claim(*out_board, &plan->deed);
     return route;
 }

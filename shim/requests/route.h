@@ -14,8 +14,21 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
                                      const struct shim_call *described, enum shim_verdict verdict,
                                      struct shim_plan *plan) PER_ABI(shim_request_enter);
 
+/* The same for a non-blocking call whose plan `may_repeat`. */
+CORE_INLINE struct core_route shim_request_repeat(struct shim_comm *comm, struct shim_plan *plan)
+{
+    shm_board_claim(comm->board, &plan->deed);
+    if (!plan->votes) {
+        shm_board_enter(comm->board);
+    } else if (CORE_UNLIKELY(shm_board_vote(comm->board, !shm_task_reserve(&plan->task)))) {
+        shm_board_pass(comm->board);
+        return core_route_stock(CORE_REASON_TOO_LARGE);
+    }
+    return core_route_on(CORE_ENGINE_SHM);
+}
+
 /* Under the lock, for a persistent call that has just been entered: opens a board of its own, since
  * ranks may start such calls in any order. Gives the route. */
-struct core_route shim_request_open_own(struct shim_comm *comm, const struct shim_call *described,
+struct core_route shim_request_open_own(struct shim_comm *comm, const struct shim_plan *plan,
                                         struct shm_board **out_board)
     PER_ABI(shim_request_open_own);

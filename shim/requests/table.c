@@ -13,6 +13,8 @@ static unsigned bucket_bits = FIRST_BUCKET_BITS;
 static size_t listed_count;
 static _Atomic unsigned active_count;
 
+struct shim_pending *shim_shelves[1 << SHIM_SHELF_BITS];
+
 /* Those with a generalized request, and those without. */
 static struct spares {
     struct shim_pending *first;
@@ -29,6 +31,8 @@ static bool has_hook;
 static int (*start_polled)(int (*)(void *, MPI_Status *), int (*)(void *), int (*)(void *, int),
                            int (*)(void *, MPI_Status *),
                            int (*)(int, void **, double, MPI_Status *), void *, MPI_Request *);
+
+static void make_handle(struct shim_pending *pending);
 
 static void count(_Atomic unsigned *counter, int change)
 {
@@ -76,7 +80,7 @@ void shim_table_add(struct shim_pending *pending, MPI_Request handle)
     count(&shim_request_state.counts[SHIM_KNOWN], 1);
 }
 
-static void unlist(struct shim_pending *pending)
+CORE_INLINE void unlist(struct shim_pending *pending)
 {
     struct shim_pending **link = bucket_of(pending->handle);
 
@@ -158,6 +162,22 @@ void shim_table_activate(struct shim_pending *pending)
     driven = pending;
 }
 
+CORE_INLINE void retire(struct shim_pending *pending)
+{
+    struct shim_pending *evicted = pending;
+
+    if (pending->shelf && !pending->is_orphan && pending->status == CORE_OK) {
+        if (CORE_UNLIKELY(atomic_load_explicit(&pending->is_handed_over, memory_order_relaxed))) {
+            drop_own_handle(pending);
+            make_handle(pending);
+        }
+        evicted = *pending->shelf;
+        *pending->shelf = pending;
+    }
+    if (evicted)
+        shim_table_put_back(evicted);
+}
+
 void shim_table_deactivate(struct shim_pending *pending)
 {
     stop_driving(pending);
@@ -170,7 +190,7 @@ void shim_table_deactivate(struct shim_pending *pending)
     }
     if (pending->form == CORE_NONBLOCKING || pending->is_orphan) {
         unlist(pending);
-        shim_table_put_back(pending);
+        retire(pending);
     }
 }
 
@@ -300,6 +320,7 @@ static void make_handle(struct shim_pending *pending)
     if (mpi_status(code, "make a request") != CORE_OK)
         shim_world_stop(true);
     pending->has_own_handle = true;
+    atomic_store_explicit(&pending->is_handed_over, false, memory_order_relaxed);
 }
 
 struct shim_pending *shim_table_take(bool needs_handle)
@@ -318,7 +339,8 @@ struct shim_pending *shim_table_take(bool needs_handle)
         has_hook = register_hook(hook) == 0;
     if (CORE_UNLIKELY(needs_handle && !pending->has_own_handle))
         make_handle(pending);
-    pending->is_handed_over = pending->is_orphan = pending->is_served = pending->has_plan = false;
+    pending->shelf = NULL;
+    pending->is_orphan = pending->is_served = pending->has_plan = false;
     atomic_store_explicit(&pending->is_gone, false, memory_order_relaxed);
     pending->status = CORE_OK;
     return pending;
@@ -353,6 +375,9 @@ void shim_table_finish(void)
                 drop_own_handle(pending);
         }
     }
+    for (size_t i = 0; i < CORE_LENGTH(shim_shelves); i++)
+        if (shim_shelves[i])
+            drop_own_handle(shim_shelves[i]);
     for (struct shim_pending *pending = spares[true].first; pending; pending = pending->next)
         drop_own_handle(pending);
     for (enum shim_concern concern = 0; concern < SHIM_CONCERN_COUNT; concern++)

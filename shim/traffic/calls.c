@@ -54,6 +54,12 @@ CORE_INLINE void catch_up(void)
         shim_traffic_catch_up();
 }
 
+CORE_INLINE void complete_one(shim_request request)
+{
+    if (SHIM_TRAFFIC(open) > 0)
+        shim_traffic_complete_one(request);
+}
+
 /* How a call says which of its requests have completed. */
 enum answer { BY_FLAG, BY_INDEX, BY_INDICES };
 
@@ -159,7 +165,7 @@ static int run_completion(const struct completion *call, shim_function *next,
     return code
 #define START(n, last) int code = USE(n, Start); shim_traffic_restart(ONE_REQUEST); return code
 #define STARTALL(n, last) int code = USE(n, Startall); shim_traffic_restart(REQUESTS); return code
-#define WAIT(n, last) shim_traffic_complete(ONE_REQUEST); return USE(n, Wait)
+#define WAIT(n, last) complete_one(REQUEST(0)); return USE(n, Wait)
 #define WAITALL(n, last) shim_traffic_complete(REQUESTS); return USE(n, Waitall)
 #define WAITANY(n, last) COMPLETION(Waitany, BY_INDEX, REQUESTS, 2)
 #define WAITSOME(n, last) COMPLETION(Waitsome, BY_INDICES, REQUESTS, 2)

@@ -172,6 +172,24 @@ void shim_traffic_complete(struct shim_requests requests)
     unlock();
 }
 
+void shim_traffic_complete_one(shim_request request)
+{
+    if (CORE_UNLIKELY(!shim_traffic.is_serial)) {
+        shim_traffic_complete((struct shim_requests){&request, 1, .is_wide = true});
+        return;
+    }
+
+    struct record *record = find(request);
+    if (record->open > 0) {
+        record->open--;
+        ADD(open, -1);
+    }
+    if (record->credits > 0) {
+        record->credits--;
+        ADD(balance, -1);
+    }
+}
+
 /* If a receive gets its message after all, the balance stays too high. */
 void shim_traffic_cancel(shim_request request)
 {
@@ -189,7 +207,7 @@ void shim_traffic_free(shim_request request)
         atomic_store_explicit(&shim_traffic.is_exposed, true, memory_order_relaxed);
     record->is_persistent = false;
     unlock();
-    shim_traffic_complete((struct shim_requests){&request, 1, .is_wide = true});
+    shim_traffic_complete_one(request);
 }
 
 void shim_traffic_settle(unsigned amount)

@@ -63,6 +63,7 @@ void shim_traffic_restart(struct shim_requests requests);
 
 /* These ignore a request that is not open. */
 void shim_traffic_complete(struct shim_requests requests);
+void shim_traffic_complete_one(shim_request request);
 void shim_traffic_cancel(shim_request request);
 void shim_traffic_free(shim_request request);
 

@@ -28,6 +28,7 @@ static int join(struct shm_arena *arena, uint64_t key, const struct core_team *t
         return shm_lines_join(&arena->segment, key, team->rank, team->size, shape, out_lines);
     if (!(*out_lines = aligned_alloc(SHM_PAIR_BYTES, shape.bytes)))
         return core_fail(CORE_ERR_STATE, "out of memory for a non-blocking collective");
+    shm_copy_choose();
     clear(*out_lines, key, 1);
     return CORE_OK;
 }
@@ -81,9 +82,9 @@ size_t shm_board_limit_bytes(const struct shm_board *board)
     return core_min(board->arena->segment.bytes / (size_t)board->arena->size / 4, MOST_BYTES);
 }
 
-void shm_board_claim(struct shm_board *board, const struct core_call *call, unsigned flags)
+void shm_board_claim(struct shm_board *board, const struct core_deed *deed)
 {
-    core_ledger_enter(&board->ledger, call, board->size, flags);
+    core_ledger_add(&board->ledger, *deed);
 }
 
 void shm_board_enter(struct shm_board *board)

@@ -47,6 +47,7 @@ struct shm_task {
     int entry_count;      /* of its notice; 0 if it has no reader */
     size_t notice_bytes;  /* 0 if that fits a cell */
     size_t largest_bytes; /* of a block in it */
+    const struct core_edge *only_block; /* if it has but one, in a cell */
     size_t folded_bytes;
     unsigned idle_count, doubt_count;
     char *buffer;
@@ -65,7 +66,7 @@ void shm_board_close(struct shm_board *board);
 size_t shm_board_limit_bytes(const struct shm_board *board);
 
 /* Notes what this rank says of its next call. The stamp of later notices follows from it. */
-void shm_board_claim(struct shm_board *board, const struct core_call *call, unsigned flags);
+void shm_board_claim(struct shm_board *board, const struct core_deed *deed);
 
 /* After entering a call that has no task. */
 void shm_board_pass(struct shm_board *board);
@@ -85,7 +86,12 @@ void shm_board_enter(struct shm_board *board);
 void shm_task_prepare(struct shm_task *task, struct shm_board *board);
 
 /* Before the vote, if at all: whether the arena has room for the notice. */
-bool shm_task_reserve(struct shm_task *task);
+bool shm_task_find_buffer(struct shm_task *task);
+
+static inline bool shm_task_reserve(struct shm_task *task)
+{
+    return task->notice_bytes == 0 || shm_task_find_buffer(task);
+}
 
 /* For the call that was entered last. A failure shows as the task is advanced. */
 void shm_task_start(struct shm_task *task);

@@ -100,7 +100,7 @@ static bool fold_jointly(struct shm_task *task, size_t bytes)
     return true;
 }
 
-bool shm_task_fold(struct shm_task *task)
+static __attribute__((noinline)) bool fold_what_is_ready(struct shm_task *task)
 {
     int count = task->call.edges->recvs.count;
     size_t bytes = task->sources[0].room->bytes, ready_bytes = bytes;
@@ -114,4 +114,15 @@ bool shm_task_fold(struct shm_task *task)
     fold(task, task->folded_bytes, ready_bytes, task->call.recv);
     task->folded_bytes = ready_bytes;
     return ready_bytes == bytes;
+}
+
+bool shm_task_fold(struct shm_task *task)
+{
+    const struct shm_source *sources = task->sources;
+
+    if (task->call.edges->recvs.count != 2 || sources[0].written || sources[1].written)
+        return fold_what_is_ready(task);
+    core_reduce(task->call.reduction, task->call.recv, sources[0].data, sources[1].data,
+                sources->bytes);
+    return true;
 }

@@ -60,6 +60,7 @@ void shm_notice_measure(struct shm_task *task)
     for (int i = 0; i < sends.count; i++) {
         if (sends.items[i].peer != task->board->rank) {
             count++;
+            task->only_block = &sends.items[i];
             task->largest_bytes = core_max(task->largest_bytes, sends.items[i].bytes);
         }
     }
@@ -67,8 +68,17 @@ void shm_notice_measure(struct shm_task *task)
     task->notice_bytes = 0;
     if (count > 0 && bytes_of(task, blocks_of(task), true) > SHM_CELL_PAYLOAD_BYTES)
         task->notice_bytes = sizeof(struct shm_heading) + bytes_of(task, blocks_of(task), false);
+    if (task->entry_count != 1 || task->notice_bytes > 0 || task->call.mover)
+        task->only_block = NULL;
     if (has_workshop(task))
         task->notice_bytes += SHM_PAIR_BYTES + sizeof(struct shm_workshop) + task->call.bytes;
+}
+
+CORE_INLINE struct shm_entry entry_of(const struct shm_task *task, const struct core_edge *block,
+                                      size_t end)
+{
+    return (struct shm_entry){end << SHM_PEER_BITS |
+                              (task->is_common ? SHM_FOR_ALL : (size_t)block->peer)};
 }
 
 CORE_INLINE void write_entries(const struct shm_task *task, struct blocks blocks, char *notice,
@@ -81,8 +91,7 @@ CORE_INLINE void write_entries(const struct shm_task *task, struct blocks blocks
         if (!is_listed(task, block))
             continue;
         end = start_after(end, is_in_cell) + block->bytes;
-        entry++->word =
-            end << SHM_PEER_BITS | (task->is_common ? SHM_FOR_ALL : (size_t)block->peer);
+        *entry++ = entry_of(task, block, end);
     }
 }
 
@@ -199,12 +208,18 @@ static void post_in_buffer(struct shm_task *task, struct shm_cell *cell)
         write_blocks(task, blocks, notice, heading);
 }
 
-int shm_notice_post(struct shm_task *task)
+/* Takes a coming cell back from its last readers while nobody waits for it. */
+CORE_INLINE void claim_coming_cell(const struct shm_task *task)
+{
+    struct shm_cells ring = task->board->cells[task->board->rank];
+
+    shm_prefetch_for_writing((const char *)&ring.items[(task->number + 2) & ring.mask]);
+}
+
+static __attribute__((noinline)) int post(struct shm_task *task)
 {
     struct shm_board *board = task->board;
 
-    if (task->entry_count == 0)
-        return CORE_OK;
     if (task->notice_bytes > 0 && !task->buffer && !task->goes_by_parcel)
         task->buffer = shm_board_borrow(board, task->number, task->notice_bytes);
 
@@ -220,10 +235,26 @@ int shm_notice_post(struct shm_task *task)
         write_entries(task, blocks_of(task), cell->payload, true);
         seal(task, cell, task->entry_count, 0);
     }
+    claim_coming_cell(task);
+    return CORE_OK;
+}
 
-    /* Takes a coming cell back from its last readers while nobody waits for it. */
+/* Mostly it is one short block, and its cell is known to be free. */
+int shm_notice_post(struct shm_task *task)
+{
+    const struct shm_board *board = task->board;
+    const struct core_edge *block = task->only_block;
     struct shm_cells ring = board->cells[board->rank];
-    shm_prefetch_for_writing((const char *)&ring.items[(task->number + 2) & ring.mask]);
+    struct shm_cell *cell = &ring.items[task->number & ring.mask];
+
+    if (!block || task->goes_by_parcel || task->number > board->all_finished + ring.mask + 1)
+        return task->entry_count > 0 ? post(task) : CORE_OK;
+    shm_copy(cell->payload + sizeof(struct shm_entry), core_edge_at(task->call.send, block),
+             block->bytes);
+    *(struct shm_entry *)cell->payload =
+        entry_of(task, block, sizeof(struct shm_entry) + block->bytes);
+    seal(task, cell, 1, 0);
+    claim_coming_cell(task);
     return CORE_OK;
 }
 

@@ -24,11 +24,10 @@ void shm_task_prepare(struct shm_task *task, struct shm_board *board)
     shm_notice_measure(task);
 }
 
-bool shm_task_reserve(struct shm_task *task)
+bool shm_task_find_buffer(struct shm_task *task)
 {
-    if (task->notice_bytes > 0)
-        task->buffer = shm_board_borrow(task->board, task->board->number + 1, task->notice_bytes);
-    return task->notice_bytes == 0 || task->buffer;
+    task->buffer = shm_board_borrow(task->board, task->board->number + 1, task->notice_bytes);
+    return task->buffer;
 }
 
 /* Another thread may be the one to learn of it. */

@@ -240,6 +240,10 @@ static void make_call(int which, enum coll coll, int root)
 #ifndef OPEN_MPI
     /* MPICH's own persistent calls fail in MPI_Testall, and some go wrong when they start again. */
     form = options.tame && form == PERSISTENT ? NONBLOCKING : form;
+#else
+    /* Open MPI's own, in place, leaves a rank with no data out of step for the next MPI_Comm_split.
+     */
+    form = coll == ALLTOALLW && form == PERSISTENT && !options.world ? NONBLOCKING : form;
 #endif
     plan.root = root % size_of(plan.comm);
     draw_type(&random, &plan);

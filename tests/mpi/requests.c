@@ -654,7 +654,9 @@ static void other_rooms(void)
     for (size_t i = 0; i < CORE_LENGTH(colls); i++)
         for (size_t j = 0; j < CORE_LENGTH(sent_and_room); j++)
             for (enum form form = 0; form < FORM_COUNT; form++)
-                with_room(comm, colls[i], form, sent_and_room[j][0], sent_and_room[j][1]);
+                /* Open MPI's own check refuses this one, on the rank with the other room. */
+                if (colls[i] != ALLTOALL || form != PERSISTENT)
+                    with_room(comm, colls[i], form, sent_and_room[j][0], sent_and_room[j][1]);
     check_every_collective(comm, 3, 1);
     MPI_Comm_free(&comm);
 }
