@@ -18,7 +18,7 @@ static bool write_chunk(struct shm_state *shm, const char *chunk, size_t bytes, 
 
     if (!payload)
         return false;
-    shm_stream_copy(shm, payload, chunk, bytes);
+    shm_style_copy(&shm->style, payload, chunk, bytes);
     shm_own_cell(ring, &step)->parcel.whole_bytes = length;
     if (!shm_publish(ring, &step, SHM_EVERYONE, payload, bytes))
         return false;

@@ -192,7 +192,7 @@ int shm_arena_join(struct shm_arena *arena, uint64_t key, const struct core_team
 
     struct shm_node *nodes = (struct shm_node *)(shm->peers + size);
     shm->serials = memset(nodes + size, 0, size * sizeof *shm->serials);
-    shm_stream_init(shm);
+    shm->style = shm_style_first();
     if (size > 2) {
         shm_tree_build(team, arena->places, nodes, &shm->tree);
         shm->tree_max_bytes = shm_model_tree_max_bytes(&shm->tree, team->size);

@@ -66,7 +66,7 @@ CORE_INLINE void shm_write_block(const struct shm_traffic *traffic, struct shm_c
     if (CORE_UNLIKELY(call->mover) && call->mover->take)
         call->mover->take(call->mover, cursor->edge->block, cursor->at, out, bytes);
     else if (is_stream)
-        shm_stream_copy(traffic->shm, out, in + cursor->at, bytes);
+        shm_style_copy(&traffic->shm->style, out, in + cursor->at, bytes);
     else
         shm_copy(out, in + cursor->at, bytes);
     cursor->at += bytes;

@@ -160,7 +160,7 @@ int shm_pair_reduce(struct shm_state *shm, const struct core_call *call)
 
             if (!payload)
                 break;
-            shm_stream_copy(shm, payload, send, step.bytes);
+            shm_style_copy(&shm->style, payload, send, step.bytes);
             if (!shm_publish(ring, &step, call->root, payload, step.bytes))
                 break;
         } else {

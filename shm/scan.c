@@ -43,7 +43,7 @@ CORE_INLINE bool pass_on(struct shm_state *shm, const struct core_call *call,
     if (left)
         core_reduce(call->reduction, payload, left, input, step->bytes);
     else
-        shm_stream_copy(shm, payload, input, step->bytes);
+        shm_style_copy(&shm->style, payload, input, step->bytes);
     return shm_publish(ring, step, SHM_UP_TO(last_reader), payload, step->bytes);
 }
 

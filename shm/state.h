@@ -4,6 +4,7 @@
 #include "core/engine.h"
 #include "shm/exchange.h"
 #include "shm/shm.h"
+#include "shm/style.h"
 #include "shm/tree.h"
 
 #include <sys/types.h>
@@ -29,11 +30,9 @@ struct shm_state {
     pid_t pid;               /* 0 until single copy is first tried */
     uint64_t cookie;         /* by which peers know that the process id is this rank's */
     bool knows_peers;
-    size_t streamed_bytes;     /* since the last look at the distance between cores */
-    size_t uncached_min_bytes; /* of a stream's chunk that goes through memory */
-    size_t claiming_min_bytes; /* of one whose lines are asked for ahead of the stores */
-    size_t string_min_bytes;   /* of one that is written with a string move */
-    size_t tree_max_bytes;     /* the tree has a rank read several peers' whole buffers */
+    size_t streamed_bytes; /* since the last look at the distance between cores */
+    struct shm_style style;
+    size_t tree_max_bytes; /* the tree has a rank read several peers' whole buffers */
     bool owns_arena;
     struct shm_serials *serials; /* of each rank */
     struct shm_tree tree;        /* two ranks have none */
@@ -82,29 +81,9 @@ CORE_INLINE bool shm_ran_single(struct shm_state *shm, const struct core_call *c
     return CORE_UNLIKELY(block_bytes >= shm->single_min_bytes) && shm_single_run(shm, call);
 }
 
-/* At set-up: chooses how this rank writes streams. */
-void shm_stream_init(struct shm_state *shm);
-
 /* Every rank calls this after a step in which `bytes` flowed one way between two ranks, as in a
  * Bcast. */
 void shm_stream_note(struct shm_state *shm, int writer, int reader, size_t bytes);
-
-/* Below this, a stream is about latency, and stays in the caches. */
-#define SHM_STREAM_MIN_BYTES (4 * CORE_KIB)
-
-/* Writes a stream's payload into a slot. */
-CORE_INLINE void shm_stream_copy(const struct shm_state *shm, void *out, const void *in,
-                                 size_t bytes)
-{
-    if (bytes >= shm->uncached_min_bytes)
-        shm_copy_uncached(out, in, bytes);
-    else if (bytes >= shm->claiming_min_bytes)
-        shm_copy_claiming(out, in, bytes);
-    else if (bytes >= shm->string_min_bytes)
-        shm_copy_string(out, in, bytes);
-    else
-        shm_copy(out, in, bytes);
-}
 
 /* A stream's reader calls this for a call's first step. If it is behind the writer, the next
  * messages are there already, and fetching them now hides their misses. */

@@ -12,6 +12,8 @@ static void clear(struct shm_lines *lines, uint64_t key, int size)
 
     (void)key;
     atomic_init(&wall->marked_until, 0);
+    atomic_init(&wall->batons[0].flag, 0);
+    atomic_init(&wall->batons[1].flag, 0);
     for (struct shm_panel *panel = wall->panels; panel < wall->panels + size; panel++) {
         memset(panel, 0, offsetof(struct shm_panel, history.entries));
         for (int i = 0; i < SHM_CELLS; i++)
@@ -58,6 +60,9 @@ int shm_board_open(struct shm_arena *arena, uint64_t key, const struct core_team
                                 .key = key,
                                 .newest_link = &board->oldest,
                                 .arena_ranks = (int *)(board->cells + size)};
+    board->style = shm_style_first();
+    if (size == 2)
+        board->batons[board->baton_count++] = &wall->batons[team->rank];
     board->ledger.history = &board->mine->history;
     board->mine->history.rank = known_as;
     for (int rank = 0; rank < team->size; rank++) {

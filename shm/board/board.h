@@ -12,6 +12,11 @@
 
 struct shm_board;
 
+struct shm_gift {
+    char *buffer;
+    size_t bytes;
+};
+
 /* What a task knows of one of its rooms. */
 struct shm_source {
     const struct core_edge *room;
@@ -50,7 +55,11 @@ struct shm_task {
     const struct core_edge *only_block; /* if it has but one, in a cell */
     size_t folded_bytes;
     unsigned idle_count, doubt_count;
+    bool swaps, gives;      /* a baton, if it has one; its buffer too */
+    bool has_two_lines;     /* in its cell */
+    struct shm_cell *baton; /* that it has been given */
     char *buffer;
+    struct shm_gift gift; /* that it has been given */
     struct shm_workshop *workshop;
     struct shm_task *next, **link; /* among those that are not done */
 };

@@ -45,9 +45,18 @@ static void give_back(struct shm_board *board, struct shm_board_loan *loan)
     free(loan);
 }
 
+static void drop_gift(struct shm_board *board)
+{
+    if (board->gift.buffer)
+        shm_heap_give(&board->arena->segment, SHM_FOR_BUFFERS, board->gift.buffer,
+                      board->gift.bytes);
+    board->gift.buffer = NULL;
+}
+
 /* Returns whether the board has nothing more to give. */
 static bool repay(struct shm_board *board)
 {
+    drop_gift(board);
     while (board->oldest_loan && shm_board_all_finished(board, board->oldest_loan->number))
         give_back(board, end_oldest(board));
     return !board->oldest_loan && (board->users > 0 || board->ring_count == 0 ||
@@ -108,6 +117,28 @@ static size_t size_class(size_t bytes)
     return core_max((bytes + step - 1) & -step, LEAST_BYTES);
 }
 
+static bool suits(size_t buffer_bytes, size_t bytes)
+{
+    return buffer_bytes >= bytes && buffer_bytes / 4 <= core_max(bytes, FEW_BYTES / 4);
+}
+
+void shm_board_keep_gift(struct shm_board *board, struct shm_gift gift)
+{
+    drop_gift(board);
+    board->gift = gift;
+    list(board);
+}
+
+bool shm_board_find_gift(struct shm_board *board, size_t bytes)
+{
+    if (CORE_LIKELY(board->gift.buffer && suits(board->gift.bytes, bytes)))
+        return true;
+    drop_gift(board);
+    bytes = size_class(bytes);
+    shm_board_keep_gift(board, (struct shm_gift){take(board, bytes), bytes});
+    return board->gift.buffer;
+}
+
 static struct shm_board_loan *renew(struct shm_board *board, size_t bytes)
 {
     for (struct shm_board_loan *loan; (loan = board->oldest_loan);) {
@@ -115,7 +146,7 @@ static struct shm_board_loan *renew(struct shm_board *board, size_t bytes)
             (board->lent_bytes < FEW_BYTES || !shm_board_all_finished(board, loan->number)))
             break;
         end_oldest(board);
-        if (loan->bytes >= bytes && loan->bytes / 2 <= core_max(bytes, FEW_BYTES / 4))
+        if (suits(loan->bytes, bytes))
             return loan;
         give_back(board, loan);
     }

@@ -1,5 +1,15 @@
 /* Writes a task's notice, and finds its blocks in those of its peers. */
+#include "core/clock.h"
 #include "shm/board/state.h"
+
+enum {
+    LINE_PAYLOAD_BYTES = SHM_CELL_PAYLOAD_BYTES - SHM_LINE_BYTES, /* in the flag's line */
+    /* A notice that outgrows L2 is best written without fetching its lines first. */
+    STRING_MIN_BYTES = 128 * 1024,
+    PROBE_EVERY_BYTES = 512 * 1024,
+    HIT_NS = 20,
+    FAR_NS = 75, /* a miss takes about 40 inside an L3, and over 100 outside */
+};
 
 /* A parcel holds a cell, and then what a buffer would. */
 #define PARCEL_START sizeof(struct shm_cell)
@@ -51,6 +61,22 @@ static bool has_workshop(const struct shm_task *task)
     return task->board->rank == 0 && shm_task_shares_work(task);
 }
 
+static void plan_swaps(struct shm_task *task)
+{
+    struct core_edge_list recvs = task->call.edges->recvs;
+    size_t bytes = 0;
+
+    task->swaps = false;
+    for (int i = 0; task->board->size == 2 && i < recvs.count; i++) {
+        if (recvs.items[i].peer != task->board->rank) {
+            task->swaps = true;
+            bytes += recvs.items[i].bytes;
+        }
+    }
+    task->gives = task->notice_bytes > 0 && task->entry_count == 1 &&
+                  bytes > task->largest_bytes / 2 && bytes / 2 < task->largest_bytes;
+}
+
 void shm_notice_measure(struct shm_task *task)
 {
     struct core_edge_list sends = task->call.edges->sends;
@@ -66,8 +92,12 @@ void shm_notice_measure(struct shm_task *task)
     }
     task->entry_count = task->is_common && count > 0 ? 1 : count;
     task->notice_bytes = 0;
-    if (count > 0 && bytes_of(task, blocks_of(task), true) > SHM_CELL_PAYLOAD_BYTES)
+
+    size_t bytes = count > 0 ? bytes_of(task, blocks_of(task), true) : 0;
+    task->has_two_lines = bytes > LINE_PAYLOAD_BYTES && bytes <= SHM_CELL_PAYLOAD_BYTES;
+    if (bytes > SHM_CELL_PAYLOAD_BYTES)
         task->notice_bytes = sizeof(struct shm_heading) + bytes_of(task, blocks_of(task), false);
+    plan_swaps(task);
     if (task->entry_count != 1 || task->notice_bytes > 0 || task->call.mover)
         task->only_block = NULL;
     if (has_workshop(task))
@@ -95,13 +125,20 @@ CORE_INLINE void write_entries(const struct shm_task *task, struct blocks blocks
     }
 }
 
-CORE_INLINE void write_piece(const struct core_call *call, const struct core_edge *block, size_t at,
+CORE_INLINE void write_piece(const struct shm_task *task, const struct core_edge *block, size_t at,
                              char *out, size_t bytes)
 {
+    const struct core_call *call = &task->call;
+
     if (CORE_UNLIKELY(call->mover) && call->mover->take)
         call->mover->take(call->mover, block->block, at, out, bytes);
-    else
+    else if (task->gives || task->notice_bytes == 0)
         shm_copy(out, core_edge_at(call->send, block) + at, bytes);
+    else if (task->notice_bytes >= STRING_MIN_BYTES &&
+             bytes < task->board->style.uncached_min_bytes)
+        shm_copy_string(out, core_edge_at(call->send, block) + at, bytes);
+    else
+        shm_style_copy(&task->board->style, out, core_edge_at(call->send, block) + at, bytes);
 }
 
 /* Without a heading, the notice is in a cell. */
@@ -116,9 +153,10 @@ CORE_INLINE void write_blocks(const struct shm_task *task, struct blocks blocks,
         end = start_after(end, !heading);
         for (size_t at = 0, bytes; at < block->bytes; at += bytes) {
             bytes = core_min(block->bytes - at, SHM_PIECE_BYTES);
-            write_piece(&task->call, block, at, notice + end, bytes);
-            if ((end += bytes) >= told + SHM_PIECE_BYTES && heading)
+            if (end >= told + SHM_PIECE_BYTES && heading)
                 atomic_store_explicit(&heading->written_bytes, told = end, memory_order_release);
+            write_piece(task, block, at, notice + end, bytes);
+            end += bytes;
         }
     }
     if (heading)
@@ -186,7 +224,8 @@ static int spill(struct shm_task *task)
 
 static void post_in_buffer(struct shm_task *task, struct shm_cell *cell)
 {
-    struct shm_heading *heading = (struct shm_heading *)task->buffer;
+    char *buffer = task->gives ? task->board->gift.buffer : task->buffer;
+    struct shm_heading *heading = (struct shm_heading *)buffer;
     struct blocks blocks = blocks_of(task);
     char *notice = (char *)(heading + 1);
     bool is_long = task->notice_bytes > 2 * SHM_PIECE_BYTES;
@@ -201,33 +240,87 @@ static void post_in_buffer(struct shm_task *task, struct shm_cell *cell)
         atomic_init(&heading->written_bytes, 0);
     else
         write_blocks(task, blocks, notice, heading);
-    cell->parcel.offset_bytes = (size_t)(task->buffer - task->board->arena->segment.base);
-    cell->parcel.whole_bytes = task->is_common ? blocks.first->bytes : SIZE_MAX;
-    seal(task, cell, blocks.count, SHM_NOTICE_APART | (is_long ? SHM_NOTICE_LONG : 0));
+    cell->parcel.offset_bytes = (size_t)(buffer - task->board->arena->segment.base);
+    cell->parcel.whole_bytes = task->is_common || task->gives ? task->largest_bytes : SIZE_MAX;
+    if (task->gives) {
+        cell->parcel.spilt_bytes = task->board->gift.bytes;
+        task->board->gift.buffer = NULL;
+    }
+    seal(task, cell, blocks.count,
+         SHM_NOTICE_APART | (is_long ? SHM_NOTICE_LONG : 0) | (task->gives ? SHM_NOTICE_GIFT : 0));
     if (is_long)
         write_blocks(task, blocks, notice, heading);
+}
+
+/* Times a load of a line that a reader has lately written. Two samples must agree. */
+static void look_at_distance(struct shm_board *board, int reader)
+{
+    uint64_t first_ns = core_clock_ns(), start_ns = core_clock_ns();
+
+    (void)atomic_load(&board->wall->panels[reader].finished);
+
+    int64_t took_ns = (int64_t)(core_clock_ns() - start_ns) - (int64_t)(start_ns - first_ns);
+    if (took_ns < HIT_NS)
+        return;
+    board->streamed_bytes = 0;
+    board->farness += took_ns >= FAR_NS ? board->farness < 2 : -(board->farness > 0);
+    if (board->farness != 1)
+        shm_style_set_distance(&board->style, board->farness == 2);
+}
+
+bool shm_notice_find_buffer(struct shm_task *task, uint64_t number)
+{
+    struct shm_board *board = task->board;
+    struct core_edge_list sends = task->call.edges->sends;
+
+    if (task->gives)
+        return shm_board_find_gift(board, task->notice_bytes);
+    if (task->largest_bytes >= SHM_STREAM_MIN_BYTES &&
+        (board->streamed_bytes += task->notice_bytes) >= PROBE_EVERY_BYTES &&
+        shm_style_goes_by_distance()) {
+        int reader = sends.items[sends.count / 2].peer;
+
+        look_at_distance(board, reader == board->rank ? (reader + 1) % board->size : reader);
+    }
+    task->buffer = shm_board_borrow(board, number, task->notice_bytes);
+    return task->buffer;
+}
+
+CORE_INLINE struct shm_cell *take_baton(struct shm_board *board)
+{
+    struct shm_cell *baton = board->batons[--board->baton_count];
+
+    board->passed_in[baton != board->wall->batons] = board->number;
+    return baton;
 }
 
 /* Takes a coming cell back from its last readers while nobody waits for it. */
 CORE_INLINE void claim_coming_cell(const struct shm_task *task)
 {
     struct shm_cells ring = task->board->cells[task->board->rank];
+    const char *coming = (const char *)&ring.items[(task->number + 2) & ring.mask];
 
-    shm_prefetch_for_writing((const char *)&ring.items[(task->number + 2) & ring.mask]);
+    shm_prefetch_for_writing(coming);
+    if (task->has_two_lines)
+        shm_prefetch_for_writing(coming + SHM_LINE_BYTES);
 }
 
 static __attribute__((noinline)) int post(struct shm_task *task)
 {
     struct shm_board *board = task->board;
 
-    if (task->notice_bytes > 0 && !task->buffer && !task->goes_by_parcel)
-        task->buffer = shm_board_borrow(board, task->number, task->notice_bytes);
+    bool has_baton = task->swaps && board->baton_count > 0;
+    struct shm_cell *cell = NULL;
 
-    struct shm_cell *cell = task->goes_by_parcel || (task->notice_bytes > 0 && !task->buffer)
-                                ? NULL
-                                : shm_board_find_cell(board);
-    if (CORE_UNLIKELY(!cell))
+    if (CORE_UNLIKELY(task->goes_by_parcel ||
+                      (!has_baton && !(cell = shm_board_find_cell(board))) ||
+                      (task->notice_bytes > 0 && !task->buffer &&
+                       !shm_notice_find_buffer(task, task->number))))
         return spill(task);
+    if (has_baton)
+        cell = take_baton(board);
+    else
+        claim_coming_cell(task);
     if (task->notice_bytes > 0) {
         post_in_buffer(task, cell);
     } else {
@@ -235,26 +328,29 @@ static __attribute__((noinline)) int post(struct shm_task *task)
         write_entries(task, blocks_of(task), cell->payload, true);
         seal(task, cell, task->entry_count, 0);
     }
-    claim_coming_cell(task);
     return CORE_OK;
 }
 
 /* Mostly it is one short block, and its cell is known to be free. */
 int shm_notice_post(struct shm_task *task)
 {
-    const struct shm_board *board = task->board;
+    struct shm_board *board = task->board;
     const struct core_edge *block = task->only_block;
     struct shm_cells ring = board->cells[board->rank];
-    struct shm_cell *cell = &ring.items[task->number & ring.mask];
+    bool has_baton = task->swaps && board->baton_count > 0;
 
-    if (!block || task->goes_by_parcel || task->number > board->all_finished + ring.mask + 1)
+    if (!block || task->goes_by_parcel ||
+        (!has_baton && task->number > board->all_finished + ring.mask + 1))
         return task->entry_count > 0 ? post(task) : CORE_OK;
+
+    struct shm_cell *cell = has_baton ? take_baton(board) : &ring.items[task->number & ring.mask];
     shm_copy(cell->payload + sizeof(struct shm_entry), core_edge_at(task->call.send, block),
              block->bytes);
     *(struct shm_entry *)cell->payload =
         entry_of(task, block, sizeof(struct shm_entry) + block->bytes);
     seal(task, cell, 1, 0);
-    claim_coming_cell(task);
+    if (!has_baton)
+        claim_coming_cell(task);
     return CORE_OK;
 }
 
@@ -263,6 +359,34 @@ CORE_INLINE const struct shm_cell *look(struct shm_cells ring, uint64_t number)
     const struct shm_cell *cell = &ring.items[number & ring.mask];
 
     return shm_cell_number(cell) == number ? cell : NULL;
+}
+
+/* Not at one that holds this rank's own notice, which would take it from the peer. */
+CORE_INLINE const struct shm_cell *look_at_batons(struct shm_task *task,
+                                                  const struct shm_source *source)
+{
+    struct shm_board *board = task->board;
+
+    for (int i = 0; i < 2; i++) {
+        struct shm_cell *baton = &board->wall->batons[i];
+
+        if (board->passed_in[i] >= task->number)
+            continue;
+        if (source->room->bytes > LINE_PAYLOAD_BYTES - sizeof(struct shm_entry))
+            __builtin_prefetch((char *)baton + SHM_LINE_BYTES);
+        if (shm_cell_number(baton) == task->number)
+            return task->baton = baton;
+    }
+    return NULL;
+}
+
+/* A rank that only reads may be behind its writer. Fetching the next notices hides their misses. */
+CORE_INLINE void read_ahead(struct shm_cells ring, uint64_t number)
+{
+    const char *coming = (const char *)&ring.items[(number + 4) & ring.mask];
+
+    __builtin_prefetch(coming);
+    __builtin_prefetch(coming + SHM_LINE_BYTES);
 }
 
 /* For a notice that is not where the peer's last one was. */
@@ -307,9 +431,11 @@ int shm_notice_find(struct shm_task *task, struct shm_source *source, int turn)
 {
     struct shm_board *board = task->board;
     int peer = source->room->peer;
-    const struct shm_cell *cell = look(board->cells[peer], task->number);
     bool is_parcel = false;
+    const struct shm_cell *cell = board->size == 2 ? look_at_batons(task, source) : NULL;
 
+    if (!cell && (cell = look(board->cells[peer], task->number)) && task->entry_count == 0)
+        read_ahead(board->cells[peer], task->number);
     if (!cell) {
         int status = look_further(task, peer, &cell, &is_parcel);
 
@@ -330,12 +456,15 @@ int shm_notice_find(struct shm_task *task, struct shm_source *source, int turn)
             (const void *)(is_parcel ? (const char *)cell + PARCEL_START
                                      : board->arena->segment.base + cell->parcel.offset_bytes);
 
-        task->has_read_buffer = true;
+        if (flag & SHM_NOTICE_GIFT)
+            task->gift = (struct shm_gift){(char *)heading, cell->parcel.spilt_bytes};
+        else
+            task->has_read_buffer = true;
         notice = (const char *)(heading + 1);
         source->written = flag & SHM_NOTICE_LONG ? &heading->written_bytes : NULL;
     }
     /* This spares a miss on the entry. */
-    if (!is_in_cell && !is_parcel && cell->parcel.whole_bytes != SIZE_MAX) {
+    if (!is_in_cell && !is_parcel && cell->parcel.whole_bytes != SIZE_MAX && turn == 0) {
         source->offset = SHM_LINE_BYTES;
         source->bytes = cell->parcel.whole_bytes;
         if (peer == 0 && shm_task_shares_work(task))

@@ -11,12 +11,16 @@
  * (release) after the flags of all earlier calls. So a reader that loads `spilt_until`, then
  * `ring`, and then misses the flag, knows that the notice is a parcel, if there is one. Old rings
  * stay as they are. tests/model/board.pml checks this, and the vote.
+ *
+ * Two ranks that send to each other also swap memory, so that each writes into lines that it has
+ * just read: two cells, the batons, and buffers, as gifts. These have one owner. The writer's last
+ * store passes one on, and its reader owns it from the end of its task.
  */
 #pragma once
 
 #include "shm/arena.h"
 #include "shm/board/board.h"
-#include "shm/copy.h"
+#include "shm/style.h"
 #include "shm/tree.h"
 
 enum {
@@ -28,7 +32,8 @@ enum {
     /* In a flag, above the news and below the call's number. */
     SHM_NOTICE_APART = 1 << 8, /* it is not in the cell */
     SHM_NOTICE_LONG = 1 << 9,  /* and may not be whole yet */
-    SHM_NOTICE_BITS = 10,
+    SHM_NOTICE_GIFT = 1 << 10, /* its reader keeps the buffer */
+    SHM_NOTICE_BITS = 11,
 };
 
 struct shm_panel {
@@ -45,6 +50,7 @@ struct shm_wall {
     /* Of shm/board/vote.c. */
     _Alignas(SHM_PAIR_BYTES) _Atomic uint64_t marked_until;
     bool marks[SHM_MARKS];
+    struct shm_cell batons[2];
     struct shm_panel panels[];
 };
 
@@ -92,9 +98,18 @@ struct shm_board {
     uint64_t all_started, all_finished; /* known to be so of every rank */
     struct shm_task *oldest, **newest_link;
 
+    /* Of shm/board/notice.c. */
+    struct shm_cell *batons[2]; /* that this rank has */
+    int baton_count;
+    uint64_t passed_in[2]; /* the call in which it last gave each of the wall's away */
+    struct shm_style style;
+    size_t streamed_bytes; /* since the last look at the distance to a reader */
+    int farness;
+
     /* Of shm/board/loans.c. */
     struct shm_board_loan *oldest_loan, *newest_loan;
     size_t lent_bytes;
+    struct shm_gift gift; /* to be given next, or none */
     struct shm_board *next_debtor;
     bool is_debtor;
     int ring_count;
@@ -164,11 +179,15 @@ static inline void shm_board_note_finished(struct shm_board *board)
  * that number, and a cell for the last one entered. */
 char *shm_board_borrow(struct shm_board *board, uint64_t number, size_t bytes);
 struct shm_cell *shm_board_find_cell(struct shm_board *board);
+/* Whether its `gift` is now one that holds so much. */
+bool shm_board_find_gift(struct shm_board *board, size_t bytes);
+void shm_board_keep_gift(struct shm_board *board, struct shm_gift gift);
 /* Frees a board with no users, once no peer reads from it. */
 void shm_board_retire(struct shm_board *board);
 
 /* shm/board/notice.c. The last two return a status. */
 void shm_notice_measure(struct shm_task *task);
+bool shm_notice_find_buffer(struct shm_task *task, uint64_t number);
 int shm_notice_post(struct shm_task *task);
 /* Looks for the block of a room, which is that peer's `turn`-th. Sets its `data` if it has come. */
 int shm_notice_find(struct shm_task *task, struct shm_source *source, int turn);

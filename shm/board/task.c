@@ -26,8 +26,7 @@ void shm_task_prepare(struct shm_task *task, struct shm_board *board)
 
 bool shm_task_find_buffer(struct shm_task *task)
 {
-    task->buffer = shm_board_borrow(task->board, task->board->number + 1, task->notice_bytes);
-    return task->buffer;
+    return shm_notice_find_buffer(task, task->board->number + 1);
 }
 
 /* Another thread may be the one to learn of it. */
@@ -84,6 +83,10 @@ static void finish(struct shm_task *task)
     *(task->next ? &task->next->link : &board->newest_link) = task->link;
     if (CORE_UNLIKELY(task->has_got_parcel))
         board->arena->sharing->parcels->discard(shm_parcel_id(task));
+    if (task->baton)
+        board->batons[board->baton_count++] = task->baton;
+    if (task->gift.buffer && core_status_is_in_step(task->status))
+        shm_board_keep_gift(board, task->gift);
     if (task->has_read_buffer || task->buffer || (board->size > 2 && task->call.coll != CORE_BCAST))
         board->urgent = core_max(board->urgent, task->number);
     shm_board_note_finished(board);
@@ -107,6 +110,8 @@ void shm_task_start(struct shm_task *task)
     task->is_done = task->has_sent_parcel = task->has_got_parcel = task->has_read_buffer = false;
     task->folded_bytes = task->idle_count = 0;
     task->workshop = NULL;
+    task->gift.buffer = NULL;
+    task->baton = NULL;
     task->next = NULL;
     task->link = board->newest_link;
     *task->link = task;
@@ -144,7 +149,8 @@ CORE_INLINE bool find(struct shm_task *task, struct shm_source *source)
 CORE_INLINE bool fill(const struct core_call *call, struct shm_source *source)
 {
     const struct core_edge *room = source->room;
-    size_t at = source->done_bytes, end = core_min(shm_source_ready_bytes(source), room->bytes);
+    size_t ready_bytes = shm_source_ready_bytes(source);
+    size_t at = source->done_bytes, end = core_min(ready_bytes, room->bytes);
 
     if (end > at && CORE_UNLIKELY(call->mover) && call->mover->put)
         call->mover->put(call->mover, room->block, at, source->data + at, end - at);
@@ -152,7 +158,7 @@ CORE_INLINE bool fill(const struct core_call *call, struct shm_source *source)
         shm_copy_result(core_edge_at(call->recv, room) + at, source->data + at, end - at,
                         call->bytes);
     source->done_bytes = end;
-    return end == core_min(source->bytes, room->bytes);
+    return ready_bytes == source->bytes;
 }
 
 /* Each returns whether the task has all that it needs. */
