@@ -82,6 +82,7 @@ SHIM_ABI_FILES = \
 	shim/requests/plan.c shim/requests/plan.h \
 	shim/requests/route.c shim/requests/route.h \
 	shim/requests/serve.c shim/requests/serve.h \
+	shim/requests/shelf.c shim/requests/shelf.h \
 	shim/requests/table.c shim/requests/table.h \
 	shim/start/aside.c shim/start/aside.h \
 	shim/start/handshake.c shim/start/handshake.h \

@@ -5,6 +5,7 @@
 #include "shim/abi/fortran.h"
 #include "shim/requests/ordered.h"
 #include "shim/requests/route.h"
+#include "shim/requests/shelf.h"
 #include "shim/requests/table.h"
 #include "shim/watch/report.h"
 
@@ -174,49 +175,14 @@ CORE_INLINE struct shim_pending *enter(struct call *call)
     return NULL;
 }
 
-CORE_INLINE struct shim_pending **shelf_of(const struct shim_args *args)
-{
-    uintptr_t sum = 3 * (uintptr_t)args->send + (uintptr_t)args->recv + (uintptr_t)args->count +
-                    (uintptr_t)args->comm + args->coll + (unsigned)args->root;
-
-    return &shim_shelves[MPI_HANDLE_HASH(sum, SHIM_SHELF_BITS)];
-}
-
-static bool is_predefined(MPI_Datatype type)
-{
-    return !type || shim_type_entry(type)->bytes > 0;
-}
-
-/* Whether the arguments alone say what the call is, now and later. */
-static bool may_be_shelved(const struct call *call, const struct shim_pending *pending)
-{
-    const struct shim_args *args = &call->args;
-
-    return pending->plan.may_repeat && !pending->hold && !core_coll_is_uneven(args->coll) &&
-           is_predefined(args->type) &&
-           (args->send == MPI_IN_PLACE || is_predefined(args->send_type)) &&
-           shim_world.mode == SHIM_PLAIN && !shim_world.has_gpu;
-}
-
-CORE_INLINE bool repeats(const struct call *call, const struct shim_pending *pending)
-{
-    const struct shim_args *now = &call->args, *then = &pending->args;
-
-    return now->send == then->send && now->recv == then->recv && now->count == then->count &&
-           now->coll == then->coll && now->root == then->root && now->type == then->type &&
-           now->op == then->op && now->send_count == then->send_count &&
-           now->send_type == then->send_type && call->comm == pending->comm &&
-           call->comm->serial == pending->comm_serial;
-}
-
 /* Returns whether it has found the call's route. */
 CORE_INLINE bool serve_again(struct call *call)
 {
-    struct shim_pending **shelf = shelf_of(&call->args);
+    struct shim_pending **shelf = shim_shelf_of(&call->args);
 
     shim_lock_take();
     struct shim_pending *pending = *shelf;
-    bool is_repeat = pending && repeats(call, pending);
+    bool is_repeat = pending && shim_shelf_repeats(pending, call->comm, &call->args);
 
     if (is_repeat &&
         !core_route_is_stock(call->route = shim_request_repeat(call->comm, &pending->plan))) {
@@ -240,10 +206,7 @@ CORE_INLINE bool serve_nonblocking(struct call *call)
             shim_plan_pack(&pending->plan);
         shim_pending_start(pending, &call->comm->news.told_by_task);
         add(call, pending, pmpi.request_null);
-        if (may_be_shelved(call, pending)) {
-            pending->shelf = shelf_of(&call->args);
-            pending->args = call->args;
-        }
+        shim_shelf_assign(pending, &call->args);
         give_handle(call, pending->handle);
     }
     shim_lock_give();

@@ -41,9 +41,10 @@ struct shim_pending {
     const struct shim_comm *comm;
     uint64_t comm_serial;
 
-    /* Where a later call with the same arguments may use its plan again. */
+    /* Of shim/requests/shelf.h. */
     struct shim_pending **shelf;
     struct shim_args args;
+    const int *list_copies;
 
     struct shm_board *own_board; /* of a persistent one */
     struct shim_mark told;       /* likewise */

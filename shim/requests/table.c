@@ -2,6 +2,7 @@
 
 #include "core/wait.h"
 #include "shim/requests/requests.h"
+#include "shim/requests/shelf.h"
 #include "shim/watch/report.h"
 
 #include <stdlib.h>
@@ -12,8 +13,6 @@ static struct shim_pending *first_buckets[1 << FIRST_BUCKET_BITS], **buckets = f
 static unsigned bucket_bits = FIRST_BUCKET_BITS;
 static size_t listed_count;
 static _Atomic unsigned active_count;
-
-struct shim_pending *shim_shelves[1 << SHIM_SHELF_BITS];
 
 /* Those with a generalized request, and those without. */
 static struct spares {

@@ -12,11 +12,6 @@
 
 #include "shim/requests/pending.h"
 
-enum { SHIM_SHELF_BITS = 5 };
-
-/* Programs repeat their calls. So one that has a `shelf` among these ends there, with its plan. */
-extern struct shim_pending *shim_shelves[1 << SHIM_SHELF_BITS] PER_ABI(shim_shelves);
-
 /* Without the lock: after MPI_Init, and in MPI_Finalize. */
 void shim_table_start(void) PER_ABI(shim_table_start);
 void shim_table_finish(void) PER_ABI(shim_table_finish);
