@@ -56,7 +56,7 @@ program requests_test
     types = MPI_INTEGER
 
     ! MPICH 4.0's mpi_f08 counts these indices from 0, also for its own requests.
-    call PMPI_Ibarrier(MPI_COMM_SELF, requests(1), e)
+    call MPI_Irecv(message, 0, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_SELF, requests(1), e)
     call PMPI_Waitany(1, requests, first_index, MPI_STATUS_IGNORE, e)
 
     call fill()

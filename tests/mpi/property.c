@@ -243,7 +243,8 @@ static void make_call(int which, enum coll coll, int root)
 #else
     /* Open MPI's own, in place, leaves a rank with no data out of step for the next MPI_Comm_split.
      */
-    form = coll == ALLTOALLW && form == PERSISTENT && !options.world ? NONBLOCKING : form;
+    if ((coll == ALLTOALLV || coll == ALLTOALLW) && form == PERSISTENT && !options.world)
+        form = NONBLOCKING;
 #endif
     plan.root = root % size_of(plan.comm);
     draw_type(&random, &plan);

@@ -649,16 +649,19 @@ static void other_rooms(void)
                                       GATHER, GATHERV,   SCATTER,    SCATTERV};
     static const int sent_and_room[][2] = {{2, 3},         {4, 2},         {2, 16 << 20},
                                            {20000, 30000}, {30000, 20000}, {30000, 1}};
-    MPI_Comm comm = forgiving_copy();
 
-    for (size_t i = 0; i < CORE_LENGTH(colls); i++)
-        for (size_t j = 0; j < CORE_LENGTH(sent_and_room); j++)
+    /* One for each pair, since the calls after a huge room may be stock's. */
+    for (size_t j = 0; j < CORE_LENGTH(sent_and_room); j++) {
+        MPI_Comm comm = forgiving_copy();
+
+        for (size_t i = 0; i < CORE_LENGTH(colls); i++)
             for (enum form form = 0; form < FORM_COUNT; form++)
-                /* Open MPI's own check refuses this one, on the rank with the other room. */
-                if (colls[i] != ALLTOALL || form != PERSISTENT)
+                /* Open MPI's own check refuses these, on the rank with the other room. */
+                if ((colls[i] != ALLTOALL && colls[i] != ALLTOALLV) || form != PERSISTENT)
                     with_room(comm, colls[i], form, sent_and_room[j][0], sent_and_room[j][1]);
-    check_every_collective(comm, 3, 1);
-    MPI_Comm_free(&comm);
+        check_every_collective(comm, 3, 1);
+        MPI_Comm_free(&comm);
+    }
 }
 
 /* Needs 2 ranks. In each form, an empty Allreduce, one between two groups, and an invalid one that

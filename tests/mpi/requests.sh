@@ -70,8 +70,12 @@ between_hosts() {
     counted 9 allreduce_init mpi 'not done between hosts'
 }
 
+# A call with a huge room goes to stock MPI if that rank comes first.
 errors() {
-    both_forms 2 requests other_rooms mismatches
+    run 2 requests other_rooms mismatches
+    ran 'i.*' shm
+    ran '.*_init' shm
+    counted "$(calls '.*' mpi "$TOO_LARGE")" '.*' mpi
     says 'ranks disagree'
 }
 
