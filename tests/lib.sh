@@ -158,6 +158,17 @@ start_counting() {
 }
 
 # shimmed MPIRUN-ARG...: `stock` under the preload.
+# as_requests FORM COMMAND...: in its jobs, every blocking collective is made in that form instead.
+as_requests() {
+    local library=$BUILD/tests/out/as_requests.so source=$SRC/tests/mpi/as_requests.c
+
+    if [ ! "$library" -nt "$source" ]; then
+        cc -shared -fPIC -iquote "$SRC" -o "$library.$$" "$source"
+        mv "$library.$$" "$library"
+    fi
+    TEST_FORM=$1 PGTEST_PRELOAD="${PGTEST_PRELOAD:-} $library" "${@:2}"
+}
+
 shimmed() {
     start_counting
     timeout -k 5 "${PGTEST_TIMEOUT:-120}" env LD_PRELOAD="${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM" "$MPIRUN" "$@"

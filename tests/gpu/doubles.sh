@@ -73,6 +73,13 @@ stock_is_staged() {
     PGSHIM_ENGINE=mpi cases 2 2 cuda-staged start every_collective "${ALWAYS_STAGED[@]}"
 }
 
+# requests_are_staged CASE...
+requests_are_staged() {
+    cases 2 2 cuda-staged start every_collective some_in_place memory_kinds mixed_with_host \
+        derived_types staged_collectives users_ops "$@"
+    ran 'ialltoall|alltoall_init' cuda-staged
+}
+
 without_nccl() {
     PGSHIM_NCCL_LIBRARY=absent.so PGSHIM_GPU_CHUNK=1100 cases 3 4 cuda-staged start "${ROUTES[@]}"
     ! grep pgshim output || fail "spoke unasked"
@@ -146,6 +153,10 @@ suite() {
     check "PGSHIM_ENGINE=nccl without a GPU, or without NCCL" forced_without
     check "pgshim-bench --memory cuda" benchmark
     check "the guards stage" guards
+    check "non-blocking calls are staged" reported as_requests nonblocking requests_are_staged separate_blocks
+    check "so are persistent ones" reported as_requests persistent requests_are_staged separate_blocks
+    PGSHIM_ENGINE=mpi check "and those of stock MPI" reported as_requests nonblocking requests_are_staged
+    PGSHIM_ENGINE=mpi check "also if they are persistent" reported as_requests persistent requests_are_staged
     check "a program that never touches CUDA" host_program
     check "no NCCL" without_nccl
     check "no shared memory" without_shm

@@ -77,8 +77,21 @@ reproducible_is_right() {
     checked_by shm
 }
 
+# requests_in_rank_order ENGINE [SETTING...]
+requests_in_rank_order() {
+    export PGSHIM_REPRODUCIBLE=1 "${@:2}"
+    shimmed -n 5 "$(mpi_program tools/rank_order.c)"
+    ran 'iallreduce|allreduce_init' "$1"
+    ran_only '.*' "$1|mpi-ordered"
+}
+
+requests_verify() {
+    PGSHIM_VERIFY=1 shimmed -n 3 "$(mpi_program mpi/property.c)" 14 400 300000 requests world >output
+    checked_by shm
+}
+
 cannot_comply() {
-    PGSHIM_REPRODUCIBLE=1 stops 2 'PGSHIM_REPRODUCIBLE: MPI_Allreduce \(call 2 .*unsupported type' \
+    PGSHIM_REPRODUCIBLE=1 stops 2 'PGSHIM_REPRODUCIBLE: MPI_(Allreduce \(call 2|Iallreduce) .*unsupported type' \
         odd_integers odd_reals
 }
 
@@ -109,6 +122,9 @@ on_every_mpi() {
         "PGSHIM_TIMEOUT: MPI_Allreduce \(call 1 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$" absent
     check "TIMEOUT works beside a pending MPI_Comm_idup" timeout_stops 3 \
         "MPI_Allreduce \(call 5 on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$" beside_idup absent
+    check "VERIFY passes right requests" requests_verify
+    check "TIMEOUT sees a wait for a request" as_requests nonblocking timeout_stops 3 \
+        "PGSHIM_TIMEOUT: MPI_Iallreduce \(on MPI_COMM_WORLD\) has waited [0-9.]+ s for rank 2 $ON_HOST$" absent
     check "TIMEOUT changes no route" watching_changes_nothing
     check "REPRODUCIBLE stops a sum of reals that it lacks, but not of integers" cannot_comply
 }
@@ -144,6 +160,15 @@ on_one_mpi() {
     check "REPRODUCIBLE over TCP" in_rank_order tcp PGSHIM_ENGINE=tcp PG_CHUNK_BYTES=10000
     check "REPRODUCIBLE with no engine" in_rank_order mpi-ordered PGSHIM_SHM_MAX=0
     check "REPRODUCIBLE on two hosts" in_rank_order_on_hosts
+    check "VERIFY finds a request's wrong sum" as_requests nonblocking verify_stops \
+        'PGSHIM_VERIFY: MPI_Iallreduce: element (5|8197) of the result' wrong_sum
+    check "VERIFY finds a request's wrong copy" as_requests persistent verify_stops \
+        'PGSHIM_VERIFY: MPI_Bcast_init: byte (46|65582) ' wrong_copy
+    check "REPRODUCIBLE sums requests in rank order" reported as_requests nonblocking requests_in_rank_order shm
+    check "REPRODUCIBLE with requests and no engine" \
+        reported as_requests nonblocking requests_in_rank_order mpi-ordered PGSHIM_SHM_MAX=0
+    check "REPRODUCIBLE with persistent requests" reported as_requests persistent requests_in_rank_order shm
+    check "REPRODUCIBLE stops a request that it lacks" as_requests nonblocking cannot_comply
     check "stock MPI sums in another order" order_shows
     check "REPRODUCIBLE is right for every type and op" reproducible_is_right
 }

@@ -89,9 +89,9 @@ static void random_calls(const struct job *job, struct shm_state *shm)
         uint64_t turn = call / CORE_COLL_COUNT % 8 < 4 ? (uint64_t)call : trial_random(&seed);
 
         bytes >>= trial_random(&seed) % 2 ? 0 : trial_random(&seed) % 16;
-        shm->uncached_min_bytes = way == 0 ? SHM_STREAM_MIN_BYTES : SIZE_MAX;
-        shm->claiming_min_bytes = way == 1 ? 1 : SIZE_MAX;
-        shm->string_min_bytes = way == 2 ? 1 : SIZE_MAX;
+        shm->style.uncached_min_bytes = way == 0 ? SHM_STREAM_MIN_BYTES : SIZE_MAX;
+        shm->style.claiming_min_bytes = way == 1 ? 1 : SIZE_MAX;
+        shm->style.string_min_bytes = way == 2 ? 1 : SIZE_MAX;
         run_trial(shm, (struct trial_spec){.coll = turn % CORE_COLL_COUNT,
                                            .bytes = bytes,
                                            .element_bytes = 4 + trial_random(&seed) % 5 * 4,
