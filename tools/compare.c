@@ -9,10 +9,9 @@
 /* Below this share of the wall time, even free collectives would hardly show. */
 #define SMALL_SHARE 0.05
 
-enum { WALL, ALL_COLLECTIVES, FIRST_COLLECTIVE, MAX_MEASURES = 64 };
+enum { WALL, ALL_COLLECTIVES, FIRST_COLLECTIVE, MAX_MEASURES = 128 };
 
-const char compare_not_counted[] =
-    "nonblocking (MPI_Iallreduce and the like) and persistent collectives";
+const char compare_not_counted[] = "point-to-point, one-sided and I/O calls";
 
 struct measure {
     const char *name, *engine;

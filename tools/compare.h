@@ -25,5 +25,5 @@ const char *compare_verdict(const struct comparison *comparison);
 /* The verdict, charts, the table, and the fallbacks of the second side. */
 void compare_show(struct page *page, const struct comparison *comparison);
 
-/* The collectives that are in no report. */
+/* The calls that are in no report. */
 extern const char compare_not_counted[];

@@ -12,6 +12,5 @@
 #include "core/collectives.def"
 #undef COLLECTIVE
 
-/* For a Fortran name whose next definition is `next`. NULL leaves the name to that. */
-shim_function *shim_fortran_adapter(struct shim_entry entry, shim_function *next)
-    PER_ABI(shim_fortran_adapter);
+/* For a collective's Fortran name. NULL leaves it to its next definition. */
+shim_function *shim_fortran_adapter(struct shim_entry entry) PER_ABI(shim_fortran_adapter);

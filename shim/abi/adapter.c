@@ -1,4 +1,4 @@
-/* What one ABI gives for each name, and its C functions that are not collectives. */
+/* What one ABI gives for each name, and its functions that are not collectives. */
 #include "core/pcontrol.h"
 #include "shim/abi/abi.h"
 #include "shim/comm/comm.h"
@@ -20,6 +20,29 @@ static int init(int *argc, char ***argv)
 static int init_thread(int *argc, char ***argv, unsigned required, int *provided)
 {
     return shim_init(mpi_library_next("MPI_Init_thread").function, argc, argv, required, provided);
+}
+
+/* Fortran's binding has start-up work of its own, so Init goes on to the name that the program
+ * used. */
+static shim_function *next_fortran_init, *next_fortran_init_thread;
+
+static void fortran_init(void *out_error)
+{
+    shim_init(next_fortran_init, out_error, NULL, 0, NULL);
+}
+
+static void fortran_init_thread(void *required, void *out_provided, void *out_error)
+{
+    shim_init(next_fortran_init_thread, required, out_provided, (uintptr_t)out_error, NULL);
+}
+
+static shim_function *fortran_adapter(struct shim_entry entry, shim_function *next)
+{
+    if (entry.kind == SHIM_ENTRY_COLLECTIVE)
+        return shim_fortran_adapter(entry);
+    *(entry.kind == SHIM_ENTRY_INIT ? &next_fortran_init : &next_fortran_init_thread) = next;
+    return entry.kind == SHIM_ENTRY_INIT ? (shim_function *)fortran_init
+                                         : (shim_function *)fortran_init_thread;
 }
 
 static int finalize(void)
@@ -93,7 +116,7 @@ static shim_function *adapter(struct shim_entry entry, shim_function *next)
     };
 
     if (entry.binding >= SHIM_BINDING_FORTRAN)
-        return next ? shim_fortran_adapter(entry, next) : NULL;
+        return next ? fortran_adapter(entry, next) : NULL;
     return entry.kind == SHIM_ENTRY_COLLECTIVE ? collectives[entry.coll][entry.binding]
                                                : others[entry.kind];
 }

@@ -15,23 +15,9 @@
 #include "shim/abi/abi.h"
 #include "shim/comm/peers.h"
 #include "shim/datatype/types.h"
-#include "shim/start/start.h"
 #include "shim/world.h"
 
 #include <pthread.h>
-
-/* The binding has start-up work of its own, so Init goes on to the name that the program used. */
-static shim_function *next_init, *next_init_thread;
-
-static void init(void *out_error)
-{
-    shim_init(next_init, out_error, NULL, 0, NULL);
-}
-
-static void init_thread(void *required, void *out_provided, void *out_error)
-{
-    shim_init(next_init_thread, required, out_provided, (uintptr_t)out_error, NULL);
-}
 
 /*
  * With 8-byte integers the job stands aside, unless the bindings come after MPI_Init. Ranks in C
@@ -211,7 +197,7 @@ void shim_fortran_give_request(MPI_Request request, int *out_handle)
     shim_fortran_give(out_handle, NUMBER_OF(request));
 }
 
-shim_function *shim_fortran_adapter(struct shim_entry entry, shim_function *next)
+shim_function *shim_fortran_adapter(struct shim_entry entry)
 {
     static shim_function *const collectives[CORE_COLL_COUNT] = {
 #define COLLECTIVE(coll, c_name, name, ...) (shim_function *)fortran_##name,
@@ -219,8 +205,5 @@ shim_function *shim_fortran_adapter(struct shim_entry entry, shim_function *next
 #undef COLLECTIVE
     };
 
-    if (entry.kind == SHIM_ENTRY_COLLECTIVE)
-        return is_ours(entry) ? collectives[entry.coll] : NULL;
-    *(entry.kind == SHIM_ENTRY_INIT ? &next_init : &next_init_thread) = next;
-    return entry.kind == SHIM_ENTRY_INIT ? (shim_function *)init : (shim_function *)init_thread;
+    return is_ours(entry) ? collectives[entry.coll] : NULL;
 }

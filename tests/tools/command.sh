@@ -51,7 +51,7 @@ ab_of_a_job() {
         and .before_calls == .after_calls and .change_low < .change and .change < .change_high' ab.json
     says '^allreduce,.*,shm$' ab.csv
     says '<svg' ab.html
-    says 'neither speeds up nor counts nonblocking' ab.html
+    says 'neither speeds up nor counts point-to-point' ab.html
     holds 'all(.calls[]; .engine == "mpi")' 100%p/*/stock-1/report-*.json
 }
 
