@@ -19,12 +19,7 @@ extern const char *const core_coll_names[CORE_COLL_COUNT + 1];
 /* "MPI_Allreduce" */
 extern const char *const core_coll_mpi_names[CORE_COLL_COUNT];
 
-enum __attribute__((packed)) core_form {
-    CORE_BLOCKING,
-    CORE_NONBLOCKING,
-    CORE_PERSISTENT,
-    CORE_FORM_COUNT
-};
+enum core_form { CORE_BLOCKING, CORE_NONBLOCKING, CORE_PERSISTENT, CORE_FORM_COUNT };
 
 /* "iallreduce" and "MPI_Iallreduce"; "allreduce_init" and "MPI_Allreduce_init". */
 const char *core_form_name(enum core_form form, enum core_coll coll);

@@ -1,6 +1,6 @@
 /*
  * Messages that nobody waits to send or to get, in any order. A rank gets at most one with a given
- * id from each other. Ranks are the job's. One thread at a time may call these.
+ * id, which is odd, from each other. Ranks are the job's. One thread at a time may call these.
  */
 #pragma once
 

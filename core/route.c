@@ -41,6 +41,7 @@ const struct core_reason_words core_reasons[CORE_REASON_COUNT] = {
                                "use the blocking call, which has no limit"},
     [CORE_REASON_UNSEEN_WAITS] = {"a tool takes requests first",
                                   "put libpgshim.so first in LD_PRELOAD"},
+    [CORE_REASON_SESSION] = {"request of a session", "nothing: it could outlast MPI_Finalize"},
     [CORE_REASON_FAULT_TOLERANCE] = {"fault tolerance is on",
                                      "turn it off if the job does not need it"},
     [CORE_REASON_OTHER_GPU] = {"MPI takes GPU memory that pgshim cannot",

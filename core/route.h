@@ -38,6 +38,7 @@ enum __attribute__((packed)) core_reason {
     CORE_REASON_NO_OFFER,
     CORE_REASON_TOO_LARGE,
     CORE_REASON_UNSEEN_WAITS,
+    CORE_REASON_SESSION,
     /* For the whole job; see shim/start/aside.h. */
     CORE_REASON_FAULT_TOLERANCE,
     CORE_REASON_OTHER_GPU,

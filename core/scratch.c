@@ -19,7 +19,8 @@ char *core_scratch_take_large(struct core_scratch *scratch, size_t bytes)
 {
     struct core_buffer *buffer = scratch->large = atomic_exchange(&kept[scratch->use], NULL);
 
-    if (buffer && buffer->bytes >= bytes)
+    if (buffer && buffer->bytes >= bytes &&
+        (scratch->use > CORE_SCRATCH_PLAN_COPIES || buffer->bytes / 2 <= bytes))
         return buffer->data;
     free(buffer);
     buffer = scratch->large =

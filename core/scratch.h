@@ -9,6 +9,9 @@
 #include <stdlib.h>
 
 enum core_scratch_use {
+    /* A request's, which may keep them for long. These are never much larger than was asked. */
+    CORE_SCRATCH_PLAN_LISTS,
+    CORE_SCRATCH_PLAN_COPIES,
     CORE_SCRATCH_PACKED,   /* a call's data, packed */
     CORE_SCRATCH_PIECES,   /* where its blocks lie */
     CORE_SCRATCH_EDGES,    /* the peers of one step */
@@ -19,7 +22,7 @@ enum core_scratch_use {
     CORE_SCRATCH_USE_COUNT
 };
 
-/* It lives on the stack. */
+/* It lives on the stack, or in a request. */
 struct core_scratch {
     _Alignas(CORE_LINE_BYTES) char small[2048];
     struct core_buffer *large;

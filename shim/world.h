@@ -14,7 +14,7 @@ enum shim_mode {
 
 enum {
     SHIM_TAG_PACK,
-    SHIM_TAG_ROLL_CALL,
+    SHIM_TAG_ROLL_CALL = SHIM_TAG_PACK + 64,
     SHIM_TAG_NOTE,
     SHIM_TAG_CHASER,
     SHIM_TAG_PARCEL,

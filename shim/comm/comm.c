@@ -192,7 +192,7 @@ static void stop_expecting(uintptr_t earlier)
 static void was_made(uintptr_t parent_word, const void *address, enum shim_birth birth)
 {
     struct shim_comm *parent =
-        birth == SHIM_BIRTH_OTHER ? NULL : shim_comm_find((MPI_Comm)parent_word);
+        birth >= SHIM_BIRTH_OTHER ? NULL : shim_comm_find((MPI_Comm)parent_word);
     MPI_Comm handle = *(const MPI_Comm *)address;
 
     if (birth == SHIM_BIRTH_LATE_COPY && parent)
@@ -208,6 +208,8 @@ static void was_made(uintptr_t parent_word, const void *address, enum shim_birth
         if (handle == pmpi.comm_null)
             return;
         comm = create(handle, true);
+        if (birth == SHIM_BIRTH_SESSION)
+            comm->board_route = core_route_stock(CORE_REASON_SESSION);
         if (parent)
             shim_setup_inherit(comm, parent, number, birth == SHIM_BIRTH_COPY);
     }

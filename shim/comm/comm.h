@@ -50,7 +50,7 @@ struct shim_comm {
 
     /* Of shim/requests/route.c. */
     struct shm_board *board;
-    struct core_route board_route; /* stock, if the arena has refused it */
+    struct core_route board_route; /* stock, if it is never to have one */
     uint64_t persistent_count;
 
     /* Of shim/comm/setup.c. Equal on all ranks. */

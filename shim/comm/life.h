@@ -13,6 +13,7 @@ enum shim_birth {
     SHIM_BIRTH_LATE_COPY, /* one that cannot be used yet when the call returns */
     SHIM_BIRTH_PART,      /* some of the parent's ranks, in a call that all of them make */
     SHIM_BIRTH_OTHER,
+    SHIM_BIRTH_SESSION, /* likewise, from a group that may be a session's */
 };
 
 /* Handles are widened, and `handle` is the address of one. */

@@ -120,12 +120,23 @@ bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layo
     return true;
 }
 
+static atomic_bool is_tag_taken[SHIM_TAG_ROLL_CALL - SHIM_TAG_PACK];
+
+/* Not a lock: MPI's progress may finish a request, and so come here again, on any thread. */
+static int take_tag(void)
+{
+    size_t index = 0;
+
+    while (atomic_exchange(&is_tag_taken[index], true))
+        index = (index + 1) % CORE_LENGTH(is_tag_taken);
+    return SHIM_TAG_PACK + (int)index;
+}
+
 /* MPI_Pack counts bytes in an int, and some MPIs refuse MPI_BOTTOM there. A message to this rank
  * itself has neither limit. */
 static int copy_by_message(bool packs, void *elements, int count, MPI_Datatype type, void *dense,
                            size_t bytes)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     const int counts[] = {(int)(bytes / CORE_GIB), (int)(bytes % CORE_GIB)}, self = shim_world.rank;
     const MPI_Aint offsets[] = {0, (MPI_Aint)(bytes - bytes % CORE_GIB)};
     MPI_Datatype parts[] = {pmpi.type_null, pmpi.byte}, run;
@@ -133,12 +144,13 @@ static int copy_by_message(bool packs, void *elements, int count, MPI_Datatype t
     pmpi.Type_contiguous((int)CORE_GIB, pmpi.byte, &parts[0]);
     pmpi.Type_create_struct(2, counts, offsets, parts, &run);
     pmpi.Type_commit(&run);
-    pthread_mutex_lock(&lock);
-    int code = packs ? pmpi.Sendrecv(elements, count, type, self, SHIM_TAG_PACK, dense, 1, run,
-                                     self, SHIM_TAG_PACK, shim_world.comm, MPI_STATUS_IGNORE)
-                     : pmpi.Sendrecv(dense, 1, run, self, SHIM_TAG_PACK, elements, count, type,
-                                     self, SHIM_TAG_PACK, shim_world.comm, MPI_STATUS_IGNORE);
-    pthread_mutex_unlock(&lock);
+
+    int tag = take_tag();
+    int code = packs ? pmpi.Sendrecv(elements, count, type, self, tag, dense, 1, run, self, tag,
+                                     shim_world.comm, MPI_STATUS_IGNORE)
+                     : pmpi.Sendrecv(dense, 1, run, self, tag, elements, count, type, self, tag,
+                                     shim_world.comm, MPI_STATUS_IGNORE);
+    is_tag_taken[tag - SHIM_TAG_PACK] = false;
     pmpi.Type_free(&run);
     pmpi.Type_free(&parts[0]);
     return code;

@@ -80,15 +80,17 @@ static __attribute__((noinline)) int begin(struct shim_request_name name, int co
 #undef COUNTED
 #undef UNCOUNTED
 
-/* Only Open MPI 4 has the `MPIX_` names, so all their spellings are here. */
-const struct shim_stand_in shim_request_stand_ins[] = {
-#define FORM(c_name, name, NAME, large, ...)                                               \
-    SHIM_STAND_IN(c_name)                                                                  \
-    SHIM_IF(large, SHIM_STAND_IN(c_name##_c))                                              \
-    SHIM_STAND_IN(name) SHIM_STAND_IN(name##_) SHIM_STAND_IN(name##__) SHIM_STAND_IN(NAME) \
-        SHIM_STAND_IN(name##_f08_)
-#include "core/collectives.def"
+/* No spelling of an `MPIX_` name is exported. */
+/* clang-format off */
+#define STAND_INS(name) SHIM_STAND_IN(name) SHIM_STAND_IN(name##_) SHIM_STAND_IN(name##__)
+#define FORM(c_name, name, NAME, large, ...) \
+    SHIM_STAND_IN(c_name) SHIM_IF(large, SHIM_STAND_IN(c_name##_c)) \
+    STAND_INS(name) SHIM_STAND_IN(NAME) SHIM_STAND_IN(name##_f08_)
+/* clang-format on */
 #define COUNTED(name, ...) SHIM_STAND_IN(PMPI_##name)
 #define UNCOUNTED(name, ...) SHIM_STAND_IN(PMPI_##name) SHIM_STAND_IN(MPI_##name)
+
+const struct shim_stand_in shim_request_stand_ins[] = {
+#include "core/collectives.def"
 #include "shim/requests/calls.def"
     {0}};

@@ -77,6 +77,15 @@ static int pass(struct call *call)
     return (int)error;
 }
 
+CORE_INLINE bool may_have_device_buffers(void)
+{
+#ifdef HAVE_CUDA
+    return CORE_UNLIKELY(shim_world.has_gpu) && gpu_is_started();
+#else
+    return false;
+#endif
+}
+
 #ifdef HAVE_CUDA
 /* Open MPI's non-blocking reductions run on the host, even if it is CUDA-aware. */
 static bool stock_takes_device(const struct call *call)
@@ -95,7 +104,7 @@ static void stage(struct call *call)
     struct shim_shadows shadows;
 
     if (!core_coll_has_data(call->args.coll) || call->verdict == SHIM_INVALID ||
-        call->verdict == SHIM_EMPTY || !gpu_is_started() || stock_takes_device(call))
+        call->verdict == SHIM_EMPTY || stock_takes_device(call))
         return;
     if (shim_shadows_open(call->comm, &call->args, &shadows) != CORE_OK)
         shim_world_stop(true);
@@ -230,7 +239,7 @@ static bool serve_persistent(struct call *call)
 static bool is_ordered(const struct call *call)
 {
     return core_settings.reproducible && core_coll_reduces(call->args.coll) &&
-           core_route_is_stock(call->route) &&
+           core_route_is_stock(call->route) && call->comm &&
            shim_ordered_applies(call->comm, &call->args, call->verdict);
 }
 
@@ -285,10 +294,10 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
 
     bool may_be_ours = !core_route_is_stock(call->route);
     call->verdict = SHIM_INVALID;
-    if (CORE_LIKELY(may_be_ours) || shim_world.mode != SHIM_PLAIN || shim_world.has_gpu)
+    if (CORE_LIKELY(may_be_ours) || shim_world.mode != SHIM_PLAIN || may_have_device_buffers())
         call->verdict = shim_describe_any(call->comm, &call->args, &call->described);
 #ifdef HAVE_CUDA
-    if (CORE_UNLIKELY(shim_world.has_gpu))
+    if (may_have_device_buffers())
         stage(call);
 #endif
     if (CORE_LIKELY(may_be_ours && !is_persistent) && (*out_is_ours = serve_nonblocking(call)))
@@ -316,7 +325,8 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
 CORE_INLINE int run(struct call *call, bool *out_is_ours)
 {
     call->comm = *call->request ? shim_comm_find(call->args.comm) : NULL;
-    if (!call->comm || call->name.form != CORE_NONBLOCKING || !serve_again(call))
+    if (!call->comm || call->name.form != CORE_NONBLOCKING || may_have_device_buffers() ||
+        !serve_again(call))
         return run_afresh(call, out_is_ours);
     call->comm->last_route = call->route;
     return (*out_is_ours = !core_route_is_stock(call->route)) ? MPI_SUCCESS : pass(call);

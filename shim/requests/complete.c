@@ -8,6 +8,7 @@
 #include "core/clock.h"
 #include "core/wait.h"
 #include "mpi/poll.h"
+#include "shim/requests/requests.h"
 #include "shim/requests/table.h"
 #include "shim/traffic/drain.h"
 #include "shim/watch/guard.h"
@@ -164,7 +165,7 @@ CORE_INLINE void await(struct shim_pending *pending)
 /* Under the lock: the time so far goes to the requests in equal parts. */
 static void charge(const struct call *call)
 {
-    uint64_t count = core_max((size_t)(call->served_count + call->followed_count), 1);
+    uint64_t count = core_max((size_t)call->served_count + (size_t)call->followed_count, 1);
     uint64_t time_ns = (core_clock_ns() - call->start_ns) / count,
              wait_ns = (core_wait_total_ns() - call->waited_ns) / count;
 
@@ -353,6 +354,14 @@ static bool follow(struct call *call, struct known *known)
     return has_ended || (is_complete && pending->form == CORE_PERSISTENT);
 }
 
+/* Programs lose an earlier request, and count on its result. That may have yet to be unpacked. */
+CORE_INLINE void follow_up(unsigned news, unsigned sender_count)
+{
+    if (CORE_UNLIKELY(shim_request_state.counts[SHIM_HOLDING] > 0))
+        shim_table_drive();
+    shim_drain_after_task(news, sender_count);
+}
+
 CORE_INLINE void tidy_up(struct call *call)
 {
     unsigned news = 0, sender_count = 0;
@@ -388,7 +397,7 @@ CORE_INLINE void tidy_up(struct call *call)
     for (int i = 0; call->manner != SHIM_PEEK && i < call->count; i++)
         call->handles[i] = call->others[i];
     if (has_delivered)
-        shim_drain_after_task(news, sender_count);
+        follow_up(news, sender_count);
     shim_holds_settle();
 }
 
@@ -449,7 +458,7 @@ CORE_INLINE bool wait_for_one(MPI_Request *handle, MPI_Status *status)
     shim_lock_take();
     shim_table_deactivate(pending);
     shim_lock_give();
-    shim_drain_after_task(news, senders);
+    follow_up(news, senders);
     return true;
 }
 

@@ -39,7 +39,7 @@ void shim_ordered_begin(struct shim_plan *plan, const struct shim_comm *comm,
     }
 
     char *inputs = shim_plan_make_gathered(plan, comm, args, described);
-    int *counts = shim_scratch(&plan->lists, CORE_SCRATCH_PIECES, 2 * size * sizeof *counts);
+    int *counts = shim_scratch(&plan->lists, CORE_SCRATCH_PLAN_LISTS, 2 * size * sizeof *counts);
 
     for (size_t rank = 0; rank < size; rank++) {
         counts[rank] = (int)bytes;

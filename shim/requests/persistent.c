@@ -2,7 +2,6 @@
 
 #include "core/clock.h"
 #include "shim/requests/table.h"
-#include "shim/traffic/traffic.h"
 #include "shim/watch/report.h"
 
 /* Returns whether the request is ours alone. `out_code` gets a failure. */
@@ -12,8 +11,13 @@ static bool start(MPI_Request handle, int *out_code)
 
     shim_lock_take();
     struct shim_pending *pending = shim_table_find(handle);
+    bool is_persistent = pending && pending->form == CORE_PERSISTENT;
+
+    /* Programs take MPI_Request_get_status for a test. */
+    if (is_persistent && CORE_UNLIKELY(pending->stage == SHIM_DONE))
+        shim_table_deactivate(pending);
     shim_lock_give();
-    if (!pending || pending->form != CORE_PERSISTENT)
+    if (!is_persistent)
         return false;
     if (CORE_UNLIKELY(pending->stage != SHIM_INACTIVE)) {
         if (pending->is_served)
@@ -70,9 +74,6 @@ int shim_free_request(const uintptr_t *words, shim_function *next)
     struct shim_pending *pending = handle ? shim_table_find(*handle) : NULL;
     bool is_ours_alone = pending && pending->has_own_handle;
 
-    /* From now on each blocking collective polls, which advances it. */
-    if (pending && pending->stage != SHIM_INACTIVE)
-        shim_traffic.is_exposed = true;
     if (pending)
         shim_table_abandon(pending);
     shim_lock_give();

@@ -121,7 +121,7 @@ static void plan_sum(struct shim_plan *plan, struct lists *lists, const struct s
         described->packs || (call->send == call->recv && core_coll_scatters(call->coll));
     size_t slot_count = has_own_result + (size_t)(plan->has_user_op ? lists->recv_count : 0);
     char *copies =
-        shim_scratch(&plan->copies, CORE_SCRATCH_PACKED, input_bytes + slot_count * stride);
+        shim_scratch(&plan->copies, CORE_SCRATCH_PLAN_COPIES, input_bytes + slot_count * stride);
 
     if (described->packs)
         call->send = sum->input = copies;
@@ -154,7 +154,7 @@ static void plan_pieces(struct shim_plan *plan, struct lists *lists, struct shim
         .has_mover = !core_settings.verify};
 
     size_t bytes = shim_packer_find(packer, comm, args, described);
-    shim_packer_place(packer, shim_scratch(&plan->copies, CORE_SCRATCH_PACKED, bytes),
+    shim_packer_place(packer, shim_scratch(&plan->copies, CORE_SCRATCH_PLAN_COPIES, bytes),
                       &plan->task.call);
     for (int i = send_count; i < lists->send_count; i++) {
         lists->sends[i].block = 0;
@@ -181,7 +181,7 @@ void shim_plan_make(struct shim_plan *plan, const struct shim_comm *comm,
         sizeof(struct core_edge) + (described->packs ? sizeof(struct shim_piece) : 0);
 
     begin(plan);
-    task->sources = shim_scratch(&plan->lists, CORE_SCRATCH_PIECES,
+    task->sources = shim_scratch(&plan->lists, CORE_SCRATCH_PLAN_LISTS,
                                  recvs * sizeof *task->sources + (sends + recvs) * each_bytes);
 
     struct lists lists = {.sends = (struct core_edge *)(task->sources + recvs)};
@@ -227,7 +227,7 @@ char *shim_plan_make_gathered(struct shim_plan *plan, const struct shim_comm *co
     begin_sum(plan, comm, args, described);
     sum->reduction = plan->has_user_op ? &plan->user_op.reduction : call->reduction;
     sum->stride_bytes = call->bytes;
-    sum->input = shim_scratch(&plan->copies, CORE_SCRATCH_PACKED,
+    sum->input = shim_scratch(&plan->copies, CORE_SCRATCH_PLAN_COPIES,
                               ((size_t)comm->group.size + 1) * call->bytes);
     sum->operands = sum->input + call->bytes + share_of(call, comm->group.rank).offset_bytes;
     sum->result = sum->operands + (sum->operand_count - 1) * (ptrdiff_t)call->bytes;

@@ -36,15 +36,15 @@ void shim_shelf_assign(struct shim_pending *pending, const struct shim_args *arg
     if (!pending->plan.may_repeat || pending->hold || (has_lists && !has_plain_lists(args)) ||
         !is_predefined(args->type) ||
         (args->send != MPI_IN_PLACE && !is_predefined(args->send_type)) ||
-        shim_world.mode != SHIM_PLAIN || shim_world.has_gpu)
+        shim_world.mode != SHIM_PLAIN)
         return;
     pending->shelf = shim_shelf_of(args);
     pending->args = *args;
     if (!has_lists)
         return;
 
-    int *copies =
-        shim_scratch(&pending->plan.copies, CORE_SCRATCH_EDGES, LIST_COUNT * size * sizeof *copies);
+    int *copies = shim_scratch(&pending->plan.copies, CORE_SCRATCH_PLAN_COPIES,
+                               LIST_COUNT * size * sizeof *copies);
     for (int index = 0; index < LIST_COUNT; index++)
         if (list_of(args, index))
             memcpy(copies + (size_t)index * size, list_of(args, index), size * sizeof *copies);

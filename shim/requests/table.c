@@ -12,7 +12,6 @@ enum { FIRST_BUCKET_BITS = 6, MOST_SPARES = 64, TURNS = 4 };
 static struct shim_pending *first_buckets[1 << FIRST_BUCKET_BITS], **buckets = first_buckets;
 static unsigned bucket_bits = FIRST_BUCKET_BITS;
 static size_t listed_count;
-static _Atomic unsigned active_count;
 
 /* Those with a generalized request, and those without. */
 static struct spares {
@@ -152,7 +151,7 @@ void shim_table_put_back(struct shim_pending *pending)
 void shim_table_activate(struct shim_pending *pending)
 {
     atomic_store_explicit(&pending->stage, SHIM_RUNNING, memory_order_relaxed);
-    count(&active_count, 1);
+    count(&shim_traffic.tasks, 1);
     if (!pending->is_served)
         return;
     if ((pending->next = driven))
@@ -181,7 +180,7 @@ void shim_table_deactivate(struct shim_pending *pending)
 {
     stop_driving(pending);
     atomic_store_explicit(&pending->stage, SHIM_INACTIVE, memory_order_relaxed);
-    count(&active_count, -1);
+    count(&shim_traffic.tasks, -1);
     if (CORE_UNLIKELY(shim_reporting)) {
         core_counters_add(pending->form, pending->coll, pending->route, pending->bytes,
                           pending->time_ns, pending->wait_ns);
@@ -228,8 +227,8 @@ void shim_table_drive(void)
 {
     static _Thread_local bool is_driving;
 
-    if (CORE_LIKELY(!atomic_load_explicit(&active_count, memory_order_relaxed)) || is_driving ||
-        !shim_lock_try())
+    if (CORE_LIKELY(!atomic_load_explicit(&shim_traffic.tasks, memory_order_relaxed)) ||
+        is_driving || !shim_lock_try())
         return;
     is_driving = true;
     if (!next_turn)
@@ -354,8 +353,7 @@ void shim_table_start(void)
     pmpi.Test(&(MPI_Request){pmpi.request_null}, &flag, &empty_status);
     register_hook = mpi_library_symbol("opal_progress_register");
     unregister_hook = mpi_library_symbol("opal_progress_unregister");
-    if (mpi_library_find().abi == MPI_LIBRARY_MPICH)
-        start_polled = mpi_library_symbol("PMPIX_Grequest_start");
+    start_polled = mpi_library_symbol("MPIX_Grequest_start");
 }
 
 /* Tasks that are still under way are given up. */
@@ -381,6 +379,6 @@ void shim_table_finish(void)
         drop_own_handle(pending);
     for (enum shim_concern concern = 0; concern < SHIM_CONCERN_COUNT; concern++)
         shim_request_state.counts[concern] = 0;
-    active_count = 0;
+    shim_traffic.tasks = 0;
     shim_lock_give();
 }

@@ -237,7 +237,7 @@ int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
     if (SHIM_TRAFFIC(polls) > 0 &&
         (SHIM_TRAFFIC(is_exposed) || (!has_heard_all && SHIM_TRAFFIC(open) > 0)))
         shim_traffic_catch_up();
-    else if (shim_traffic_is_pending())
+    else if (shim_traffic_is_pending() || SHIM_TRAFFIC(tasks) > 0)
         core_wait_progress();
     return CORE_OK;
 }

@@ -53,8 +53,8 @@ CORE_INLINE int shim_drain_after(struct shim_comm *comm, const struct shim_args 
     bool is_in_step = status == CORE_OK || status == CORE_ERR_TRUNCATED;
 
     if (!ledger ||
-        CORE_LIKELY(
-            !((ledger->news & SHIM_NEWS_ALL) | SHIM_TRAFFIC(open) | SHIM_TRAFFIC(is_exposed))) ||
+        CORE_LIKELY(!((ledger->news & SHIM_NEWS_ALL) | SHIM_TRAFFIC(open) | SHIM_TRAFFIC(tasks) |
+                      SHIM_TRAFFIC(is_exposed))) ||
         !is_in_step)
         return status;
 

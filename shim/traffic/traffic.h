@@ -23,6 +23,7 @@ struct shim_traffic {
     /* Sends started, less receives completed. Summed over all ranks: the messages under way. */
     _Atomic unsigned balance;
     _Atomic unsigned open;  /* requests that were started and not seen to complete */
+    _Atomic unsigned tasks; /* runs of the collectives of shim/requests/, which a poll advances */
     _Atomic unsigned polls; /* that a collective has left to the next query */
     atomic_bool is_exposed; /* MPI may have work at any time: a window, a Bsend, a freed request */
     bool is_serial;         /* no two threads call MPI at once */

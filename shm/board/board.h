@@ -62,6 +62,7 @@ struct shm_task {
     struct shm_gift gift; /* that it has been given */
     struct shm_workshop *workshop;
     struct shm_task *next, **link; /* among those that are not done */
+    char kept[512];
 };
 
 /* As shm_arena_join. A team of one needs no arena. */

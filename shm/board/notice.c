@@ -1,26 +1,14 @@
-/* Writes a task's notice, and finds its blocks in those of its peers. */
+/* Writes a task's notice. */
+#include "shm/board/notice.h"
 #include "core/clock.h"
-#include "shm/board/state.h"
 
 enum {
-    LINE_PAYLOAD_BYTES = SHM_CELL_PAYLOAD_BYTES - SHM_LINE_BYTES, /* in the flag's line */
     /* A notice that outgrows L2 is best written without fetching its lines first. */
     STRING_MIN_BYTES = 128 * 1024,
     PROBE_EVERY_BYTES = 512 * 1024,
     HIT_NS = 20,
     FAR_NS = 75, /* a miss takes about 40 inside an L3, and over 100 outside */
 };
-
-/* A parcel holds a cell, and then what a buffer would. */
-#define PARCEL_START sizeof(struct shm_cell)
-
-/* Where a notice's blocks start, each after the one before. */
-CORE_INLINE size_t start_after(size_t end, bool is_in_cell)
-{
-    size_t grain = is_in_cell ? sizeof(uint64_t) : SHM_LINE_BYTES;
-
-    return (end + grain - 1) & -grain;
-}
 
 /* The blocks of a notice. Those for this rank are passed over, unless there is one for all. */
 struct blocks {
@@ -47,13 +35,8 @@ CORE_INLINE size_t bytes_of(const struct shm_task *task, struct blocks blocks, b
 
     for (const struct core_edge *block = blocks.first; block < blocks.end; block++)
         if (is_listed(task, block))
-            end = start_after(end, is_in_cell) + block->bytes;
+            end = shm_start_after(end, is_in_cell) + block->bytes;
     return end;
-}
-
-static struct shm_workshop *workshop_behind(const char *operand, size_t bytes)
-{
-    return (struct shm_workshop *)core_round_up((uintptr_t)operand + bytes, SHM_PAIR_BYTES);
 }
 
 static bool has_workshop(const struct shm_task *task)
@@ -94,7 +77,7 @@ void shm_notice_measure(struct shm_task *task)
     task->notice_bytes = 0;
 
     size_t bytes = count > 0 ? bytes_of(task, blocks_of(task), true) : 0;
-    task->has_two_lines = bytes > LINE_PAYLOAD_BYTES && bytes <= SHM_CELL_PAYLOAD_BYTES;
+    task->has_two_lines = bytes > SHM_FIRST_LINE_BYTES && bytes <= SHM_CELL_PAYLOAD_BYTES;
     if (bytes > SHM_CELL_PAYLOAD_BYTES)
         task->notice_bytes = sizeof(struct shm_heading) + bytes_of(task, blocks_of(task), false);
     plan_swaps(task);
@@ -120,7 +103,7 @@ CORE_INLINE void write_entries(const struct shm_task *task, struct blocks blocks
     for (const struct core_edge *block = blocks.first; block < blocks.end; block++) {
         if (!is_listed(task, block))
             continue;
-        end = start_after(end, is_in_cell) + block->bytes;
+        end = shm_start_after(end, is_in_cell) + block->bytes;
         *entry++ = entry_of(task, block, end);
     }
 }
@@ -150,7 +133,7 @@ CORE_INLINE void write_blocks(const struct shm_task *task, struct blocks blocks,
     for (const struct core_edge *block = blocks.first; block < blocks.end; block++) {
         if (!is_listed(task, block))
             continue;
-        end = start_after(end, !heading);
+        end = shm_start_after(end, !heading);
         for (size_t at = 0, bytes; at < block->bytes; at += bytes) {
             bytes = core_min(block->bytes - at, SHM_PIECE_BYTES);
             if (end >= told + SHM_PIECE_BYTES && heading)
@@ -171,6 +154,12 @@ CORE_INLINE void seal(const struct shm_task *task, struct shm_cell *cell, int en
                           memory_order_release);
 }
 
+static bool is_new_reader(const struct shm_board *board, struct blocks readers,
+                          const struct core_edge *block)
+{
+    return block->peer != board->rank && (block == readers.first || block[-1].peer != block->peer);
+}
+
 /* `readers` has a block for each of the parcel's readers. */
 static int send_parcel(struct shm_task *task, struct blocks blocks, struct blocks readers)
 {
@@ -178,27 +167,24 @@ static int send_parcel(struct shm_task *task, struct blocks blocks, struct block
     const struct core_parcels *parcels = board->arena->sharing->parcels;
     int reader_count = 0, status = CORE_OK;
 
-#define IS_NEW(block)                \
-    ((block)->peer != board->rank && \
-     ((block) == readers.first || (block)[-1].peer != (block)->peer))
     for (const struct core_edge *block = readers.first; block < readers.end; block++)
-        reader_count += IS_NEW(block);
+        reader_count += is_new_reader(board, readers, block);
 
-    char *parcel = parcels->make(
-        shm_parcel_id(task),
-        PARCEL_START + sizeof(struct shm_heading) + bytes_of(task, blocks, false), reader_count);
+    char *parcel =
+        parcels->make(shm_parcel_id(task),
+                      SHM_PARCEL_START + sizeof(struct shm_heading) + bytes_of(task, blocks, false),
+                      reader_count);
     if (!parcel)
         return CORE_ERR_MEMORY;
 
-    struct shm_heading *heading = (struct shm_heading *)(parcel + PARCEL_START);
+    struct shm_heading *heading = (struct shm_heading *)(parcel + SHM_PARCEL_START);
     write_entries(task, blocks, (char *)(heading + 1), false);
     write_blocks(task, blocks, (char *)(heading + 1), heading);
     seal(task, (struct shm_cell *)parcel, blocks.count, SHM_NOTICE_APART);
     for (const struct core_edge *block = readers.first; block < readers.end && status == CORE_OK;
          block++)
-        if (IS_NEW(block))
+        if (is_new_reader(board, readers, block))
             status = parcels->send(parcel, shm_board_job_rank(board, block->peer));
-#undef IS_NEW
     return status;
 }
 
@@ -232,7 +218,7 @@ static void post_in_buffer(struct shm_task *task, struct shm_cell *cell)
 
     write_entries(task, blocks, notice, false);
     if (has_workshop(task)) {
-        task->workshop = workshop_behind(notice + SHM_LINE_BYTES, task->call.bytes);
+        task->workshop = shm_workshop_behind(notice + SHM_LINE_BYTES, task->call.bytes);
         atomic_init(&task->workshop->claimed_bytes, 0);
         atomic_init(&task->workshop->done_bytes, 0);
     }
@@ -351,134 +337,5 @@ int shm_notice_post(struct shm_task *task)
     seal(task, cell, 1, 0);
     if (!has_baton)
         claim_coming_cell(task);
-    return CORE_OK;
-}
-
-CORE_INLINE const struct shm_cell *look(struct shm_cells ring, uint64_t number)
-{
-    const struct shm_cell *cell = &ring.items[number & ring.mask];
-
-    return shm_cell_number(cell) == number ? cell : NULL;
-}
-
-/* Not at one that holds this rank's own notice, which would take it from the peer. */
-CORE_INLINE const struct shm_cell *look_at_batons(struct shm_task *task,
-                                                  const struct shm_source *source)
-{
-    struct shm_board *board = task->board;
-
-    for (int i = 0; i < 2; i++) {
-        struct shm_cell *baton = &board->wall->batons[i];
-
-        if (board->passed_in[i] >= task->number)
-            continue;
-        if (source->room->bytes > LINE_PAYLOAD_BYTES - sizeof(struct shm_entry))
-            __builtin_prefetch((char *)baton + SHM_LINE_BYTES);
-        if (shm_cell_number(baton) == task->number)
-            return task->baton = baton;
-    }
-    return NULL;
-}
-
-/* A rank that only reads may be behind its writer. Fetching the next notices hides their misses. */
-CORE_INLINE void read_ahead(struct shm_cells ring, uint64_t number)
-{
-    const char *coming = (const char *)&ring.items[(number + 4) & ring.mask];
-
-    __builtin_prefetch(coming);
-    __builtin_prefetch(coming + SHM_LINE_BYTES);
-}
-
-/* For a notice that is not where the peer's last one was. */
-static int look_further(struct shm_task *task, int peer, const struct shm_cell **out_cell,
-                        bool *out_is_parcel)
-{
-    struct shm_board *board = task->board;
-    const struct shm_panel *panel = &board->wall->panels[peer];
-    uint64_t spilt_until = atomic_load_explicit(&panel->spilt_until, memory_order_acquire);
-    size_t ring = atomic_load_explicit(&panel->ring, memory_order_acquire);
-
-    if (ring != 0)
-        board->cells[peer] = (struct shm_cells){
-            (struct shm_cell *)(board->arena->segment.base + ring - ring % SHM_UNIT_BYTES),
-            ((size_t)1 << ring % SHM_UNIT_BYTES) - 1};
-    if ((*out_cell = look(board->cells[peer], task->number)) || spilt_until < task->number)
-        return CORE_OK;
-    *out_is_parcel = task->has_got_parcel = true;
-    return board->arena->sharing->parcels->find(
-        shm_parcel_id(task), shm_board_job_rank(board, peer), (const char **)out_cell);
-}
-
-/* The reader's `turn`-th entry; `count` if there is none. */
-static int find_entry(const struct shm_entry *entries, int count, int reader, int turn)
-{
-    int low = 0;
-
-    if (shm_entry_peer(entries[0]) == SHM_FOR_ALL)
-        return 0;
-    for (int high = count; low < high;) {
-        int middle = (low + high) / 2;
-
-        if (shm_entry_peer(entries[middle]) < reader)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low + turn < count && shm_entry_peer(entries[low + turn]) == reader ? low + turn : count;
-}
-
-int shm_notice_find(struct shm_task *task, struct shm_source *source, int turn)
-{
-    struct shm_board *board = task->board;
-    int peer = source->room->peer;
-    bool is_parcel = false;
-    const struct shm_cell *cell = board->size == 2 ? look_at_batons(task, source) : NULL;
-
-    if (!cell && (cell = look(board->cells[peer], task->number)) && task->entry_count == 0)
-        read_ahead(board->cells[peer], task->number);
-    if (!cell) {
-        int status = look_further(task, peer, &cell, &is_parcel);
-
-        if (status != CORE_OK || !cell)
-            return status;
-    }
-    if (CORE_UNLIKELY(cell->stamp >> 32 != task->order))
-        return core_ledger_blame(&board->ledger, &board->wall->panels[peer].history);
-
-    uint64_t flag = atomic_load_explicit(&cell->flag, memory_order_relaxed);
-    bool is_in_cell = !(flag & SHM_NOTICE_APART);
-    const char *notice = cell->payload;
-
-    task->news |= (uint8_t)flag;
-    source->written = NULL;
-    if (!is_in_cell) {
-        const struct shm_heading *heading =
-            (const void *)(is_parcel ? (const char *)cell + PARCEL_START
-                                     : board->arena->segment.base + cell->parcel.offset_bytes);
-
-        if (flag & SHM_NOTICE_GIFT)
-            task->gift = (struct shm_gift){(char *)heading, cell->parcel.spilt_bytes};
-        else
-            task->has_read_buffer = true;
-        notice = (const char *)(heading + 1);
-        source->written = flag & SHM_NOTICE_LONG ? &heading->written_bytes : NULL;
-    }
-    /* This spares a miss on the entry. */
-    if (!is_in_cell && !is_parcel && cell->parcel.whole_bytes != SIZE_MAX && turn == 0) {
-        source->offset = SHM_LINE_BYTES;
-        source->bytes = cell->parcel.whole_bytes;
-        if (peer == 0 && shm_task_shares_work(task))
-            task->workshop = workshop_behind(notice + source->offset, source->bytes);
-    } else {
-        const struct shm_entry *entries = (const struct shm_entry *)notice;
-        int count = (int)(uint32_t)cell->stamp,
-            index = find_entry(entries, count, board->rank, turn);
-
-        source->offset = start_after(index > 0 ? shm_entry_end(entries[index - 1])
-                                               : (size_t)count * sizeof *entries,
-                                     is_in_cell);
-        source->bytes = index < count ? shm_entry_end(entries[index]) - source->offset : 0;
-    }
-    source->data = notice + source->offset;
     return CORE_OK;
 }

@@ -27,8 +27,6 @@ enum {
     SHM_MARKS = 1024,            /* calls whose votes are kept */
     SHM_MOST_RINGS = 16,         /* in a board's life */
     SHM_PIECE_BYTES = 16 * 1024, /* what is written, read or reduced at a time */
-    SHM_PEER_BITS = 16,
-    SHM_FOR_ALL = (1 << SHM_PEER_BITS) - 1,
     /* In a flag, above the news and below the call's number. */
     SHM_NOTICE_APART = 1 << 8, /* it is not in the cell */
     SHM_NOTICE_LONG = 1 << 9,  /* and may not be whole yet */
@@ -54,16 +52,6 @@ struct shm_wall {
     struct shm_panel panels[];
 };
 
-/* A notice is its entries, in the order of their peers, and then their blocks. */
-struct shm_entry {
-    uint64_t word; /* where its block ends; and below that its reader, or SHM_FOR_ALL */
-};
-
-/* A notice that is apart has this before it. */
-struct shm_heading {
-    _Alignas(SHM_LINE_BYTES) _Atomic size_t written_bytes; /* stored (release) as it grows */
-};
-
 /* Behind rank 0's operand, in an Allreduce whose work the ranks share. The result follows. */
 struct shm_workshop {
     _Alignas(SHM_PAIR_BYTES) _Atomic size_t claimed_bytes;
@@ -82,6 +70,11 @@ struct shm_board_loan {
     uint64_t number;
 };
 
+struct shm_patience {
+    uint64_t count, ends_ns;
+    bool has_ended;
+};
+
 struct shm_board {
     int rank, size;
     int status;     /* of the failure that left this rank out of step */
@@ -97,6 +90,8 @@ struct shm_board {
     uint64_t urgent;                    /* the last call in which a peer may have lent a buffer */
     uint64_t all_started, all_finished; /* known to be so of every rank */
     struct shm_task *oldest, **newest_link;
+
+    struct shm_patience for_laggard, for_parcel; /* of shm/board/hold.c */
 
     /* Of shm/board/notice.c. */
     struct shm_cell *batons[2]; /* that this rank has */
@@ -120,16 +115,6 @@ struct shm_board {
     int *arena_ranks;
     struct shm_cells cells[]; /* where each rank's last notice was; then room for the two lists */
 };
-
-CORE_INLINE int shm_entry_peer(struct shm_entry entry)
-{
-    return (int)(entry.word & SHM_FOR_ALL);
-}
-
-CORE_INLINE size_t shm_entry_end(struct shm_entry entry)
-{
-    return entry.word >> SHM_PEER_BITS;
-}
 
 CORE_INLINE uint64_t shm_cell_number(const struct shm_cell *cell)
 {
@@ -185,7 +170,7 @@ void shm_board_keep_gift(struct shm_board *board, struct shm_gift gift);
 /* Frees a board with no users, once no peer reads from it. */
 void shm_board_retire(struct shm_board *board);
 
-/* shm/board/notice.c. The last two return a status. */
+/* shm/board/notice.c and find.c. The last two return a status. */
 void shm_notice_measure(struct shm_task *task);
 bool shm_notice_find_buffer(struct shm_task *task, uint64_t number);
 int shm_notice_post(struct shm_task *task);
@@ -209,6 +194,10 @@ CORE_INLINE bool shm_task_shares_work(const struct shm_task *task)
     return size > 2 && task->call.reduction && task->call.coll == CORE_ALLREDUCE && bytes >= 512 &&
            bytes * size > 32 * CORE_KIB;
 }
+
+/* shm/board/hold.c: whether a sender that is done must stay. Sets `out_peer` if that is for as long
+ * as one rank takes. */
+bool shm_task_is_held(struct shm_task *task, bool spins, int *out_peer);
 
 /* shm/board/fold.c: goes on with a reduction whose notices have all come. True at its end. */
 bool shm_task_fold(struct shm_task *task);

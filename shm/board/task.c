@@ -4,13 +4,7 @@
 
 #include <stdlib.h>
 
-enum {
-    MOST_LEAD = 512,         /* calls by which a rank may be ahead of any other */
-    LEAD_BYTES = 256 * 1024, /* of notices above CORE_EAGER_BYTES, ahead of their readers */
-    LOOKS_A_QUESTION = 64,   /* of a peer's `started`, whose line that takes from it */
-    LOOKS_A_DOUBT = 1024,
-    PARCEL_LOOKS = 32 * 1024, /* before the sender leaves one to its MPI */
-};
+enum { LOOKS_A_DOUBT = 1024 };
 
 static const char *name_of(const struct shm_task *task)
 {
@@ -44,6 +38,17 @@ static void check_room(struct shm_task *task, const struct core_edge *room, size
                                              task->board->rank, room->bytes));
 }
 
+/* Programs change a short input while the call runs, and its peers have had the old one. */
+CORE_INLINE const char *own_operand(struct shm_task *task, const struct core_edge *block)
+{
+    const char *input = core_edge_at(task->call.send, block);
+
+    if (block->bytes > sizeof task->kept)
+        return input;
+    shm_copy(task->kept, input, block->bytes);
+    return task->kept;
+}
+
 /* Lists the rooms, and deals with this rank's blocks for itself. */
 CORE_INLINE void open_rooms(struct shm_task *task)
 {
@@ -64,7 +69,7 @@ CORE_INLINE void open_rooms(struct shm_task *task)
         const struct core_edge *block = next < end && next->peer == rank ? next++ : &none;
         if (call->reduction) {
             task->sources[count++] =
-                (struct shm_source){room, core_edge_at(call->send, block), .bytes = room->bytes};
+                (struct shm_source){room, own_operand(task, block), .bytes = room->bytes};
         } else {
             check_room(task, room, block->bytes);
             core_move_own(call, block, room, 0, core_min(block->bytes, room->bytes));
@@ -97,34 +102,6 @@ static void fail(struct shm_task *task, int status)
     note_failure(task, status);
     if (task->board->status == CORE_OK)
         task->board->status = core_ledger_fail(&task->board->ledger, status);
-}
-
-void shm_task_start(struct shm_task *task)
-{
-    struct shm_board *board = task->board;
-
-    board->users++;
-    task->number = board->number;
-    task->order = core_ledger_order(&board->ledger);
-    task->status = CORE_OK;
-    task->is_done = task->has_sent_parcel = task->has_got_parcel = task->has_read_buffer = false;
-    task->folded_bytes = task->idle_count = 0;
-    task->workshop = NULL;
-    task->gift.buffer = NULL;
-    task->baton = NULL;
-    task->next = NULL;
-    task->link = board->newest_link;
-    *task->link = task;
-    board->newest_link = &task->next;
-
-    int status = CORE_UNLIKELY(board->status != CORE_OK) ? core_ledger_refuse(&board->ledger)
-                                                         : shm_notice_post(task);
-    if (CORE_LIKELY(status == CORE_OK))
-        open_rooms(task);
-    else
-        fail(task, status);
-    if (status != CORE_OK || task->open_count == 0)
-        finish(task);
 }
 
 /* Whether the block has come. */
@@ -184,6 +161,52 @@ CORE_INLINE void step(struct shm_task *task)
         finish(task);
 }
 
+/* An older call that nobody waits for would keep all later ones' cells, and leave their parcels in
+ * MPI's queue. */
+static void step_older(const struct shm_task *task)
+{
+    const struct shm_board *board = task->board;
+
+    for (struct shm_task *older = NULL;
+         board->oldest && board->oldest != older && board->oldest->number < task->number;)
+        step(older = board->oldest);
+}
+
+CORE_INLINE void catch_up(const struct shm_task *task)
+{
+    if (CORE_UNLIKELY(task->board->oldest && task->board->oldest != task))
+        step_older(task);
+}
+
+void shm_task_start(struct shm_task *task)
+{
+    struct shm_board *board = task->board;
+
+    board->users++;
+    task->number = board->number;
+    task->order = core_ledger_order(&board->ledger);
+    task->status = CORE_OK;
+    task->is_done = task->has_sent_parcel = task->has_got_parcel = task->has_read_buffer = false;
+    task->folded_bytes = task->idle_count = 0;
+    task->workshop = NULL;
+    task->gift.buffer = NULL;
+    task->baton = NULL;
+    task->next = NULL;
+    task->link = board->newest_link;
+    *task->link = task;
+    board->newest_link = &task->next;
+
+    int status = CORE_UNLIKELY(board->status != CORE_OK) ? core_ledger_refuse(&board->ledger)
+                                                         : shm_notice_post(task);
+    if (CORE_LIKELY(status == CORE_OK))
+        open_rooms(task);
+    else
+        fail(task, status);
+    if (status != CORE_OK || task->open_count == 0)
+        finish(task);
+    catch_up(task);
+}
+
 /* Ranks that disagree may wait for each other in vain. A doubt stands if the peer's notice has not
  * come afterwards, since a peer that is far ahead overwrites its history. */
 static void doubt(struct shm_task *task, int peer, struct shm_source *source)
@@ -199,67 +222,16 @@ static void doubt(struct shm_task *task, int peer, struct shm_source *source)
         fail(task, status);
 }
 
-/* A rank that has yet to come within `lead` calls of this one; or else -1. */
-static int late_reader(const struct shm_task *task, uint64_t lead)
+CORE_INLINE bool is_held(struct shm_task *task, bool spins)
 {
-    struct core_edge_list sends = task->call.edges->sends, recvs = task->call.edges->recvs;
-    const struct shm_board *board = task->board;
-
-    for (int i = 0, heard = 0; i < sends.count; i++) {
-        int peer = sends.items[i].peer;
-
-        while (heard < recvs.count && recvs.items[heard].peer < peer)
-            heard++;
-        if ((heard == recvs.count || recvs.items[heard].peer != peer) &&
-            atomic_load_explicit(&board->wall->panels[peer].started, memory_order_relaxed) + lead <
-                task->number)
-            return peer;
-    }
-    return -1;
-}
-
-static int late_rank(struct shm_task *task)
-{
-    struct shm_board *board = task->board;
-    uint64_t least = UINT64_MAX;
-
-    for (int rank = 0; rank < board->size; rank++) {
-        least = core_min(
-            least, atomic_load_explicit(&board->wall->panels[rank].started, memory_order_relaxed));
-        if (least + MOST_LEAD < task->number)
-            return rank;
-    }
-    board->all_started = least;
-    return -1;
-}
-
-/* A sender is held until its readers have started, or nearly, so that notices do not pile up. That
- * is never longer than a call may make it wait. */
-static bool is_held(struct shm_task *task, bool spins)
-{
-    struct shm_board *board = task->board;
     int peer = -1;
 
-    if (task->number > core_max(board->all_started, board->all_finished) + MOST_LEAD &&
-        !shm_board_all_finished(board, task->number - MOST_LEAD)) {
-        if (spins && ++task->idle_count % LOOKS_A_QUESTION != 0)
-            return true;
-        peer = late_rank(task);
-    }
-    if (peer < 0 && task->largest_bytes > CORE_EAGER_BYTES) {
-        uint64_t lead = LEAD_BYTES / task->notice_bytes;
-
-        if (task->number > board->all_finished + lead)
-            peer = late_reader(task, lead);
-    }
-    if (peer < 0)
-        return task->has_sent_parcel &&
-               !board->arena->sharing->parcels->have_left(shm_parcel_id(task)) &&
-               (late_reader(task, 0) >= 0 ? task->largest_bytes > CORE_EAGER_BYTES
-                                          : ++task->idle_count < PARCEL_LOOKS);
-    if (++task->doubt_count % LOOKS_A_DOUBT == 0)
+    if (task->entry_count == 0 || !core_status_is_in_step(task->status) ||
+        !shm_task_is_held(task, spins, &peer))
+        return false;
+    if (peer >= 0 && ++task->doubt_count % LOOKS_A_DOUBT == 0)
         doubt(task, peer, NULL);
-    return core_status_is_in_step(task->status);
+    return true;
 }
 
 bool shm_task_advance(struct shm_task *task, bool spins)
@@ -276,12 +248,9 @@ bool shm_task_advance(struct shm_task *task, bool spins)
         doubt(task, source->room->peer, source);
         return false;
     }
-    if (task->entry_count > 0 && core_status_is_in_step(task->status) && is_held(task, spins))
+    if (is_held(task, spins))
         return false;
-    /* An older call that nobody waits for would keep all later ones' cells. */
-    for (struct shm_task *older = NULL; CORE_UNLIKELY(board->oldest) && board->oldest != older &&
-                                        board->oldest->number < task->number;)
-        step(older = board->oldest);
+    catch_up(task);
     task->buffer = NULL;
     shm_board_close(board);
     return true;

@@ -15,7 +15,7 @@ EXTRA_DIST += tests/mpi/births.c tests/mpi/delivery.c tests/mpi/pretend_hfi1.c t
     tests/mpi/edges.h tests/mpi/topology.h tests/mpi/user_op.h tests/mpi/pretend_amd.c tests/mpi/f08_bindings.c
 
 SCRIPT_TESTS += tests/mpi/requests.sh
-EXTRA_DIST += tests/mpi/as_requests.c tests/mpi/job.h tests/mpi/requests.c tests/mpi/starts.c
+EXTRA_DIST += tests/mpi/as_requests.c tests/mpi/habits.c tests/mpi/job.h tests/mpi/requests.c tests/mpi/starts.c
 
 # Commands of their own, outside `make check`.
 EXTRA_DIST += tests/apps tests/reliability

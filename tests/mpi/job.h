@@ -1,4 +1,4 @@
-/* What starts.c and requests.c share. */
+/* What starts.c, requests.c and habits.c share. */
 #pragma once
 
 #include "tests/mpi/pending.h"

@@ -9,6 +9,9 @@ ORDERS=(start_never_waits communicators_in_any_order persistent_in_any_order hel
     hundreds_pending senders_run_ahead nbx waiting_drives_mpi)
 USES=(mixed_in_every_ending statuses_leave_requests nothing_ends_early through_fortran_handles
     handles_are_reused freed_while_pending parallel_edges_pair_as_in_stock same_bits_as_blocking)
+HABITS=(input_changes_after_start request_is_overwritten barrier_stands_for_wait status_stands_for_test
+    root_is_thousands_ahead barrier_delivers_messages wait_is_looked_up lists_change_between_calls
+    small_requests_stay_small)
 TOO_LARGE='too large to leave at the start'
 
 # both_forms RANKS NAME CASE...
@@ -79,9 +82,16 @@ errors() {
     says 'ranks disagree'
 }
 
+# Only without the report do calls use an earlier one's plan, and only with it are they counted.
+habits() {
+    run 2 habits "${HABITS[@]}"
+    reported both_forms 2 habits "${HABITS[@]}"
+}
+
 all_cases() {
     check "no start waits, and nobody stalls a peer" both_forms 2 starts "${ORDERS[@]}"
     check "requests are ordinary ones" both_forms 2 requests "${USES[@]}" left_at_finalize
+    check "what programs do beyond the standard" habits
     check "threads" both_forms 2 starts threads_hand_over threads_with_own_communicators
     check "other rooms, and ranks that disagree" reported errors
     check "the report counts each start" reported each_start_counts

@@ -1,5 +1,5 @@
-/* Collectives on a communicator from MPI_Session_init. With an argument, beside MPI_Init's world.
- */
+/* Collectives on a communicator from MPI_Session_init. With an argument, beside MPI_Init's world;
+ * with two, a request outlasts that. */
 #include "tests/mpi/nine.h"
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
@@ -21,12 +21,21 @@ int main(int argc, char **argv)
         the_nine(MPI_COMM_WORLD);
         the_nine(comm);
     }
+    if (argc > 2) {
+        MPI_Request request;
+        int sum = 0;
+
+        SUCCEEDS(MPI_Iallreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, comm, &request));
+        SUCCEEDS(MPI_Finalize());
+        SUCCEEDS(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        REQUIRE_EQUAL(sum, size_of(comm));
+    }
     if (rank_in(comm) == 0)
         printf("right on %d ranks\n", size_of(comm));
     MPI_Comm_free(&comm);
     MPI_Group_free(&everyone);
     SUCCEEDS(MPI_Session_finalize(&session));
-    return argc > 1 ? MPI_Finalize() : 0;
+    return argc == 2 ? MPI_Finalize() : 0;
 }
 #else
 int main(void)

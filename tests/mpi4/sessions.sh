@@ -20,9 +20,15 @@ sessions_beside_world() {
     ! grep pgshim output
 }
 
+request_outlasts_world() {
+    sessions world request
+    counted 2 iallreduce mpi 'request of a session'
+}
+
 cases() {
     check "sessions alone run on stock MPI, with a warning" sessions_alone
     check "a session's communicator beside MPI_COMM_WORLD" sessions_beside_world
+    check "its request outlasts MPI_Finalize" reported request_outlasts_world
 }
 
 each_mpi cases
