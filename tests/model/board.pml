@@ -9,6 +9,9 @@
 #ifndef CALLS
 #define CALLS 3
 #endif
+#ifndef MAY_BE_MUTUAL
+#define MAY_BE_MUTUAL true
+#endif
 #define PEER (1 - me)
 #define PLACES (CALLS + 1)
 /* A rank's first ring has one cell, and its second a cell for every call. */
@@ -141,7 +144,7 @@ init
 
     atomic {
         for (call : 1 .. CALLS) {
-            if :: is_mutual[call] = true :: skip fi
+            if :: MAY_BE_MUTUAL -> is_mutual[call] = true :: skip fi
         }
         if
         :: run rank(0, false); run rank(1, false)

@@ -8,10 +8,16 @@
 more=$((${PGTEST_MODEL_STEPS:-3} - 3))
 PAN_FLAGS=(-O$((more > 0 ? 2 : 0)))
 
+large_search() {
+    PAN_FLAGS=(-O2)
+    "$@"
+}
+
 MODEL=$SRC/tests/model/board.pml
-check "board: no stale read, and each rank can finish alone" holds -DCALLS=$((3 + more))
+check "board: no stale read, and each rank can finish alone" large_search holds -DCALLS=$((3 + more))
 check "board: a cell that is reused early is lost" stalls -DCELL_IS_FREE=true
-check "board: so is one whose reader says that a later call has finished" stalls -DFINISHED=call
+check "board: so is one whose reader says that a later call has finished" \
+    stalls -DFINISHED=call -DMAY_BE_MUTUAL=false
 check "board: a ring that grows without its cells stalls" stalls -DCOPIES_CELLS=false
 check "board: a rank that looks at the baton it has passed reads its own notice" \
     breaks '.*payload' -DSKIPS_OWN=false
