@@ -443,7 +443,7 @@ CORE_INLINE bool wait_for_one(MPI_Request *handle, MPI_Status *status)
     shim_lock_take();
     struct shim_pending *pending = shim_table_find(*handle);
     shim_lock_give();
-    if (!pending || !pending->is_served || pending->hold ||
+    if (!pending || !pending->is_served ||
         atomic_load_explicit(&pending->stage, memory_order_relaxed) == SHIM_INACTIVE)
         return false;
     await(pending);
@@ -451,6 +451,8 @@ CORE_INLINE bool wait_for_one(MPI_Request *handle, MPI_Status *status)
         return false;
 
     unsigned news = pending->plan.task.news, senders = (unsigned)pending->plan.edges.recvs.count;
+    bool has_hold = pending->hold;
+
     if (pending->form == CORE_NONBLOCKING)
         *handle = pmpi.request_null;
     if (status != MPI_STATUS_IGNORE)
@@ -459,6 +461,8 @@ CORE_INLINE bool wait_for_one(MPI_Request *handle, MPI_Status *status)
     shim_table_deactivate(pending);
     shim_lock_give();
     follow_up(news, senders);
+    if (CORE_UNLIKELY(has_hold))
+        shim_holds_settle();
     return true;
 }
 

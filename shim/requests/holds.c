@@ -41,9 +41,14 @@ struct shim_hold *shim_hold_make(const struct shim_args *args)
 {
     struct shim_degrees degrees =
         args->types ? shim_degrees_of(args->comm, args->coll) : (struct shim_degrees){0};
-    struct shim_hold *hold = shim_allocate(
-        sizeof *hold + (size_t)(3 + degrees.sends + degrees.recvs) * sizeof *hold->handles);
+    size_t bytes =
+        sizeof(struct shim_hold) + (size_t)(3 + degrees.sends + degrees.recvs) * sizeof(uintptr_t);
+    struct shim_hold *hold = malloc(bytes); /* an aligned block would cost a fifth of the call */
 
+    if (!hold) {
+        core_error_set("out of memory for a request");
+        shim_world_stop(true);
+    }
     *hold = (struct shim_hold){holds, &holds, NULL, 0};
     if (args->op && shim_op_find(args->op) == CORE_OP_COUNT)
         hold->handles[hold->count++] = (uintptr_t)args->op;

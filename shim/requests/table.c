@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_BUCKET_BITS = 6, MOST_SPARES = 64, TURNS = 4 };
+enum { FIRST_BUCKET_BITS = 6, MOST_SPARES = 64, TURNS = 4, IDLE_POLLS = 4096 };
 
 static struct shim_pending *first_buckets[1 << FIRST_BUCKET_BITS], **buckets = first_buckets;
 static unsigned bucket_bits = FIRST_BUCKET_BITS;
@@ -30,6 +30,7 @@ static int (*start_polled)(int (*)(void *, MPI_Status *), int (*)(void *), int (
                            int (*)(void *, MPI_Status *),
                            int (*)(int, void **, double, MPI_Status *), void *, MPI_Request *);
 
+static int hook(void);
 static void make_handle(struct shim_pending *pending);
 
 static void count(_Atomic unsigned *counter, int change)
@@ -154,6 +155,8 @@ void shim_table_activate(struct shim_pending *pending)
     count(&shim_traffic.tasks, 1);
     if (!pending->is_served)
         return;
+    if (CORE_UNLIKELY(!has_hook) && register_hook)
+        has_hook = register_hook(hook) == 0;
     if ((pending->next = driven))
         pending->next->link = &pending->next;
     pending->link = &driven;
@@ -243,9 +246,21 @@ void shim_table_drive(void)
     shim_lock_give();
 }
 
+/* It costs each of MPI's polls a little, so it goes when it has long had nothing to do. */
 static int hook(void)
 {
-    shim_table_drive();
+    static _Atomic unsigned idle_count;
+    bool is_idle = SHIM_TRAFFIC(tasks) == 0;
+    unsigned count = is_idle ? atomic_load_explicit(&idle_count, memory_order_relaxed) + 1 : 0;
+
+    atomic_store_explicit(&idle_count, count, memory_order_relaxed);
+    if (!is_idle) {
+        shim_table_drive();
+    } else if (count % IDLE_POLLS == 0 && shim_lock_try()) {
+        if (has_hook && SHIM_TRAFFIC(tasks) == 0)
+            has_hook = unregister_hook(hook) != 0;
+        shim_lock_give();
+    }
     return 0;
 }
 
@@ -332,9 +347,6 @@ struct shim_pending *shim_table_take(bool needs_handle)
     } else {
         pending = memset(shim_allocate(sizeof *pending), 0, sizeof *pending);
     }
-    /* Not before, since it costs each of MPI's polls a little. */
-    if (CORE_UNLIKELY(!has_hook) && register_hook)
-        has_hook = register_hook(hook) == 0;
     if (CORE_UNLIKELY(needs_handle && !pending->has_own_handle))
         make_handle(pending);
     pending->shelf = NULL;

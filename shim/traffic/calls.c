@@ -169,7 +169,13 @@ static int run_completion(const struct completion *call, shim_function *next,
 #define WAITALL(n, last) shim_traffic_complete(REQUESTS); return USE(n, Waitall)
 #define WAITANY(n, last) COMPLETION(Waitany, BY_INDEX, REQUESTS, 2)
 #define WAITSOME(n, last) COMPLETION(Waitsome, BY_INDICES, REQUESTS, 2)
-#define TEST(n, last) catch_up(); COMPLETION(Test, BY_FLAG, ONE_REQUEST, 1)
+#define TEST(n, last) \
+    catch_up(); \
+    if (SHIM_TRAFFIC(open) == 0 || !WORD(1)) return USE(n, Test); \
+    shim_request request = REQUEST(0); \
+    int code = USE(n, Test); \
+    if (*(const int *)WORD(1)) shim_traffic_complete_one(request); \
+    return code
 #define TESTALL(n, last) catch_up(); COMPLETION(Testall, BY_FLAG, REQUESTS, 2)
 #define TESTANY(n, last) catch_up(); COMPLETION(Testany, BY_INDEX, REQUESTS, 2)
 #define TESTSOME(n, last) catch_up(); COMPLETION(Testsome, BY_INDICES, REQUESTS, 2)
