@@ -7,6 +7,8 @@ enum {
     /* A rank that reads all operands whole is slower than a tree past both of these. */
     READ_BYTES = 128 * 1024,
     FEW_RANKS = 16,
+    /* Past this, all ranks' copies at once are bound by memory, and stock MPI makes one fewer. */
+    EXCHANGE_BYTES = 16 * 1024 * 1024,
     /* Where ranks differ in how much they have, one with little may come first. Then the next
      * calls are likely to be like this one. */
     UNEVEN_OBJECTIONS = 16,
@@ -59,17 +61,18 @@ static bool reduction_is_too_large(const struct shim_comm *comm, const struct sh
            (reads_all && call->bytes * (size_t)size > READ_BYTES);
 }
 
-/* The most that any rank leaves, as far as this one can tell. */
-static size_t weight_of(const struct shim_comm *comm, const struct shm_task *task)
+/* By the most that any rank leaves, as far as this one can tell. */
+static bool move_is_too_large(const struct shim_comm *comm, const struct shm_task *task)
 {
     const struct core_call *call = &task->call;
     size_t bytes = task->is_common ? task->largest_bytes : call->bytes;
 
     for (int i = 0; task->is_common && i < call->edges->recvs.count; i++)
         bytes = core_max(bytes, call->edges->recvs.items[i].bytes);
-    return call->coll == CORE_SCATTERV && call->root != comm->group.rank
-               ? bytes * (size_t)comm->group.size
-               : bytes;
+    if (call->coll == CORE_SCATTERV && call->root != comm->group.rank)
+        bytes *= (size_t)comm->group.size;
+    return bytes > shm_board_limit_bytes(comm->board) ||
+           (!core_coll_has_root(call->coll) && call->bytes > EXCHANGE_BYTES);
 }
 
 struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_args *args,
@@ -106,7 +109,7 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
         objects = reason == CORE_REASON_TABLE;
         if (CORE_UNLIKELY(objects))
             shm_task_prepare(&plan->task, board);
-        else if (weight_of(comm, &plan->task) > shm_board_limit_bytes(board))
+        else if (move_is_too_large(comm, &plan->task))
             objects = core_coll_size_is_agreed(call->coll) ? 1 : UNEVEN_OBJECTIONS;
         else if (args->form == CORE_NONBLOCKING)
             objects = !shm_task_reserve(&plan->task);

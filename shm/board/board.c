@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* Larger calls leave the caches, and their extra copy then costs more than stock MPI does. */
+/* A notice is a copy, and its pages stay with the job. */
 #define MOST_BYTES (32 * CORE_MIB)
 
 static void clear(struct shm_lines *lines, uint64_t key, int size)
