@@ -18,7 +18,7 @@ struct shim_args {
     const void *displacements, *send_displacements;
     const void *addresses, *send_addresses; /* in place of those, where every form has MPI_Aint */
     bool is_large; /* a `_c` form: those arrays hold MPI_Count and MPI_Aint, not int */
-    enum core_form form;
+    uint8_t form;  /* an enum core_form */
     MPI_Datatype type, send_type;
     const MPI_Datatype *types, *send_types;
     MPI_Op op;

@@ -123,18 +123,40 @@ static const char *find_in(const struct shim_stand_in *table, const char *name)
     return (const char *)table->function;
 }
 
+static const struct shim_stand_in **slot_for(const struct shim_stand_in **slots, size_t count,
+                                             const char *name)
+{
+    size_t index = core_hash(0, name, strlen(name)) % count;
+
+    while (slots[index] && strcmp(slots[index]->name, name) != 0)
+        index = (index + 1) % count;
+    return &slots[index];
+}
+
+/* Of all tables but that for Init. It is filled at the first need, which is under the loader's
+ * lock. */
+static const char *find_stand_in(const char *name)
+{
+    static const struct shim_stand_in *slots[4096];
+    static bool is_filled;
+    const struct shim_stand_in *const tables[] = {shim_entry_stand_ins, shim_life_stand_ins,
+                                                  shim_request_stand_ins, shim_traffic_stand_ins};
+
+    for (size_t i = 0; !is_filled && i < CORE_LENGTH(tables); i++)
+        for (const struct shim_stand_in *row = tables[i]; row->name; row++)
+            *slot_for(slots, CORE_LENGTH(slots), row->name) = row;
+    is_filled = true;
+
+    const struct shim_stand_in *row = *slot_for(slots, CORE_LENGTH(slots), name);
+    return row ? (const char *)row->function : NULL;
+}
+
 /* Every rank must join the handshake, also behind a tool that takes MPI_Init straight to PMPI. */
 static const char *stand_in_for(const char *name, bool is_taken_earlier)
 {
     const char *stand_in = find_in(shim_init_stand_ins, name);
 
-    if (stand_in || is_taken_earlier)
-        return stand_in;
-    if ((stand_in = find_in(shim_entry_stand_ins, name)) ||
-        (stand_in = find_in(shim_life_stand_ins, name)) ||
-        (stand_in = find_in(shim_request_stand_ins, name)))
-        return stand_in;
-    return find_in(shim_traffic_stand_ins, name);
+    return stand_in || is_taken_earlier ? stand_in : find_stand_in(name);
 }
 
 /* For a PMPI name. mpi_f08's calls that take no buffer go there; see shim/abi/fortran.c. */
@@ -142,8 +164,8 @@ static const char *stand_in_for_bindings(struct scan *scan, const char *name)
 {
     const char *c_name = name + 1;
 
-    if (!mpi_object_symbol(&scan->object, "mpi_barrier_f08_") || !has_listed(scan) ||
-        !mpi_library_is_standard_fortran(&scan->all, &scan->object))
+    if (!find_stand_in(c_name) || !mpi_object_symbol(&scan->object, "mpi_barrier_f08_") ||
+        !has_listed(scan) || !mpi_library_is_standard_fortran(&scan->all, &scan->object))
         return NULL;
     for (enum core_form form = 0; form < CORE_FORM_COUNT; form++)
         if (strcmp(c_name, core_form_mpi_name(form, CORE_BARRIER)) == 0)
@@ -172,6 +194,10 @@ static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call
 {
     const Elf64_Sym *symbol = &scan->object.symbols[ELF64_R_SYM(relocation->r_info)];
     const char *name = scan->object.strings + symbol->st_name;
+
+    /* Most names fail here. */
+    if ((name[0] | ' ') != 'm' && name[0] != 'P')
+        return;
 
     bool is_pmpi = strncmp(name, "PMPI_", 5) == 0, is_mpix = strncasecmp(name, "mpix_", 5) == 0;
     const char *for_bindings = is_pmpi ? stand_in_for_bindings(scan, name) : NULL;

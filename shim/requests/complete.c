@@ -401,8 +401,8 @@ CORE_INLINE void tidy_up(struct call *call)
     shim_holds_settle();
 }
 
-int shim_complete(enum shim_manner manner, enum shim_quorum quorum, const uintptr_t *words,
-                  shim_function *next)
+static __attribute__((noinline)) int complete(enum shim_manner manner, enum shim_quorum quorum,
+                                              const uintptr_t *words, shim_function *next)
 {
     struct call call = {manner, quorum, next,
                         .words = {words[0], words[1], words[2], words[3], words[4]}};
@@ -435,6 +435,20 @@ int shim_complete(enum shim_manner manner, enum shim_quorum quorum, const uintpt
         return code;
     pmpi.Comm_call_errhandler(call.blamed_comm, call.failure);
     return quorum == SHIM_ALL || quorum == SHIM_SOME ? MPI_ERR_IN_STATUS : call.failure;
+}
+
+int shim_complete(enum shim_manner manner, enum shim_quorum quorum, const uintptr_t *words,
+                  shim_function *next)
+{
+    bool is_one = quorum == SHIM_ONE;
+    const MPI_Request *handles = is_one && manner == SHIM_PEEK
+                                     ? (const MPI_Request *)words
+                                     : (const MPI_Request *)words[!is_one];
+
+    if (handles && shim_table_knows_any(handles, is_one ? 1 : (int)words[0]))
+        return complete(manner, quorum, words, next);
+    return ((int (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t))next)(
+        words[0], words[1], words[2], words[3], words[4]);
 }
 
 /* The common case, with less to keep track of. False if there is more to it. */

@@ -26,6 +26,7 @@ struct shim_pending {
     atomic_bool is_handed_over;        /* that is complete */
     bool is_orphan;                    /* the program has freed it */
     atomic_bool is_gone;               /* MPI has freed it */
+    unsigned unclaimed_turns;          /* at being driven, since it was done */
     struct shim_chore chore;
 
     _Atomic enum shim_stage stage;

@@ -40,8 +40,8 @@ struct shim_request_calls {
     shim_use_fn *uses[SHIM_REQUEST_USE_COUNT];
 };
 
-/* Of the requests that we know: all, and those that hold a type or an op. */
-enum shim_concern { SHIM_KNOWN, SHIM_HOLDING, SHIM_CONCERN_COUNT };
+/* Of the requests that we know: all, the persistent ones, and those that hold a type or an op. */
+enum shim_concern { SHIM_KNOWN, SHIM_PERSISTENT, SHIM_HOLDING, SHIM_CONCERN_COUNT };
 
 extern struct shim_request_state {
     const struct shim_request_calls *_Atomic calls; /* NULL unless the job is being served */

@@ -7,7 +7,14 @@
 
 #include <stdlib.h>
 
-enum { FIRST_BUCKET_BITS = 6, MOST_SPARES = 64, TURNS = 4, IDLE_POLLS = 4096 };
+enum {
+    FIRST_BUCKET_BITS = 6,
+    MOST_SPARES = 64,
+    TURNS = 4,
+    IDLE_POLLS = 4096,
+    /* A wait that we see mostly comes sooner, and then the handle serves again. */
+    UNCLAIMED_TURNS = 256,
+};
 
 static struct shim_pending *first_buckets[1 << FIRST_BUCKET_BITS], **buckets = first_buckets;
 static unsigned bucket_bits = FIRST_BUCKET_BITS;
@@ -77,6 +84,8 @@ void shim_table_add(struct shim_pending *pending, MPI_Request handle)
     pending->is_listed = true;
     *bucket = pending;
     count(&shim_request_state.counts[SHIM_KNOWN], 1);
+    if (pending->form == CORE_PERSISTENT)
+        count(&shim_request_state.counts[SHIM_PERSISTENT], 1);
 }
 
 CORE_INLINE void unlist(struct shim_pending *pending)
@@ -91,6 +100,8 @@ CORE_INLINE void unlist(struct shim_pending *pending)
     pending->is_listed = false;
     listed_count--;
     count(&shim_request_state.counts[SHIM_KNOWN], -1);
+    if (pending->form == CORE_PERSISTENT)
+        count(&shim_request_state.counts[SHIM_PERSISTENT], -1);
 }
 
 struct shim_pending *shim_table_find(MPI_Request handle)
@@ -101,6 +112,17 @@ struct shim_pending *shim_table_find(MPI_Request handle)
                        atomic_load_explicit(&pending->is_gone, memory_order_relaxed)))
         pending = pending->next_in_bucket;
     return pending;
+}
+
+bool shim_table_knows_any(const MPI_Request *handles, int count)
+{
+    bool knows_one = false;
+
+    shim_lock_take();
+    for (int i = 0; i < count && !knows_one; i++)
+        knows_one = shim_table_find(handles[i]);
+    shim_lock_give();
+    return knows_one;
 }
 
 static void stop_driving(struct shim_pending *pending)
@@ -157,6 +179,7 @@ void shim_table_activate(struct shim_pending *pending)
         return;
     if (CORE_UNLIKELY(!has_hook) && register_hook)
         has_hook = register_hook(hook) == 0;
+    pending->unclaimed_turns = 0;
     if ((pending->next = driven))
         pending->next->link = &pending->next;
     pending->link = &driven;
@@ -222,7 +245,7 @@ static void drive(struct shim_pending *pending)
     }
     if (pending->stage == SHIM_DONE && pending->is_orphan)
         shim_table_deactivate(pending);
-    else if (pending->stage == SHIM_DONE)
+    else if (pending->stage == SHIM_DONE && ++pending->unclaimed_turns >= UNCLAIMED_TURNS)
         hand_over(pending);
 }
 
