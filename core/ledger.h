@@ -80,36 +80,29 @@ CORE_INLINE uint64_t core_ledger_digest_lengths(const struct core_call *call, in
     return digest;
 }
 
-/* A call as the ledger takes it. */
-struct core_deed {
-    struct core_claim claim;
-    uint64_t word; /* for the digest */
-    uint32_t lengths;
-};
-
-/* Outside MPI a rank's room is also what it sends, so there only a Bcast's length may differ. */
-CORE_INLINE struct core_deed core_deed_of(const struct core_call *call, int size, unsigned flags)
+/* What a call adds to the digest, and its `lengths`. Outside MPI a rank's room is also what it
+ * sends, so there only a Bcast's length may differ. */
+CORE_INLINE uint64_t core_ledger_word(const struct core_call *call, struct core_claim claim,
+                                      int size, uint32_t *out_lengths)
 {
-    struct core_claim claim = core_claim_of(call, flags);
     uint64_t word, lengths = 0;
-    bool may_differ = core_coll_swaps_blocks(call->coll) && flags & CORE_CLAIM_MPI;
+    bool may_differ = core_coll_swaps_blocks(call->coll) && claim.flags & CORE_CLAIM_MPI;
 
     memcpy(&word, &claim, sizeof word);
     if (!core_coll_has_edges(call->coll) && !core_coll_is_from_root(call->coll) && claim.bytes > 0)
         lengths = core_ledger_digest_lengths(call, size);
-    return (struct core_deed){claim, may_differ ? word : word + lengths,
-                              may_differ ? (uint32_t)(lengths >> 32) : 0};
+    *out_lengths = may_differ ? (uint32_t)(lengths >> 32) : 0;
+    return may_differ ? word : word + lengths;
 }
 
-CORE_INLINE void core_ledger_add(struct core_ledger *ledger, struct core_deed deed)
+CORE_INLINE void core_ledger_add(struct core_ledger *ledger, struct core_claim claim, uint64_t word)
 {
     struct core_history *history = ledger->history;
     uint64_t number = ++ledger->calls;
 
-    ledger->lengths = deed.lengths;
-    ledger->digest = core_ledger_mix(ledger->digest, deed.word);
+    ledger->digest = core_ledger_mix(ledger->digest, word);
     history->entries[number % CORE_HISTORY_CALLS] =
-        (struct core_entry){deed.claim, core_ledger_order(ledger), (uint32_t)number};
+        (struct core_entry){claim, core_ledger_order(ledger), (uint32_t)number};
     atomic_store_explicit(&history->calls, number, memory_order_release);
 }
 
@@ -117,7 +110,22 @@ CORE_INLINE void core_ledger_add(struct core_ledger *ledger, struct core_deed de
 CORE_INLINE void core_ledger_enter(struct core_ledger *ledger, const struct core_call *call,
                                    int size, unsigned flags)
 {
-    core_ledger_add(ledger, core_deed_of(call, size, flags));
+    struct core_claim claim = core_claim_of(call, flags);
+
+    core_ledger_add(ledger, claim, core_ledger_word(call, claim, size, &ledger->lengths));
+}
+
+/* A call that is ready to be added, as often as it is made. */
+struct core_deed {
+    struct core_claim claim;
+    uint64_t word;
+};
+
+static inline struct core_deed core_deed_of(const struct core_call *call, int size, unsigned flags)
+{
+    struct core_claim claim = core_claim_of(call, flags);
+
+    return (struct core_deed){claim, core_ledger_word(call, claim, size, &(uint32_t){0})};
 }
 
 /* What a rank tells a peer that cannot read its history. */

@@ -11,9 +11,10 @@ enum {
     FIRST_BUCKET_BITS = 6,
     MOST_SPARES = 64,
     TURNS = 4,
+    POLLS_A_DRIVE = 32,
     IDLE_POLLS = 4096,
     /* A wait that we see mostly comes sooner, and then the handle serves again. */
-    UNCLAIMED_TURNS = 256,
+    UNCLAIMED_TURNS = 16,
 };
 
 static struct shim_pending *first_buckets[1 << FIRST_BUCKET_BITS], **buckets = first_buckets;
@@ -28,6 +29,7 @@ static struct spares {
 
 /* Those that are served and have started, until they are handed over or inactive. */
 static struct shim_pending *driven, *next_turn;
+static const void *_Atomic awaited_line; /* of the last one to start */
 static MPI_Status empty_status;
 
 /* The two ways in which an MPI calls us as it waits. */
@@ -114,6 +116,14 @@ struct shim_pending *shim_table_find(MPI_Request handle)
     return pending;
 }
 
+static void prefetch(void)
+{
+    const void *line = atomic_load_explicit(&awaited_line, memory_order_relaxed);
+
+    if (line)
+        __builtin_prefetch(line);
+}
+
 bool shim_table_knows_any(const MPI_Request *handles, int count)
 {
     bool knows_one = false;
@@ -122,6 +132,8 @@ bool shim_table_knows_any(const MPI_Request *handles, int count)
     for (int i = 0; i < count && !knows_one; i++)
         knows_one = shim_table_find(handles[i]);
     shim_lock_give();
+    if (!knows_one)
+        prefetch();
     return knows_one;
 }
 
@@ -180,6 +192,8 @@ void shim_table_activate(struct shim_pending *pending)
     if (CORE_UNLIKELY(!has_hook) && register_hook)
         has_hook = register_hook(hook) == 0;
     pending->unclaimed_turns = 0;
+    atomic_store_explicit(&awaited_line, shm_task_awaited_line(&pending->plan.task),
+                          memory_order_relaxed);
     if ((pending->next = driven))
         pending->next->link = &pending->next;
     pending->link = &driven;
@@ -269,17 +283,21 @@ void shim_table_drive(void)
     shim_lock_give();
 }
 
-/* It costs each of MPI's polls a little, so it goes when it has long had nothing to do. */
+/* A look at a peer's line would stall MPI's own polls, so most only prefetch. It still costs them a
+ * little, so it goes when it has long had nothing to do. */
 static int hook(void)
 {
-    static _Atomic unsigned idle_count;
-    bool is_idle = SHIM_TRAFFIC(tasks) == 0;
-    unsigned count = is_idle ? atomic_load_explicit(&idle_count, memory_order_relaxed) + 1 : 0;
+    static _Atomic unsigned poll_count, busy_at;
+    unsigned count = atomic_load_explicit(&poll_count, memory_order_relaxed) + 1;
 
-    atomic_store_explicit(&idle_count, count, memory_order_relaxed);
-    if (!is_idle) {
-        shim_table_drive();
-    } else if (count % IDLE_POLLS == 0 && shim_lock_try()) {
+    atomic_store_explicit(&poll_count, count, memory_order_relaxed);
+    if (SHIM_TRAFFIC(tasks) > 0) {
+        atomic_store_explicit(&busy_at, count, memory_order_relaxed);
+        prefetch();
+        if (count % POLLS_A_DRIVE == 0)
+            shim_table_drive();
+    } else if (count - atomic_load_explicit(&busy_at, memory_order_relaxed) > IDLE_POLLS &&
+               shim_lock_try()) {
         if (has_hook && SHIM_TRAFFIC(tasks) == 0)
             has_hook = unregister_hook(hook) != 0;
         shim_lock_give();

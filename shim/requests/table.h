@@ -27,7 +27,7 @@ void shim_table_put_back(struct shim_pending *pending) PER_ABI(shim_table_put_ba
 
 struct shim_pending *shim_table_find(MPI_Request handle) PER_ABI(shim_table_find);
 
-/* Without the lock. */
+/* Without the lock. If not, the next wait may be ours, and this prefetches for it. */
 bool shim_table_knows_any(const MPI_Request *handles, int count) PER_ABI(shim_table_knows_any);
 
 /* A run has started. */

@@ -89,7 +89,7 @@ size_t shm_board_limit_bytes(const struct shm_board *board)
 
 void shm_board_claim(struct shm_board *board, const struct core_deed *deed)
 {
-    core_ledger_add(&board->ledger, *deed);
+    core_ledger_add(&board->ledger, deed->claim, deed->word);
 }
 
 void shm_board_enter(struct shm_board *board)

@@ -110,6 +110,10 @@ void shm_task_start(struct shm_task *task);
  * at once. */
 bool shm_task_advance(struct shm_task *task, bool spins);
 
+/* A line that a task which has just started will read next, or NULL. It is fit only for
+ * prefetching, and for that at any time. */
+const void *shm_task_awaited_line(const struct shm_task *task);
+
 /* Marks the job's ranks that have yet to start it. Any thread may, until it has ended. */
 void shm_task_mark_late(const struct shm_task *task, bool *marks);
 

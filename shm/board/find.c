@@ -129,3 +129,19 @@ int shm_notice_find(struct shm_task *task, struct shm_source *source, int turn)
     source->data = notice + source->offset;
     return CORE_OK;
 }
+
+const void *shm_task_awaited_line(const struct shm_task *task)
+{
+    const struct shm_board *board = task->board;
+
+    for (int i = task->is_done ? 0 : task->open_count; i-- > 0;) {
+        int peer = task->sources[i].room->peer;
+
+        if (peer == board->rank)
+            continue;
+        if (task->swaps && task->entry_count > 0)
+            return &board->wall->batons[board->passed_in[0] == task->number];
+        return &board->cells[peer].items[task->number & board->cells[peer].mask];
+    }
+    return NULL;
+}

@@ -88,8 +88,10 @@ static void finish(struct shm_task *task)
     *(task->next ? &task->next->link : &board->newest_link) = task->link;
     if (CORE_UNLIKELY(task->has_got_parcel))
         board->arena->sharing->parcels->discard(shm_parcel_id(task));
-    if (task->baton)
+    if (task->baton) {
         board->batons[board->baton_count++] = task->baton;
+        shm_prefetch_for_writing((const char *)task->baton);
+    }
     if (task->gift.buffer && core_status_is_in_step(task->status))
         shm_board_keep_gift(board, task->gift);
     if (task->has_read_buffer || task->buffer || (board->size > 2 && task->call.coll != CORE_BCAST))
