@@ -19,10 +19,12 @@ char *core_scratch_take_large(struct core_scratch *scratch, size_t bytes)
 {
     struct core_buffer *buffer = scratch->large = atomic_exchange(&kept[scratch->use], NULL);
 
-    if (buffer && buffer->bytes >= bytes &&
-        (scratch->use > CORE_SCRATCH_PLAN_COPIES || buffer->bytes / 2 <= bytes))
+    if (!buffer || buffer->bytes < bytes)
+        free(buffer);
+    else if (scratch->use > CORE_SCRATCH_PLAN_COPIES || buffer->bytes / 2 <= bytes)
         return buffer->data;
-    free(buffer);
+    else
+        core_scratch_keep_large(scratch);
     buffer = scratch->large =
         aligned_alloc(CORE_LINE_BYTES, core_round_up(sizeof *buffer + bytes, CORE_LINE_BYTES));
     if (!buffer) {
@@ -38,9 +40,15 @@ char *core_scratch_take_large(struct core_scratch *scratch, size_t bytes)
     return buffer->data;
 }
 
+/* The larger of two stays. Freed, it would be cut up for small requests that live long, and the
+ * next large call would grow the heap again. */
 void core_scratch_keep_large(struct core_scratch *scratch)
 {
-    struct core_buffer *buffer = scratch->large;
+    struct core_buffer *spare = scratch->large;
+    size_t bytes = spare->bytes;
 
-    free(buffer->bytes <= KEEP_MAX_BYTES ? atomic_exchange(&kept[scratch->use], buffer) : buffer);
+    if (bytes <= KEEP_MAX_BYTES && (spare = atomic_exchange(&kept[scratch->use], spare)) &&
+        spare->bytes > bytes)
+        spare = atomic_exchange(&kept[scratch->use], spare);
+    free(spare);
 }
