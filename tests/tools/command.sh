@@ -170,15 +170,15 @@ bench() {
 # MPICH 4.0 and Intel MPI get a persistent Allgather, Gather and Scatter wrong.
 bench_forms() {
     quick_bench 2 -c all --form Non-Blocking
-    [ "$(grep -c '^i[a-z_]*,double,' bench.csv)" = 43 ] || fail "$(cat bench.csv)"
+    [ "$(grep -c '^i[a-z_]*,double,.*,shm,2$' bench.csv)" = 43 ] || fail "$(cat bench.csv)"
     quick_bench 2 -c '^allgather,gather,scatter' --form persistent
-    [ "$(grep -c '^[a-z_]*_init,double,' bench.csv)" = 37 ] || fail "$(cat bench.csv)"
+    [ "$(grep -c '^[a-z_]*_init,double,.*,shm,2$' bench.csv)" = 37 ] || fail "$(cat bench.csv)"
 }
 
 bench_overlap() {
     quick_bench 2 -c allreduce,bcast -i --form persistent --overlap
     says '^collective,bytes,work_us,.*,stock_overlap,pgshim_overlap,engine$' bench.csv
-    [ "$(grep -Ec '^[a-z]+_init,(8|4104),([0-9.]+,){5}([01]\.[0-9]+,){2}[a-z]' bench.csv)" = 4 ] || fail "$(cat bench.csv)"
+    [ "$(grep -Ec '^[a-z]+_init,(8|4104),([0-9.]+,){5}([01]\.[0-9]+,){2}shm' bench.csv)" = 4 ] || fail "$(cat bench.csv)"
 }
 
 bench_user_op() {
