@@ -127,7 +127,7 @@ mpi_program() {
     local source=$SRC/tests/$1 program=$BUILD/tests/out/$MPI/${1%.c}
     mkdir -p "${program%/*}"
     if [ ! -x "$program" ] || [ -n "$(find "$SRC/tests" -name '*.[ch]' -newer "$program")" ]; then
-        "$MPICC" -std=c11 -D_GNU_SOURCE -O1 -g -pthread -iquote "$SRC" -o "$program.$$" "$source" \
+        "$MPICC" -std=c11 -D_GNU_SOURCE -Og -g -pthread -iquote "$SRC" -o "$program.$$" "$source" \
             "${@:2}" -lm -lrt >&2 || return
         mv "$program.$$" "$program"
     fi
