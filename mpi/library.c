@@ -247,8 +247,10 @@ bool mpi_library_owns(const struct mpi_objects *objects, const void *definition,
             return false;
         needs_mpi = needed && needed == mpi;
     }
+    /* Open MPI 5's mpi_f08 has misspelt a few twins. */
     if (!is_c_name(name))
-        return (needs_mpi || imports(&owner, "pmpi_")) && has_twin(&owner, name);
+        return (needs_mpi || imports(&owner, "pmpi_")) &&
+               (has_twin(&owner, name) || mpi_object_symbol(&owner, "pmpi_barrier_f08_"));
     if (imports(&owner, "pmpi_"))
         return true;
     /* A tool may also look the MPI's function up. A stub that opens plugins comes later, and a
