@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "core/wait.h"
+#include "mpi/library.h"
 #include "mpi/poll.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/table.h"
@@ -41,9 +42,13 @@ struct call {
 };
 
 static MPI_Request never;
+static __typeof__(pmpi.Testany) next_test_any;
+static __typeof__(pmpi.Testsome) next_test_some;
 
 void shim_completions_start(void)
 {
+    next_test_any = mpi_library_next("MPI_Testany").function;
+    next_test_some = mpi_library_next("MPI_Testsome").function;
     if (mpi_poll_open(&never) != CORE_OK)
         shim_world_stop(true);
 }
@@ -269,13 +274,19 @@ static int wait_for_ready(const struct call *call)
 /* For MPI_Waitany and MPI_Waitsome. Leaves `result` as a test would. */
 static int test_others(const struct call *call)
 {
+    bool has_tool =
+        call->next != (shim_function *)pmpi.Waitany && call->next != (shim_function *)pmpi.Waitsome;
+    struct shim_requests others = {call->others, call->count, sizeof(MPI_Request) > sizeof(int)};
     int flag;
 
-    if (call->next != (shim_function *)pmpi.Waitany && call->next != (shim_function *)pmpi.Waitsome)
+    /* MPICH 5 and Intel MPI make a persistent request inactive when its status is asked for. */
+    if (has_tool && !shim_traffic_has_persistent(others))
         return wait_for_ready(call);
     if (call->quorum == SHIM_ANY)
-        return pmpi.Testany(call->count, call->others, call->result, &flag, call->statuses);
-    return pmpi.Testsome(call->count, call->others, call->result, call->indices, call->statuses);
+        return (has_tool ? next_test_any : pmpi.Testany)(call->count, call->others, call->result,
+                                                         &flag, call->statuses);
+    return (has_tool ? next_test_some : pmpi.Testsome)(call->count, call->others, call->result,
+                                                       call->indices, call->statuses);
 }
 
 static bool has_result(const struct call *call)
@@ -336,16 +347,27 @@ static int complete_some(struct call *call)
     return code;
 }
 
+/* By the call's answer. Asking MPI again could end a run without the program's knowing. */
+static bool says_complete(const struct call *call, int index)
+{
+    bool is_named =
+        call->quorum <= SHIM_ALL || (call->quorum == SHIM_ANY && *call->result == index);
+
+    for (int i = 0; call->indices && i < *call->result && i < call->count && !is_named; i++)
+        is_named = call->indices[i] == index;
+    return is_named && (!call->flag || *call->flag);
+}
+
 /* Of one that MPI runs: whether this call has ended its run. A persistent one that is complete
  * counts as ended, since it has nothing more for us to do. */
 static bool follow(struct call *call, struct known *known)
 {
     struct shim_pending *pending = known->pending;
-    int is_complete = call->others[known->index] == pmpi.request_null;
-    bool has_ended = is_complete;
+    bool has_ended = call->others[known->index] == pmpi.request_null;
+    bool is_complete =
+        has_ended || ((pending->form == CORE_PERSISTENT || call->manner == SHIM_PEEK) &&
+                      says_complete(call, known->index));
 
-    if (!is_complete && (pending->form == CORE_PERSISTENT || call->manner == SHIM_PEEK))
-        pmpi.Request_get_status(pending->handle, &is_complete, MPI_STATUS_IGNORE);
     if (is_complete && !is_done(pending)) {
         shim_pending_finish(pending);
         pending->stage = SHIM_DONE;

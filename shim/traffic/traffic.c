@@ -153,6 +153,17 @@ void shim_traffic_restart(struct shim_requests requests)
     unlock();
 }
 
+bool shim_traffic_has_persistent(struct shim_requests requests)
+{
+    bool has_one = false;
+
+    lock();
+    for (int i = 0; i < requests.count && !has_one; i++)
+        has_one = find(shim_request_at(requests, i))->is_persistent;
+    unlock();
+    return has_one;
+}
+
 void shim_traffic_complete(struct shim_requests requests)
 {
     unsigned completed = 0, credited = 0;

@@ -61,6 +61,7 @@ void shim_traffic_begin(enum shim_role role, shim_request request);
 /* A persistent request has been made; some have been started. */
 void shim_traffic_prepare(enum shim_role role, shim_request request);
 void shim_traffic_restart(struct shim_requests requests);
+bool shim_traffic_has_persistent(struct shim_requests requests);
 
 /* These ignore a request that is not open. */
 void shim_traffic_complete(struct shim_requests requests);

@@ -263,6 +263,22 @@ static void nothing_ends_early(void)
     MPI_Comm_free(&ring);
 }
 
+static void each_run_ends_once(void)
+{
+    struct job job = job_new(plan_of(WORLD, ALLREDUCE, 8, 1), PERSISTENT);
+
+    for (int run = 0, index; run < 200; run++) {
+        int done = 0;
+
+        job_start(&job);
+        while (done == 0)
+            done = end_some(run % 2 ? TESTANY : TESTSOME, false, 1, &job.request, &index, NULL);
+        REQUIRE_EQUAL(done, 1);
+        check_finished(job.call);
+    }
+    job_free(&job);
+}
+
 #ifdef MPI_ABI_VERSION
 #define MPI_Request_c2f MPI_Request_toint
 #define MPI_Request_f2c MPI_Request_fromint
@@ -704,6 +720,7 @@ int main(int argc, char **argv)
         CASE(mixed_in_every_ending),
         CASE(statuses_leave_requests),
         CASE(nothing_ends_early),
+        CASE(each_run_ends_once),
         CASE(through_fortran_handles),
         CASE(handles_are_reused),
         CASE(freed_while_pending),

@@ -66,6 +66,11 @@ by_setting() {
     counted 6 allreduce_init mpi "$2"
 }
 
+stock_runs_are_counted() {
+    PGSHIM_ENGINE=mpi run 2 requests each_run_ends_once
+    counted 400 allreduce_init mpi
+}
+
 between_hosts() {
     need_hosts
     placed '1 1 2' "$(mpi_program mpi/requests.c)" through_fortran_handles
@@ -95,6 +100,7 @@ all_cases() {
     check "threads" both_forms 2 starts threads_hand_over threads_with_own_communicators
     check "other rooms, and ranks that disagree" reported errors
     check "the report counts each start" reported each_start_counts
+    check "also of stock MPI's, and each still ends once" reported stock_runs_are_counted
     check "some calls stay with MPI" reported left_to_mpi
     check "so do those over the limit" reported over_the_limit 2
     check "hundreds are pending at the cap" at_the_cap 2

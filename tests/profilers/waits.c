@@ -2,13 +2,13 @@
 #include "tests/mpi/harness.h"
 #include "tests/mpi/persistent.h"
 
-enum { RECEIVE, SUM, SEND, KEPT_SUM, REQUEST_COUNT };
+enum { RECEIVE, SUM, SEND, KEPT_SUM, KEPT_RECEIVE, REQUEST_COUNT };
 enum { ALL_AT_ONCE, ONE_BY_ONE, BY_TESTS, ANY, WAY_COUNT };
 
 static void end_all(int way, MPI_Request *requests)
 {
     MPI_Status statuses[REQUEST_COUNT];
-    int index;
+    int index = 0;
 
     if (way == ALL_AT_ONCE)
         MPI_Waitall(REQUEST_COUNT, requests, statuses);
@@ -17,6 +17,7 @@ static void end_all(int way, MPI_Request *requests)
             MPI_Wait(&requests[i], statuses);
         if (way == ANY)
             MPI_Waitany(REQUEST_COUNT, requests, &index, statuses);
+        REQUIRE(index != MPI_UNDEFINED);
         for (int flag = way != BY_TESTS; !flag;)
             MPI_Test(&requests[i], &flag, statuses);
     }
@@ -34,6 +35,12 @@ int main(void)
     for (int turn = 0; turn < 2 * WAY_COUNT; turn++) {
         mine = 10 * turn + world_rank;
         MPI_Irecv(&got[RECEIVE], 1, MPI_INT, peer, 0, MPI_COMM_WORLD, &requests[RECEIVE]);
+        /* Every other turn has no persistent request of MPI's. */
+        (turn % 2 ? MPI_Recv_init : PMPI_Irecv)(&got[KEPT_RECEIVE], 1, MPI_INT, peer, 1,
+                                                MPI_COMM_WORLD, &requests[KEPT_RECEIVE]);
+        if (turn % 2)
+            MPI_Start(&requests[KEPT_RECEIVE]);
+        MPI_Send(&mine, 1, MPI_INT, peer, 1, MPI_COMM_WORLD);
         /* So that the peer has to wait. The case passes in any order. */
         if (world_rank == turn % 2)
             usleep(2000);
@@ -44,6 +51,9 @@ int main(void)
         REQUIRE_EQUAL(got[RECEIVE], 10 * turn + peer);
         REQUIRE_EQUAL(got[SUM], 20 * turn + 1);
         REQUIRE_EQUAL(got[KEPT_SUM], 20 * turn + 1);
+        REQUIRE_EQUAL(got[KEPT_RECEIVE], 10 * turn + peer);
+        if (turn % 2)
+            MPI_Request_free(&requests[KEPT_RECEIVE]);
     }
     MPI_Request_free(&requests[KEPT_SUM]);
 
