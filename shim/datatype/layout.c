@@ -132,8 +132,9 @@ static int take_tag(void)
     return SHIM_TAG_PACK + (int)index;
 }
 
-/* MPI_Pack counts bytes in an int, and some MPIs refuse MPI_BOTTOM there. A message to this rank
- * itself has neither limit. */
+/* MPI_Pack counts bytes in an int, some MPIs refuse MPI_BOTTOM there, and MPICH 4.0's leaves out
+ * the end of a contiguous type once some 500 types are live. A message to this rank has no such
+ * fault. */
 static int copy_by_message(bool packs, void *elements, int count, MPI_Datatype type, void *dense,
                            size_t bytes)
 {
@@ -169,15 +170,15 @@ static void copy_elements(bool packs, void *buffer, size_t count, MPI_Datatype t
         void *elements = (void *)((MPI_Aint)buffer + (MPI_Aint)done * extent);
         size_t now = core_min(count - done, batch), bytes = now * element_bytes;
         char *at = dense + done * element_bytes;
-        int code, position = 0;
+        int code = MPI_SUCCESS, position = 0;
 
-        if (bytes > INT_MAX || !elements)
+        if (bytes <= INT_MAX && elements)
+            code = packs ? pmpi.Pack(elements, (int)now, type, at, (int)bytes, &position,
+                                     shim_world.comm)
+                         : pmpi.Unpack(at, (int)bytes, &position, elements, (int)now, type,
+                                       shim_world.comm);
+        if (code == MPI_SUCCESS && (size_t)position < bytes)
             code = copy_by_message(packs, elements, (int)now, type, at, bytes);
-        else if (packs)
-            code = pmpi.Pack(elements, (int)now, type, at, (int)bytes, &position, shim_world.comm);
-        else
-            code =
-                pmpi.Unpack(at, (int)bytes, &position, elements, (int)now, type, shim_world.comm);
         if (mpi_status(code, "copy a derived datatype") != CORE_OK)
             shim_world_stop(true);
     }

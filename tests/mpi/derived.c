@@ -359,6 +359,23 @@ static void odd_types(void)
     MPI_Type_free(&empty);
 }
 
+static void thousands_of_types(void)
+{
+    static MPI_Datatype types[3000];
+
+    for (int i = 0; i < (int)CORE_LENGTH(types); i++) {
+        int values[3] = {0};
+
+        MPI_Type_contiguous(3, MPI_INT, &types[i]);
+        MPI_Type_commit(&types[i]);
+        values[2] = world_rank == 0 ? i * 655371 : 0;
+        MPI_Bcast(values, 1, types[i], 0, MPI_COMM_WORLD);
+        REQUIRE_EQUAL(values[2], i * 655371);
+    }
+    for (size_t i = 0; i < CORE_LENGTH(types); i++)
+        MPI_Type_free(&types[i]);
+}
+
 static void no_copy_of_the_whole(void)
 {
     enum { ROWS = 1 << 14, ROW_BYTES = 1024 };
@@ -380,9 +397,13 @@ static void no_copy_of_the_whole(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {
-        CASE(random_types), CASE(types_that_outlive_mpi), CASE(send_buffer_inside_the_result),
-        CASE(odd_types),    CASE(no_copy_of_the_whole),   {0}};
+    static const struct test_case cases[] = {CASE(random_types),
+                                             CASE(types_that_outlive_mpi),
+                                             CASE(send_buffer_inside_the_result),
+                                             CASE(odd_types),
+                                             CASE(no_copy_of_the_whole),
+                                             CASE(thousands_of_types),
+                                             {0}};
 
     (void)argc;
     return run_cases(cases, argv + 1, MPI_THREAD_SINGLE);
