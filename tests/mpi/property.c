@@ -245,6 +245,9 @@ static void make_call(int which, enum coll coll, int root)
      */
     if ((coll == ALLTOALLV || coll == ALLTOALLW) && form == PERSISTENT && !options.world)
         form = NONBLOCKING;
+    /* It also leaks a few hundred bytes for each `_init`, with or without pgshim. */
+    if (options.soak && form == PERSISTENT && !one_in(&shared, 1000))
+        form = NONBLOCKING;
 #endif
     plan.root = root % size_of(plan.comm);
     draw_type(&random, &plan);
