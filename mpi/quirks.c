@@ -12,7 +12,8 @@ static const struct mpi_quirks of_family[] = {
                           .deletes_world_attributes = true,
                           .fault_tolerance_breaks_test = true,
                           .refuses_null_buffers = true,
-                          .alias_check_varies = true},
+                          .alias_check_varies = true,
+                          .allgather_init_keeps_type = true},
 };
 
 struct mpi_quirks mpi_quirks_find(void)

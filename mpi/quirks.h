@@ -30,6 +30,9 @@ struct mpi_quirks {
     bool refuses_null_buffers;
     /* Which reductions it refuses for one buffer given twice depends on its build and settings. */
     bool alias_check_varies;
+    /* Its MPI_Allgather_init may take a reference to the receive type that only a run gives back.
+     */
+    bool allgather_init_keeps_type;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */
     bool fortran_skips_c_names;
 };

@@ -84,6 +84,7 @@ SHIM_ABI_FILES = \
 	shim/requests/serve.c shim/requests/serve.h \
 	shim/requests/shelf.c shim/requests/shelf.h \
 	shim/requests/table.c shim/requests/table.h \
+	shim/requests/wrapper.c shim/requests/wrapper.h \
 	shim/start/aside.c shim/start/aside.h \
 	shim/start/handshake.c shim/start/handshake.h \
 	shim/start/serve.c shim/start/serve.h \

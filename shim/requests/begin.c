@@ -7,6 +7,7 @@
 #include "shim/requests/route.h"
 #include "shim/requests/shelf.h"
 #include "shim/requests/table.h"
+#include "shim/requests/wrapper.h"
 #include "shim/watch/report.h"
 
 #include <stdlib.h>
@@ -223,17 +224,34 @@ CORE_INLINE bool serve_nonblocking(struct call *call)
 }
 
 /* MPI has made its own request for the call, and so has checked the arguments. */
-static bool serve_persistent(struct call *call)
+static bool serve_persistent(struct call *call, MPI_Datatype wrapper)
 {
     shim_lock_take();
     struct shim_pending *pending = enter(call);
 
     if (pending) {
+        pending->wrapper = wrapper;
         shm_task_prepare(&pending->plan.task, pending->own_board);
         add(call, pending, handle_given(call));
     }
     shim_lock_give();
     return pending;
+}
+
+static int pass_persistent(struct call *call, bool *out_is_ours)
+{
+    enum { RECV_TYPE_WORD = 5 };
+    MPI_Datatype wrapper =
+        call->verdict == SHIM_FIT && !is_fortran(call) ? shim_wrapper_make(&call->args) : 0;
+
+    if (wrapper)
+        call->words[RECV_TYPE_WORD] = (uintptr_t)wrapper;
+
+    int code = pass(call);
+    *out_is_ours = code == MPI_SUCCESS && serve_persistent(call, wrapper);
+    if (wrapper && !*out_is_ours)
+        pmpi.Type_free(&wrapper);
+    return code;
 }
 
 static bool is_ordered(const struct call *call)
@@ -309,14 +327,12 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
         pass_shadows(call);
 #endif
 
-    int code = pass(call);
-    if (code == MPI_SUCCESS && may_be_ours && is_persistent) {
-        if ((*out_is_ours = serve_persistent(call)))
-            return MPI_SUCCESS;
-        if (is_ordered(call)) {
-            pmpi.Request_free(&(MPI_Request){handle_given(call)});
-            return run_ordered(call);
-        }
+    int code = may_be_ours && is_persistent ? pass_persistent(call, out_is_ours) : pass(call);
+    if (*out_is_ours)
+        return code;
+    if (code == MPI_SUCCESS && may_be_ours && is_persistent && is_ordered(call)) {
+        pmpi.Request_free(&(MPI_Request){handle_given(call)});
+        return run_ordered(call);
     }
     follow(call, code);
     return code;

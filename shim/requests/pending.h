@@ -49,6 +49,7 @@ struct shim_pending {
 
     struct shm_board *own_board; /* of a persistent one */
     struct shim_mark told;       /* likewise */
+    MPI_Datatype wrapper;        /* likewise, or 0: of shim/requests/wrapper.h */
     struct shm_task *twin;
     struct shim_shadows *shadows;
     struct shim_hold *hold; /* it has one if it has shadows, or a plan that is indirect */

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "shim/requests/table.h"
+#include "shim/requests/wrapper.h"
 #include "shim/watch/report.h"
 
 /* Returns whether the request is ours alone. `out_code` gets a failure. */
@@ -73,14 +74,20 @@ int shim_free_request(const uintptr_t *words, shim_function *next)
     shim_lock_take();
     struct shim_pending *pending = handle ? shim_table_find(*handle) : NULL;
     bool is_ours_alone = pending && pending->has_own_handle;
+    MPI_Datatype wrapper = pending ? pending->wrapper : 0;
 
     if (pending)
         shim_table_abandon(pending);
     shim_lock_give();
     shim_table_drive();
     shim_holds_settle();
-    if (!is_ours_alone)
-        return ((int (*)(MPI_Request *))next)(handle);
-    *handle = pmpi.request_null;
-    return MPI_SUCCESS;
+    if (is_ours_alone) {
+        *handle = pmpi.request_null;
+        return MPI_SUCCESS;
+    }
+
+    int code = ((int (*)(MPI_Request *))next)(handle);
+    if (wrapper && code == MPI_SUCCESS)
+        shim_wrapper_end(wrapper);
+    return code;
 }

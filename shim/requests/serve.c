@@ -6,6 +6,7 @@
 #include "shim/requests/complete.h"
 #include "shim/requests/persistent.h"
 #include "shim/requests/table.h"
+#include "shim/requests/wrapper.h"
 
 #define COMPLETE(manner, quorum) shim_complete(SHIM_##manner, SHIM_##quorum, words, next)
 #define CALL(function) function(words, next)
@@ -31,6 +32,7 @@ void shim_requests_start(void)
 
     shim_table_start();
     shim_completions_start();
+    shim_wrappers_start();
     shim_request_state.calls = &calls;
 }
 

@@ -391,6 +391,7 @@ struct shim_pending *shim_table_take(bool needs_handle)
     if (CORE_UNLIKELY(needs_handle && !pending->has_own_handle))
         make_handle(pending);
     pending->shelf = NULL;
+    pending->wrapper = 0;
     pending->is_orphan = pending->is_served = pending->has_plan = false;
     atomic_store_explicit(&pending->is_gone, false, memory_order_relaxed);
     pending->status = CORE_OK;

@@ -6,6 +6,7 @@
 
 #if MPI_VERSION < 4 && OMPI_MAJOR_VERSION < 5
 #define MPI_Allreduce_init MPIX_Allreduce_init
+#define MPI_Allgather_init MPIX_Allgather_init
 #endif
 
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
@@ -106,7 +107,8 @@ static void barrier_delivers_messages(void)
             got += has_more;
         }
         REQUIRE_EQUAL(got, world_rank == last() ? count : 0);
-        MPI_Waitall(world_rank == 0 ? count : 0, sends, MPI_STATUSES_IGNORE);
+        for (int i = 0; world_rank == 0 && i < count; i++)
+            MPI_Wait(&sends[i], MPI_STATUS_IGNORE);
         MPI_Barrier(WORLD);
     }
 }
@@ -176,16 +178,50 @@ static void small_requests_stay_small(void)
     free(large);
 }
 
+static int count_death(MPI_Datatype type, int key, void *count, void *extra)
+{
+    (void)type, (void)key, (void)extra;
+    ++*(int *)count;
+    return MPI_SUCCESS;
+}
+
+static void type_dies_with_its_request(void)
+{
+    int mine[2] = {0, world_rank}, all[2 * MAX_RANKS], deaths = 0, key;
+    MPI_Datatype pair;
+    MPI_Request request;
+
+    MPI_Type_contiguous(2, MPI_INT, &pair);
+    MPI_Type_commit(&pair);
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, count_death, &key, NULL);
+    MPI_Type_set_attr(pair, key, &deaths);
+    MPI_Allgather_init(mine, 1, pair, all, 1, pair, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    REQUIRE_EQUAL(all[2 * last() + 1], last());
+    MPI_Request_free(&request);
+    REQUIRE_EQUAL(deaths, 0);
+    MPI_Type_free(&pair);
+    REQUIRE_EQUAL(deaths, 1);
+    MPI_Type_free_keyval(&key);
+}
+
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(input_changes_after_start), CASE(request_is_overwritten),
-        CASE(barrier_stands_for_wait),   CASE(status_stands_for_test),
-        CASE(root_is_thousands_ahead),   CASE(barrier_delivers_messages),
-        CASE(wait_is_looked_up),         CASE(lists_change_between_calls),
-        CASE(small_requests_stay_small), {0},
+        CASE(input_changes_after_start),
+        CASE(request_is_overwritten),
+        CASE(barrier_stands_for_wait),
+        CASE(status_stands_for_test),
+        CASE(root_is_thousands_ahead),
+        CASE(barrier_delivers_messages),
+        CASE(wait_is_looked_up),
+        CASE(lists_change_between_calls),
+        CASE(small_requests_stay_small),
+        CASE(type_dies_with_its_request),
+        {0},
     };
 
     (void)argc;

@@ -11,7 +11,7 @@ USES=(mixed_in_every_ending statuses_leave_requests nothing_ends_early through_f
     handles_are_reused freed_while_pending parallel_edges_pair_as_in_stock same_bits_as_blocking)
 HABITS=(input_changes_after_start request_is_overwritten barrier_stands_for_wait status_stands_for_test
     root_is_thousands_ahead barrier_delivers_messages wait_is_looked_up lists_change_between_calls
-    small_requests_stay_small)
+    small_requests_stay_small type_dies_with_its_request)
 TOO_LARGE='too large to leave at the start'
 
 # both_forms RANKS NAME CASE...
