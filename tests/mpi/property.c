@@ -46,6 +46,7 @@ static struct {
 
 /* Every rank draws the same numbers from `shared`, whatever communicator it is in. */
 static uint64_t shared, calls_made, digest;
+static bool is_warm;
 
 /* All ranks fill the same slot with the same call. Each ends the call when and how it likes. */
 static struct slot {
@@ -189,7 +190,8 @@ static size_t most_pending_bytes(const struct plan *plan)
 static int draw_count(uint64_t *random, const struct plan *plan, size_t max_bytes)
 {
     size_t size = (size_t)size_of(plan->comm), element = plan->type->extent, bytes;
-    size_t most = options.soak && !one_in(random, 64) ? core_min(max_bytes, 512) : max_bytes;
+    size_t most =
+        options.soak && !one_in(random, is_warm ? 64 : 4) ? core_min(max_bytes, 512) : max_bytes;
     size_t limit = most / (has_blocks(plan->coll) ? size : 1);
     size_t packed = plan->type->first.bytes + plan->type->second.bytes;
     size_t powers = (size_t)(64 - __builtin_clzl(most));
@@ -296,7 +298,8 @@ static void make_calls(const char *seed, long calls)
         empty_slot(index);
 }
 
-/* The first tenth fills caches and pools. Descriptors come and go with the communicators. */
+/* The first tenth has more large calls than the rest, to fill caches and pools. Descriptors come
+ * and go with the communicators. */
 static void soak(const char *seed, long calls)
 {
     long kib, descriptors;
@@ -306,6 +309,7 @@ static void soak(const char *seed, long calls)
     malloc_trim(0);
     kib = private_kib();
     descriptors = open_descriptors();
+    is_warm = true;
     make_calls(seed, calls - calls / 10);
     malloc_trim(0);
     printf("rank %d: memory %ld to %ld KiB, descriptors %ld to %ld\n", world_rank, kib,
