@@ -250,16 +250,16 @@ static void rebind_object_at(const void *address)
 
 static bool is_hooked;
 
-#ifdef __SANITIZE_ADDRESS__
-void __asan_init(void); /* NOLINT: not our choice */
-#endif
+void __asan_init(void), __tsan_init(void); /* NOLINT: not our choice */
 
-/* In a build of ours with AddressSanitizer, this runs before that has started. */
-__attribute__((visibility("default"), no_sanitize_address)) void
+/* In a build of ours with a sanitizer, this runs before that has started. */
+__attribute__((visibility("default"), no_sanitize_address, no_sanitize_thread)) void
 __gmon_start__(void) /* NOLINT: not our choice */
 {
 #ifdef __SANITIZE_ADDRESS__
     __asan_init();
+#elif defined __SANITIZE_THREAD__
+    __tsan_init();
 #endif
     is_hooked = true;
     rebind_object_at(__builtin_return_address(0));
