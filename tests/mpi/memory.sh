@@ -67,6 +67,7 @@ separate_dev_shm() {
 
 single_copy_denied() {
     export PGSHIM_SINGLE_COPY_MIN=4K OMPI_MCA_btl_vader_single_copy_mechanism=none UCX_TLS=^cma
+    PGTEST_PRELOAD+=" $(hosts_preload)" # without single copy, UCX also connects over TCP
     PGSHIM_LOG=info on_shm 2 memory "$@"
     says 'cannot copy between processes'
 }

@@ -301,16 +301,20 @@ static void barrier_holds(void)
     }
 }
 
-/* The large message connects UCX's TCP lane. */
+/*
+ * The large message connects UCX's TCP lane. Stock MPICH 4.0 hangs too if rank 0 is still in its
+ * receive when rank 1 disconnects.
+ */
 static void late_to_finalize(void)
 {
     MPI_Barrier(MPI_COMM_WORLD);
-    if (world_rank == 1) {
+    if (world_rank == 1)
         MPI_Send(sent, MANY_INTS, MPI_INT, 0, 0, MPI_COMM_WORLD);
-    } else {
+    else
         MPI_Recv(received, MANY_INTS, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    signal_between(0, 1);
+    if (world_rank == 0)
         usleep(20 * 1000);
-    }
 }
 
 int main(int argc, char **argv)
