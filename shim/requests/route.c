@@ -89,8 +89,8 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
     if (CORE_UNLIKELY(verdict == SHIM_INVALID))
         return shim_route_of_unfit(verdict);
 
-    struct core_deed deed = core_deed_of(call, comm->group.size,
-                                         shim_claim_flags(verdict) | args->form * CORE_CLAIM_FORM);
+    struct core_deed deed = core_deed_of(
+        call, comm->group.size, shim_claim_flags(verdict) | (unsigned)args->form * CORE_CLAIM_FORM);
     unsigned objects = 0;
 
     shm_board_claim(board, &deed);
