@@ -131,8 +131,8 @@ void shim_serve(void)
         core_settings_warn_unknown();
 
     struct shim_tools tools = shim_tools_before_us();
-    unsigned sights = (shim_life_is_hidden() ? 0 : SEES_BIRTHS) |
-                      (shim_requests_are_hidden() ? 0 : SEES_REQUESTS);
+    unsigned sights = (shim_life_is_hidden() ? 0U : SEES_BIRTHS) |
+                      (shim_requests_are_hidden() ? 0U : SEES_REQUESTS);
     uint64_t aside = shim_handshake(settings_status, tools.digest, &sights);
     int key;
 

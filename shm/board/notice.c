@@ -233,7 +233,8 @@ static void post_in_buffer(struct shm_task *task, struct shm_cell *cell)
         task->board->gift.buffer = NULL;
     }
     seal(task, cell, blocks.count,
-         SHM_NOTICE_APART | (is_long ? SHM_NOTICE_LONG : 0) | (task->gives ? SHM_NOTICE_GIFT : 0));
+         SHM_NOTICE_APART | (is_long ? SHM_NOTICE_LONG : 0U) |
+             (task->gives ? SHM_NOTICE_GIFT : 0U));
     if (is_long)
         write_blocks(task, blocks, notice, heading);
 }
