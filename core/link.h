@@ -60,6 +60,7 @@ struct core_link {
     size_t chunk_bytes; /* the unit of pipelining */
     int inflight;       /* chunks under way at once, up to CORE_MAX_INFLIGHT */
     bool polls_slowly;  /* `progress` costs a system call, so waits do not spin */
+    int reach;          /* its user's own: how far it has been connected */
 };
 
 /* This rank's end of a link between the team's ranks, with the tunings of the settings. */

@@ -212,9 +212,13 @@ static int connect_rdma(struct group *group)
         leaders = group_hosts_leader_team(hosts, group->coord);
     if (status == CORE_OK)
         status = rdma_link_open_hardware(&leaders, &link);
+    if (status == CORE_OK)
+        status = core_team_vote(&leaders, link ? sched_connect(link) : CORE_OK);
     free(hosts);
-    if (link)
+    if (link && status == CORE_OK)
         sched_add_link(group->between, link);
+    else if (link)
+        link->ops->close(link);
     if (status != CORE_OK && group->rank == 0)
         core_log(CORE_LOG_INFO, "a group of %d ranks goes without RDMA: %s", group->size,
                  core_error_text());

@@ -3,7 +3,7 @@ libengines_la_SOURCES += \
 	sched/frame.c \
 	sched/halving.c \
 	sched/limits.c \
-	sched/lookout.c \
+	sched/lookout.c sched/lookout.h \
 	sched/ring.c \
 	sched/sched.h \
 	sched/steps.c sched/steps.h \

@@ -31,43 +31,73 @@ static enum sched_reach reach_of(int distance, int size)
     return SCHED_REACH_ALL;
 }
 
-static int extend_reach(struct sched_engine *self, enum sched_reach reach)
+static int extend_reach(struct core_link *link, enum sched_reach reach)
 {
-    int *peers = malloc((size_t)self->size * sizeof *peers), count = 0;
+    int *peers = malloc((size_t)link->size * sizeof *peers), count = 0;
 
     if (!peers)
-        return core_fail(CORE_ERR_MEMORY, "out of memory in connecting %d ranks", self->size);
-    for (int distance = 1; distance < self->size; distance++) {
-        enum sched_reach needed = reach_of(distance, self->size);
+        return core_fail(CORE_ERR_MEMORY, "out of memory in connecting %d ranks", link->size);
+    for (int distance = 1; distance < link->size; distance++) {
+        enum sched_reach needed = reach_of(distance, link->size);
 
-        if (needed > self->reach && needed <= reach)
-            peers[count++] = sched_peer(self, distance);
+        if ((int)needed > link->reach && needed <= reach)
+            peers[count++] = (link->rank + distance) % link->size;
     }
-    int status = count ? self->link->ops->connect(self->link, peers, count) : CORE_OK;
+    int status = count ? link->ops->connect(link, peers, count) : CORE_OK;
 
-    self->reach = reach;
+    link->reach = (int)reach;
     free(peers);
     return status;
 }
 
-static int reach(struct sched_engine *self, enum sched_reach wanted)
+static int reach(struct core_link *link, enum sched_reach wanted)
 {
-    return CORE_UNLIKELY(wanted > self->reach) ? extend_reach(self, wanted) : CORE_OK;
+    return CORE_UNLIKELY((int)wanted > link->reach && link->ops->connect)
+               ? extend_reach(link, wanted)
+               : CORE_OK;
+}
+
+int sched_connect(struct core_link *link)
+{
+    return reach(link, SCHED_REACH_POWERS);
+}
+
+static void unpin(struct core_link *link)
+{
+    if (link->ops->unpin) {
+        link->ops->unpin(link, CORE_PIN_SOURCE);
+        link->ops->unpin(link, CORE_PIN_TARGET);
+    }
+}
+
+void sched_hold_pin(struct core_engine *engine, const void *buffer, size_t bytes, enum core_pin use)
+{
+    struct sched_engine *self = (struct sched_engine *)engine;
+
+    self->holds_pins = false;
+    sched_pin(self, buffer, bytes, use);
+    self->holds_pins = true;
+}
+
+void sched_drop_pins(struct core_engine *engine)
+{
+    struct sched_engine *self = (struct sched_engine *)engine;
+
+    if (self->holds_pins)
+        unpin(self->link);
+    self->holds_pins = false;
 }
 
 /* The link must let go of the buffers before the call returns. */
 static int settle(struct sched_engine *self, int status)
 {
-    struct core_link *link = self->link = self->last_link;
-
+    self->link = self->last_link;
     if (!core_status_is_in_step(status))
         sched_abort(&self->engine, status);
     free(self->edges);
     self->edges = NULL;
-    if (link->ops->unpin) {
-        link->ops->unpin(link, CORE_PIN_SOURCE);
-        link->ops->unpin(link, CORE_PIN_TARGET);
-    }
+    if (!self->holds_pins)
+        unpin(self->link);
     return status;
 }
 
@@ -101,8 +131,10 @@ static int run_other(struct sched_engine *self, const struct core_call *call)
     if (shape == SCHED_SHAPE_RING && !core_coll_is_to_root(call->coll))
         status = sched_tree_compare(self, call);
     if (status == CORE_OK && shape == SCHED_SHAPE_RING &&
-        self->engine.ops->offers[call->coll].connects_all_pairs)
-        status = reach(self, SCHED_REACH_ALL);
+        self->engine.ops->offers[call->coll].connects_all_pairs) {
+        self->link = self->first_link;
+        status = reach(self->link, SCHED_REACH_ALL);
+    }
     return settle(self, status == CORE_OK ? schedules[call->coll][shape](self, call) : status);
 }
 
@@ -115,7 +147,7 @@ static int run(struct core_engine *engine, const struct core_call *call)
     if (self->size == 1)
         return core_engine_run(&core_engine_alone, call);
 
-    int status = reach(self, SCHED_REACH_POWERS);
+    int status = sched_connect(self->link);
     if (status != CORE_OK)
         return settle(self, status);
     return call->coll == CORE_BCAST ? run_bcast(self, call) : run_other(self, call);
@@ -128,24 +160,21 @@ void sched_abort(struct core_engine *engine, int status)
     if (self->status != CORE_OK)
         return;
     self->status = core_ledger_fail(self->engine.ledger, status);
-    sched_lookout_spread(self, status);
+    sched_lookout_spread(&self->lookout, status);
     if (self->first_link->ops->abort)
         self->first_link->ops->abort(self->first_link);
     if (self->last_link != self->first_link && self->last_link->ops->abort)
         self->last_link->ops->abort(self->last_link);
 }
 
-/* A failure here shows in the next call. */
 void sched_add_link(struct core_engine *engine, struct core_link *link)
 {
     struct sched_engine *self = (struct sched_engine *)engine;
 
     link->small_bytes = self->link->small_bytes;
     self->link = self->last_link = link;
-    self->reach = link->ops->connect ? SCHED_REACH_NEIGHBOURS : SCHED_REACH_ALL;
     if (self->scratch)
         sched_pin(self, self->scratch, self->scratch_bytes, CORE_PIN_SCRATCH);
-    (void)settle(self, reach(self, SCHED_REACH_POWERS));
 }
 
 static void close_engine(struct core_engine *engine)
@@ -155,7 +184,7 @@ static void close_engine(struct core_engine *engine)
     if (self->last_link != self->first_link)
         self->last_link->ops->close(self->last_link);
     self->first_link->ops->close(self->first_link);
-    sched_lookout_close(self);
+    sched_lookout_close(&self->lookout);
     if (self->scratch)
         munmap(self->scratch, self->scratch_bytes);
     free(self->refuse);
@@ -192,13 +221,12 @@ int sched_open(struct core_link *link, const struct core_team *team,
     self->link = self->first_link = self->last_link = link;
     self->rank = link->rank;
     self->size = link->size;
-    self->reach = link->ops->connect ? SCHED_REACH_NEIGHBOURS : SCHED_REACH_ALL;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
         self->limits[coll] = sched_limits_for(link, coll);
 
     int status = make_frames(self);
     if (status == CORE_OK)
-        status = sched_lookout_open(self, team);
+        status = sched_lookout_open(&self->lookout, &self->engine, team);
     if (status == CORE_OK)
         *out_engine = &self->engine;
     else

@@ -12,10 +12,19 @@
 int sched_open(struct core_link *link, const struct core_team *team,
                struct core_engine **out_engine);
 
-/* Collective, between calls. Takes over a faster link between the same ranks. The shapes stay as
- * they are. The first link keeps the messages that their sender must not wait for, since it can
- * hold any number of them. */
+/* Collective. Connects the ranks that most calls need, which the first would otherwise do. It may
+ * fail on some ranks only, but returns on all. */
+int sched_connect(struct core_link *link);
+
+/* Collective, between calls. Takes over a faster link between the same ranks, after sched_connect.
+ * The shapes stay as they are. The first link keeps the messages that their sender must not wait
+ * for, since it can hold any number of them, and those between all pairs of ranks. */
 void sched_add_link(struct core_engine *engine, struct core_link *link);
+
+/* For a caller that cuts one call into many. The calls between the two pin nothing themselves. */
+void sched_hold_pin(struct core_engine *engine, const void *buffer, size_t bytes,
+                    enum core_pin use);
+void sched_drop_pins(struct core_engine *engine);
 
 /* Fails the engine with core_error_text(), unless it has failed, and tells the peers. */
 void sched_abort(struct core_engine *engine, int status);

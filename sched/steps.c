@@ -47,7 +47,7 @@ int sched_reserve(struct sched_engine *self, size_t bytes)
 
 void sched_pin(struct sched_engine *self, const void *buffer, size_t bytes, enum core_pin use)
 {
-    if (self->link->ops->pin)
+    if (self->link->ops->pin && !self->holds_pins)
         self->link->ops->pin(self->link, buffer, bytes, use);
 }
 
@@ -77,13 +77,13 @@ int sched_await(struct sched_engine *self, const struct core_transfer *transfer)
         return CORE_OK;
     if (link->polls_slowly)
         core_wait_skip_spin(&wait);
-    sched_lookout_begin(self);
+    sched_lookout_begin(&self->lookout);
     while (status == CORE_OK && !transfer->done) {
         status = link->ops->progress(link);
         if (status == CORE_OK && !transfer->done)
             status = core_wait_step(&wait);
     }
-    sched_lookout_end(self);
+    sched_lookout_end(&self->lookout);
     return status;
 }
 

@@ -2,13 +2,13 @@
  */
 #pragma once
 
-#include "core/wait.h"
+#include "sched/lookout.h"
 #include "sched/sched.h"
 
 /* Filling a chain should take no more than this part of the time that its data takes. */
 #define SCHED_CHAIN_FILL_SHARE 4
 
-/* Whom a schedule talks to. Each includes those before it. */
+/* Whom a schedule talks to. Each includes those before it. A link's `reach` is one of these. */
 enum sched_reach {
     SCHED_REACH_NEIGHBOURS,
     SCHED_REACH_POWERS, /* the ranks a power of two away, in both directions */
@@ -26,29 +26,12 @@ struct sched_frame {
     char payload[];
 };
 
-/* Of sched/lookout.c. */
-struct sched_note {
-    struct core_excerpt excerpt;
-    uint32_t group;
-    int32_t failure;
-    char failure_text[CORE_MESSAGE_BYTES];
-};
-
-struct sched_lookout {
-    struct core_watch watch;
-    struct core_coord *coord; /* NULL if it carries no notes */
-    const int *job_ranks;     /* of the link's ranks; NULL if they are the same */
-    int *own_list;
-    uint64_t note_due_ns, listening_due_ns;
-    struct sched_note failed; /* the first that told of a failure, if one has */
-};
-
 struct sched_engine {
     struct core_engine engine;
     struct core_link *link;                   /* the one in use */
     struct core_link *first_link, *last_link; /* mostly the same */
     int rank, size;
-    enum sched_reach reach;
+    bool holds_pins;
     int status;                /* of the failure that left this rank out of step */
     struct core_ledger ledger; /* use `engine.ledger`, which may be another engine's */
     uint64_t lengths;          /* for the current call's frames */
@@ -165,10 +148,3 @@ static inline int sched_verdict(const struct sched_engine *self, int status)
     return status == CORE_OK && core_ledger_has_dissent(self->engine.ledger) ? CORE_ERR_LENGTHS
                                                                              : status;
 }
-
-/* The lookout watches between `begin` and `end`. */
-int sched_lookout_open(struct sched_engine *self, const struct core_team *team);
-void sched_lookout_begin(struct sched_engine *self);
-void sched_lookout_end(struct sched_engine *self);
-void sched_lookout_spread(struct sched_engine *self, int status);
-void sched_lookout_close(struct sched_engine *self);
