@@ -67,6 +67,24 @@ static inline struct core_block core_call_block(const struct core_call *call, in
     return (struct core_block){(ptrdiff_t)(call->block_bytes * (size_t)rank), call->block_bytes};
 }
 
+/* From the start of the first block to the end of the last; empty if they lie far apart. */
+static inline struct core_block core_call_span(const struct core_call *call, int size)
+{
+    ptrdiff_t start = call->blocks ? PTRDIFF_MAX : 0,
+              end = call->blocks ? PTRDIFF_MIN : (ptrdiff_t)call->bytes;
+
+    for (int rank = 0; call->blocks && rank < size; rank++) {
+        struct core_block block = call->blocks[rank];
+        ptrdiff_t block_end = block.offset_bytes + (ptrdiff_t)block.bytes;
+
+        start = block.bytes > 0 && block.offset_bytes < start ? block.offset_bytes : start;
+        end = block.bytes > 0 && block_end > end ? block_end : end;
+    }
+    if (end < start || (size_t)(end - start) / 2 > call->bytes)
+        return (struct core_block){0};
+    return (struct core_block){start, (size_t)(end - start)};
+}
+
 CORE_INLINE bool core_call_sends(const struct core_call *call, int rank)
 {
     return core_ranks_include(core_traits[call->coll].senders, rank == call->root);

@@ -1,4 +1,4 @@
-/* The monotonic clock. No route may depend on it. */
+/* The monotonic clock. A route may depend on it only by what all ranks have agreed. */
 #pragma once
 
 #include <stdint.h>

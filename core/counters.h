@@ -35,6 +35,15 @@ static inline uint64_t core_size_class_end(int size_class)
     return size_class == 0 ? 0 : (uint64_t)1 << 3 * size_class;
 }
 
+static inline int core_size_class_of(size_t bytes)
+{
+    int size_class = 0;
+
+    while (size_class < CORE_SIZE_CLASSES - 1 && bytes > core_size_class_end(size_class))
+        size_class++;
+    return size_class;
+}
+
 /* Thread-safe. */
 void core_counters_add(enum core_form form, enum core_coll coll, struct core_route route,
                        size_t bytes, uint64_t time_ns, uint64_t wait_ns);

@@ -51,8 +51,7 @@ struct core_ledger {
     uint64_t calls, digest;
     uint32_t lengths;
     unsigned news;
-    size_t
-        unfilled_bytes; /* at the end of this rank's buffer, in the last Bcast that it received */
+    size_t root_bytes; /* of the last Bcast that this rank has received */
 };
 
 CORE_INLINE uint32_t core_ledger_order(const struct core_ledger *ledger)
@@ -167,7 +166,7 @@ const char *core_ledger_call_name(const struct core_ledger *ledger);
 CORE_INLINE int core_ledger_received(struct core_ledger *ledger, size_t room_bytes,
                                      size_t root_bytes)
 {
-    ledger->unfilled_bytes = room_bytes - core_min(root_bytes, room_bytes);
+    ledger->root_bytes = root_bytes;
     return CORE_UNLIKELY(root_bytes > room_bytes) ? core_ledger_truncated(ledger, root_bytes)
                                                   : CORE_OK;
 }

@@ -42,6 +42,8 @@ struct core_link_ops {
     int (*send)(struct core_link *link, struct core_transfer *transfer);
     int (*recv)(struct core_link *link, struct core_transfer *transfer);
     int (*progress)(struct core_link *link);
+    /* Whether a receive would find a message. Only a link that never needs connecting has it. */
+    bool (*has_message)(struct core_link *link, int peer);
     /* Fails the link, unless it has failed, with core_error_text() as the cause. May be missing. */
     void (*abort)(struct core_link *link);
     /* A local hint that transfers will lie in this memory until it is unpinned. Both or neither may

@@ -11,7 +11,7 @@ enum __attribute__((packed)) core_engine_id {
     CORE_ENGINE_SHM_RDMA,
     CORE_ENGINE_SHM_MPI,
     CORE_ENGINE_SHM_TCP,
-    CORE_ENGINE_MPI_LINK, /* one rank a host, until RDMA is connected */
+    CORE_ENGINE_MPI_LINK, /* one rank a host, until RDMA is connected or where it is slower */
     CORE_ENGINE_NCCL,
     CORE_ENGINE_CUDA_IPC,
     CORE_ENGINE_CUDA_STAGED,
@@ -25,6 +25,7 @@ enum __attribute__((packed)) core_reason {
     CORE_REASON_FORCED,
     CORE_REASON_DESELECTED,
     CORE_REASON_TABLE,
+    CORE_REASON_MEASURED,
     CORE_REASON_SAME_BITS,
     CORE_REASON_USER_OP,
     CORE_REASON_TYPE,

@@ -16,7 +16,12 @@ enum core_scratch_use {
     CORE_SCRATCH_PIECES,   /* where its blocks lie */
     CORE_SCRATCH_EDGES,    /* the peers of one step */
     CORE_SCRATCH_OPERANDS, /* other ranks' inputs */
-    /* Two of those as their type lays them out, which may touch few pages. */
+    /* Of group/levels/. */
+    CORE_SCRATCH_FRAMES,
+    CORE_SCRATCH_BUNDLES,
+    CORE_SCRATCH_PEERS,
+    CORE_SCRATCH_LOCAL_EDGES,
+    /* Two inputs as their type lays them out, which may touch few pages. */
     CORE_SCRATCH_LEFT,
     CORE_SCRATCH_RIGHT,
     CORE_SCRATCH_USE_COUNT

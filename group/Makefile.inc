@@ -1,9 +1,13 @@
 libengines_la_SOURCES += \
+	group/fabric.c group/fabric.h \
+	group/findings.c group/findings.h \
 	group/group.c group/group.h \
 	group/hosts.c group/hosts.h \
 	group/job.c group/job.h \
 	group/lengths.c group/lengths.h \
 	group/open.c \
+	group/pair_link.c \
+	group/race.c group/race.h \
 	group/relay.c group/relay.h \
 	group/roster.c group/roster.h \
 	group/routes.c group/routes.h \
@@ -17,10 +21,19 @@ libengines_la_SOURCES += \
 	group/guards/serial.c group/guards/serial.h \
 	group/guards/twin.c group/guards/twin.h \
 	group/guards/verify.c group/guards/verify.h \
+	group/levels/alltoall.c \
 	group/levels/blocks.c \
+	group/levels/bundles.c group/levels/bundles.h \
+	group/levels/edges.c group/levels/edges.h \
 	group/levels/engine.c \
+	group/levels/lane.c group/levels/lane.h \
 	group/levels/levels.h \
-	group/levels/stages.c group/levels/stages.h
+	group/levels/post.c group/levels/post.h \
+	group/levels/records.h \
+	group/levels/rooted.c \
+	group/levels/scan.c \
+	group/levels/stages.c group/levels/stages.h \
+	group/levels/whole.c
 
 if HAVE_CUDA
 libengines_la_SOURCES += \

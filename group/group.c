@@ -4,6 +4,7 @@
 #include "group/device/device.h"
 #include "group/guards/guard.h"
 #include "group/guards/hang.h"
+#include "group/race.h"
 #include "group/relay.h"
 #include "sched/sched.h"
 
@@ -24,14 +25,6 @@ static bool is_guarded(const struct group *group)
            (!group->options->has_stock && group_hang_is_watched());
 }
 
-static bool is_offered(const struct group *group, enum core_coll coll)
-{
-    const struct core_offer *offer = &group->engine->ops->offers[coll];
-
-    return offer->run && (!offer->connects_all_pairs || !group->options->has_stock ||
-                          group_link_is_forced(group->options));
-}
-
 /* The route of one collective, given the group's. */
 static struct core_route route_of(const struct group *group, struct core_route route,
                                   enum core_coll coll)
@@ -42,7 +35,8 @@ static struct core_route route_of(const struct group *group, struct core_route r
         return route;
     if (!is_chosen && route.reason != CORE_REASON_FORCED)
         route = core_route_stock(CORE_REASON_DESELECTED);
-    else if (!core_route_is_stock(route) && !is_offered(group, coll) && !group_relays(group, coll))
+    else if (!core_route_is_stock(route) && !group->engine->ops->offers[coll].run &&
+             !group_relays(group, coll))
         route = core_route_stock(CORE_REASON_NO_OFFER);
     /* Where none of our engines runs, stock MPI can still move the bytes. */
     if (core_settings.reproducible && core_coll_reduces(coll) &&
@@ -61,7 +55,7 @@ void group_set_route(struct group *group, struct core_route route)
 
     group->front = has_guards ? &group->guards : group->engine;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
-        if (is_usual && (!offers || (offers[coll].run && !offers[coll].connects_all_pairs))) {
+        if (is_usual && (!offers || offers[coll].run)) {
             group->slots[coll] = (struct group_slot){offers ? offers[coll].run : NULL, route};
             continue;
         }
@@ -109,6 +103,7 @@ void group_close(struct group *group)
 #endif
     core_engine_close(&group->engine);
     group_roster_release(group->roster);
+    group_race_close(group);
     free(group->places);
     free(group->rules);
     group->rules = NULL;
@@ -126,7 +121,11 @@ int group_open_schedule(const struct core_team *team, core_link_open_fn *open_li
     *out_engine = NULL;
     if (status != CORE_OK)
         return status;
-    status = core_team_vote(team, link ? sched_open(link, team, out_engine) : CORE_OK);
+    if (link && (status = sched_connect(link)) != CORE_OK)
+        link->ops->close(link);
+    else if (link)
+        status = sched_open(link, team, out_engine);
+    status = core_team_vote(team, status);
     if (status != CORE_OK)
         core_engine_close(out_engine);
     return status;

@@ -15,6 +15,7 @@ struct group_options {
     /* Whether a call can go to the program's MPI. If not, every route is ours or set-up fails. */
     bool has_stock;
     bool without_rdma;            /* unless it is forced */
+    bool sends_empty_blocks;      /* see group/levels/levels.h */
     core_link_open_fn *open_link; /* with stock MPI, the link over it; see mpi/link.h */
 };
 
@@ -50,6 +51,7 @@ struct group {
     struct group_routes *rules; /* of PGSHIM_ROUTES, for this group's shape; usually NULL */
 
     bool is_unsettled;      /* it has yet to be set up, or to connect */
+    bool is_racing;         /* with stock MPI; see group/race.h */
     bool is_without_fabric; /* it has one rank a host, and the job has no RDMA */
     struct group_slot slots[CORE_COLL_COUNT];
     struct core_engine guards; /* stands before the engine for a guard, or to relay */
@@ -58,6 +60,8 @@ struct group {
     struct group_roster *roster; /* NULL until set-up needs it */
     struct core_place *places;   /* of each rank, in a group without MPI */
     struct core_engine *between; /* within `engine`: the leaders', if this rank is one */
+    struct core_link *mpi_link;  /* within that */
+    struct group_race *race;     /* NULL until its first call */
     unsigned calls_to_connect;   /* 0 if it is not going to */
     struct group_gpu gpu;
     struct group_device *device; /* for the GPU routes; NULL until their first use */
@@ -123,7 +127,7 @@ static inline size_t group_unfilled_bytes(const struct group *group, const struc
 {
     bool has_received = call->coll == CORE_BCAST && call->root != group->rank;
 
-    return has_received ? group->ledger->unfilled_bytes : 0;
+    return has_received ? call->bytes - core_min(group->ledger->root_bytes, call->bytes) : 0;
 }
 
 /* Straight on the engine, for a step of our own that no guard need look at. */

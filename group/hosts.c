@@ -41,8 +41,13 @@ static int make(const struct core_place *places, const int *host_of, int size,
             hosts->widest = hosts->first[host + 1];
         hosts->first[host + 1] += hosts->first[host];
     }
-    for (int rank = 0; rank < size; rank++)
-        hosts->by_host[hosts->first[hosts->host_of[rank]] + hosts->local_of[rank]] = rank;
+    hosts->is_in_order = true;
+    for (int rank = 0; rank < size; rank++) {
+        int place = hosts->first[hosts->host_of[rank]] + hosts->local_of[rank];
+
+        hosts->by_host[place] = rank;
+        hosts->is_in_order &= place == rank;
+    }
     *out_hosts = hosts;
     return CORE_OK;
 }

@@ -7,6 +7,7 @@
 /* Hosts are numbered in the order of their leaders. */
 struct group_hosts {
     int host_count, widest; /* `widest` is the most ranks on one host */
+    bool is_in_order;       /* each host's ranks are consecutive */
     int *host_of;           /* of each rank */
     int *local_of;          /* each rank's number on its host */
     int *leaders;           /* of each host */

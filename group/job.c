@@ -84,8 +84,10 @@ static void fill_roster(const struct group_job *job, const int *job_ranks, const
 {
     for (int rank = 0, hosts = 0; rank < roster->size; rank++) {
         roster->has_gpu |= job->seats[job_ranks[rank]].has_gpu;
-        if (roster->job_ranks && host_of[rank] == hosts)
-            roster->job_ranks[hosts++] = job_ranks[rank];
+        if (roster->job_ranks)
+            roster->job_ranks[rank] = job_ranks[rank];
+        if (roster->leaders && host_of[rank] == hosts)
+            roster->leaders[hosts++] = job_ranks[rank];
     }
     for (int local = 0; local < roster->local_count; local++)
         roster->arena_ranks[local] =

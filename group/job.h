@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "group/group.h"
+#include "group/fabric.h"
 #include "shm/board/board.h"
 
 struct group_seat {
@@ -15,9 +15,10 @@ struct group_seat {
 struct group_job {
     int rank, size, host_count;
     bool has_gpu;
-    bool may_have_rdma;
-    struct group_seat *seats; /* of each rank */
-    int *neighbours;          /* the ranks of this host, in the arena's order */
+    bool has_card;              /* RDMA works, even if it is slower */
+    struct group_fabric fabric; /* where it is taken */
+    struct group_seat *seats;   /* of each rank */
+    int *neighbours;            /* the ranks of this host, in the arena's order */
     int neighbour_count;
     struct shm_arena *arena;
     int arena_status; /* equal on all ranks */
@@ -42,7 +43,8 @@ int group_job_roster(const struct group_job *job, const int *job_ranks, int rank
  */
 int group_open(struct group *group, const struct group_job *job, bool *out_is_joint);
 
-/* The same for the group of all ranks, which comes first. It finds out whether the job has RDMA. */
+/* The same for the group of all ranks, which comes first. It finds out whether the job has RDMA,
+ * and what for. */
 int group_open_whole(struct group *group, struct group_job *job, bool *out_is_joint);
 
 /* As shm_board_open, for a group whose route is `shm`. Its ranks give each board the same number.
@@ -51,4 +53,4 @@ int group_open_board(const struct group *group, const struct group_job *job, uin
                      struct shm_board **out_board);
 
 /* For each call that a group has entered while it `is_unsettled`. Connects it once that pays. */
-int group_connect_if_due(struct group *group, enum core_coll coll);
+int group_connect_if_due(struct group *group, const struct group_job *job, enum core_coll coll);

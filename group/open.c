@@ -3,6 +3,7 @@
  * which needs no connecting. RDMA joins it later, under the same schedules, so no sum changes.
  */
 #include "core/log.h"
+#include "group/guards/hang.h"
 #include "group/hosts.h"
 #include "group/job.h"
 #include "group/levels/levels.h"
@@ -22,10 +23,10 @@ static struct core_team leaders_of(const struct group *group)
 {
     const struct group_roster *roster = group->roster;
 
-    if (!roster->job_ranks)
+    if (!roster->leaders)
         return (struct core_team){.coord = group->coord, .rank = -1};
     return (struct core_team){group->coord, roster->host, roster->host_count,
-                              .job_ranks = roster->job_ranks};
+                              .job_ranks = roster->leaders};
 }
 
 static struct core_team host_of(const struct group *group)
@@ -63,42 +64,59 @@ int group_open_board(const struct group *group, const struct group_job *job, uin
                           out_board);
 }
 
-static int open_between(const struct group *group, const struct group_job *job,
+static bool takes_rdma(const struct group_job *job)
+{
+    return job->fabric.takes_small || job->fabric.takes_large;
+}
+
+static int open_between(struct group *group, const struct group_job *job,
                         struct core_engine **out_engine)
 {
     struct core_team leaders = leaders_of(group);
     struct core_link *link = NULL;
     int status = leaders.size > 0 ? group->options->open_link(&leaders, &link) : CORE_OK;
 
-    if (!link)
+    if (!(group->mpi_link = link))
         return status;
-    if (job->may_have_rdma)
+    if (takes_rdma(job))
         link->small_bytes = RDMA_SMALL_BYTES;
-    if ((status = sched_open(link, &leaders, out_engine)) == CORE_OK)
-        (*out_engine)->ledger->history->rank = group->rank;
-    return status;
+    return sched_open(link, NULL, out_engine);
+}
+
+/* It has the next id, to keep its messages apart from the leaders'. */
+static int open_post(const struct group *group, struct core_team everyone,
+                     struct core_link **out_link)
+{
+    struct core_coord other = *group->coord;
+
+    other.id++;
+    everyone.coord = &other;
+    return group->options->open_link(&everyone, out_link);
 }
 
 static int try_between_hosts(struct group *group, const struct group_job *job)
 {
-    struct core_team leaders = leaders_of(group);
-    struct core_engine *inside = NULL, *between = NULL;
-    bool has_two_levels = group->roster->widest > 1;
-    int status = has_two_levels ? join_host(group, job, &inside) : CORE_OK;
+    struct core_team everyone = {group->coord, group->rank, group->size,
+                                 .job_ranks = group->roster->job_ranks};
+    struct group_levels_parts parts = {group->roster, &core_engine_alone, .everyone = &everyone,
+                                       .sends_empty_blocks = group->options->sends_empty_blocks};
+    int status = group->roster->widest > 1 ? join_host(group, job, &parts.inside) : CORE_OK;
 
     if (status == CORE_OK)
-        status = open_between(group, job, &between);
-    if (status == CORE_OK && has_two_levels)
-        status = group_levels_open(group->roster, inside, between, &group->engine);
-    else if (status == CORE_OK)
-        group->engine = between;
+        status = open_between(group, job, &parts.between);
+    if (status == CORE_OK)
+        status = open_post(group, everyone, &parts.post);
+    if (status == CORE_OK)
+        status = group_levels_open(&parts, &group->engine);
     if (status != CORE_OK) {
-        core_engine_close(&between);
-        core_engine_close(&inside);
+        if (parts.post)
+            parts.post->ops->close(parts.post);
+        core_engine_close(&parts.between);
+        core_engine_close(&parts.inside);
     }
-    if ((status = core_team_vote(&leaders, status)) != CORE_OK)
+    if ((status = core_team_vote(&everyone, status)) != CORE_OK)
         core_engine_close(&group->engine);
-    group->between = group->engine ? between : NULL;
+    group->between = group->engine ? parts.between : NULL;
     return status;
 }
 
@@ -109,7 +127,7 @@ static int open_between_hosts(struct group *group, const struct group_job *job,
 
     if (is_flat && group->options->engine == CORE_CHOICE_SHM)
         return group_fail_without_shm(group);
-    if (is_flat && !job->may_have_rdma) {
+    if (is_flat && !job->has_card) {
         *out_route = core_route_stock(CORE_REASON_NO_FABRIC);
         return CORE_OK;
     }
@@ -120,22 +138,18 @@ static int open_between_hosts(struct group *group, const struct group_job *job,
         group->coord->id = core_mix(group->coord->id, UINT64_MAX);
         status = try_between_hosts(group, job);
     }
-    if (status == CORE_OK && job->may_have_rdma)
+    if (status == CORE_OK && takes_rdma(job))
         group->calls_to_connect = CALLS_BEFORE_CONNECTING;
     return status;
 }
 
-/* A Barrier makes the connections, so that a first Bcast need not wait for them. */
 static int open_forced_link(struct group *group, struct core_route *out_route)
 {
     struct core_team everyone = leaders_of(group);
     bool is_rdma = group->options->engine == CORE_CHOICE_RDMA;
-    int status =
-        group_open_schedule(&everyone, is_rdma ? rdma_link_open : tcp_link_open, &group->engine);
 
     *out_route = core_route_on(is_rdma ? CORE_ENGINE_RDMA : CORE_ENGINE_TCP);
-    return status == CORE_OK ? group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER})
-                             : status;
+    return group_open_schedule(&everyone, is_rdma ? rdma_link_open : tcp_link_open, &group->engine);
 }
 
 /* Takes the rules that apply from the route table. */
@@ -174,7 +188,26 @@ static int open_engine(struct group *group, const struct group_job *job,
     return status;
 }
 
-static int conclude(struct group *group, struct core_route route, int status, bool *is_joint)
+/* A guard must know beforehand which calls wait inside stock MPI. */
+static void plan_races(struct group *group, const struct group_job *job)
+{
+    const struct group_roster *roster = group->roster;
+
+    group->is_racing = core_settings.measure && group->engine && roster->host_count > 1 &&
+                       group->options->engine == CORE_CHOICE_AUTO && !core_settings.verify &&
+                       !group_hang_is_watched() &&
+                       !group_routes_cover(group_routes_table(), (size_t)roster->host_count,
+                                           (size_t)roster->widest);
+    /* With neither shared memory nor a faster link, we stay only to keep the bits of sums. */
+    for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
+        if (group->is_racing && roster->widest == 1 && !takes_rdma(job) &&
+            !core_coll_reduces(coll) && group->slots[coll].run)
+            group->slots[coll] =
+                (struct group_slot){.route = core_route_stock(CORE_REASON_MEASURED)};
+}
+
+static int conclude(struct group *group, const struct group_job *job, struct core_route route,
+                    int status, bool *is_joint)
 {
     if (status != CORE_OK && (!*is_joint || group->options->engine != CORE_CHOICE_AUTO))
         return status;
@@ -186,6 +219,7 @@ static int conclude(struct group *group, struct core_route route, int status, bo
     group->gpu.is_present = group->roster->has_gpu;
     group->is_unsettled = group->calls_to_connect > 0;
     group_set_route(group, route);
+    plan_races(group, job);
     *is_joint = false;
     return use_table(group);
 }
@@ -195,26 +229,40 @@ int group_open(struct group *group, const struct group_job *job, bool *out_is_jo
     struct core_route route = core_route_on(CORE_ENGINE_SHM);
     int status = open_engine(group, job, &route, out_is_joint);
 
-    return conclude(group, route, status, out_is_joint);
+    return conclude(group, job, route, status, out_is_joint);
 }
 
-static int connect_rdma(struct group *group)
+/* Collective, and joint. A rank that does not lead gets NULL. */
+static int open_rdma(const struct group *group, struct core_link **out_link)
 {
-    const struct group_roster *roster = group->roster;
-    struct core_team leaders = {group->coord, .rank = group->rank, .size = group->size};
+    struct core_team everyone = {group->coord, .rank = group->rank, .size = group->size};
     struct group_hosts *hosts = NULL;
-    struct core_link *link = NULL;
-    int status = core_team_vote(
-        &leaders,
-        roster->host_of ? group_hosts_from(roster->host_of, group->size, &hosts) : CORE_OK);
+    int status =
+        core_team_vote(&everyone, group_hosts_from(group->roster->host_of, group->size, &hosts));
 
-    if (hosts)
-        leaders = group_hosts_leader_team(hosts, group->coord);
-    if (status == CORE_OK)
-        status = rdma_link_open_hardware(&leaders, &link);
-    if (status == CORE_OK)
-        status = core_team_vote(&leaders, link ? sched_connect(link) : CORE_OK);
+    if (status == CORE_OK && hosts) {
+        struct core_team leaders = group_hosts_leader_team(hosts, group->coord);
+
+        status = rdma_link_open_hardware(&leaders, out_link);
+    }
     free(hosts);
+    return status == CORE_OK
+               ? core_team_vote(&everyone, *out_link ? sched_connect(*out_link) : CORE_OK)
+               : status;
+}
+
+/* Ends a group's try at RDMA, whose outcome so far is `status`. */
+static int adopt_rdma(struct group *group, const struct group_job *job, struct core_link *link,
+                      int status)
+{
+    struct core_team everyone = {group->coord, .rank = group->rank, .size = group->size};
+    struct group_fabric fabric = job->fabric;
+
+    if (status == CORE_OK && !takes_rdma(job))
+        status = core_fail(CORE_ERR_UNAVAILABLE, "the MPI's own link is faster");
+    if (status == CORE_OK && fabric.takes_small != fabric.takes_large)
+        status = core_team_vote(
+            &everyone, link ? group_fabric_join(fabric, group->mpi_link, link, &link) : CORE_OK);
     if (link && status == CORE_OK)
         sched_add_link(group->between, link);
     else if (link)
@@ -225,6 +273,17 @@ static int connect_rdma(struct group *group)
     group->calls_to_connect = 0;
     group->is_unsettled = false;
     return status;
+}
+
+static int try_job_rdma(struct group *group, struct group_job *job)
+{
+    struct core_link *link = NULL;
+    int status = open_rdma(group, &link);
+
+    if (status == CORE_OK && core_settings.measure)
+        status = group_fabric_measure(group, group->mpi_link, link, &job->fabric);
+    job->has_card = status == CORE_OK;
+    return adopt_rdma(group, job, link, status);
 }
 
 static void rename_for_rdma(struct core_route *route)
@@ -239,24 +298,27 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
 {
     struct core_route route = core_route_on(CORE_ENGINE_SHM);
 
-    job->may_have_rdma = true;
+    job->has_card = true;
+    job->fabric = (struct group_fabric){true, true};
+
     int status = open_engine(group, job, &route, out_is_joint);
 
     if (group->calls_to_connect == 0) {
-        job->may_have_rdma = false;
-    } else if ((status = connect_rdma(group)) == CORE_OK) {
+        job->has_card = false;
+        job->fabric = (struct group_fabric){0};
+    } else if ((status = try_job_rdma(group, job)) == CORE_OK) {
         rename_for_rdma(&route);
     } else if ((*out_is_joint = !core_team_out_of_step())) {
         /* Again, with the schedules that suit the MPI's link. */
-        job->may_have_rdma = false;
+        job->fabric = (struct group_fabric){0};
         core_engine_close(&group->engine);
         group->coord->id = core_mix(group->coord->id, UINT64_MAX);
         return group_open(group, job, out_is_joint);
     }
-    return conclude(group, route, status, out_is_joint);
+    return conclude(group, job, route, status, out_is_joint);
 }
 
-int group_connect_if_due(struct group *group, enum core_coll coll)
+int group_connect_if_due(struct group *group, const struct group_job *job, enum core_coll coll)
 {
     if (group->calls_to_connect == 0 || !core_coll_synchronises(coll) ||
         --group->calls_to_connect > 0)
@@ -266,7 +328,10 @@ int group_connect_if_due(struct group *group, enum core_coll coll)
     if (group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER}) != CORE_OK)
         return CORE_OK;
 
-    int status = connect_rdma(group);
+    struct core_link *link = NULL;
+    int status = open_rdma(group, &link);
+
+    status = adopt_rdma(group, job, link, status);
     for (enum core_coll each = 0; status == CORE_OK && each < CORE_COLL_COUNT; each++)
         rename_for_rdma(&group->slots[each].route);
     return core_team_out_of_step() ? status : CORE_OK;

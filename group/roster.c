@@ -40,20 +40,23 @@ int group_roster_make(const int *host_of, int rank, int size, struct group_roste
         return status;
 
     bool spans = shape.host_count > 1;
-    size_t locals = (size_t)shape.local_count, ranks = spans && shape.widest > 1 ? (size_t)size : 0;
-    size_t leaders = spans && shape.local_rank == 0 ? (size_t)shape.host_count : 0;
+    size_t locals = (size_t)shape.local_count, ranks = spans ? (size_t)size : 0;
+    size_t leaders =
+        spans && shape.local_rank == 0 && shape.widest > 1 ? (size_t)shape.host_count : 0;
     struct group_roster *roster =
-        malloc(sizeof *roster + (2 * locals + ranks + leaders) * sizeof(int));
+        malloc(sizeof *roster + (2 * locals + 2 * ranks + leaders) * sizeof(int));
 
     if (!roster)
         return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %d ranks", size);
     *roster = shape;
     roster->locals = (int *)(roster + 1);
     roster->arena_ranks = roster->locals + locals;
-    if (ranks > 0 && host_of)
+    if (ranks > 0 && host_of) {
         roster->host_of = memcpy(roster->arena_ranks + locals, host_of, ranks * sizeof(int));
-    if (leaders > 0)
-        roster->job_ranks = roster->arena_ranks + locals + ranks;
+        roster->job_ranks = roster->host_of + ranks;
+        if (shape.local_rank == 0)
+            roster->leaders = leaders > 0 ? roster->job_ranks + ranks : roster->job_ranks;
+    }
     for (int other = 0, count = 0; other < size; other++)
         if (!host_of || host_of[other] == roster->host)
             roster->locals[count++] = other;

@@ -1,5 +1,5 @@
 /*
- * What a group remembers of where its ranks are: at most 8 bytes for each one on another host.
+ * What a group remembers of where its ranks are: 8 bytes for each, and on a leader 4 for each host.
  * Duplicates share one.
  */
 #pragma once
@@ -17,12 +17,13 @@ struct group_roster {
     int local_rank, local_count;
     int *locals;      /* the ranks of this host */
     int *arena_ranks; /* theirs in the host's arena */
-    int *host_of;     /* of each rank; NULL unless there are two levels */
-    int *job_ranks;   /* of each host's leader; NULL on one host, and unless this rank leads */
+    int *host_of;     /* of each rank; NULL on one host */
+    int *job_ranks;   /* of each rank; likewise */
+    int *leaders; /* the job rank of each host's leader; NULL unless this rank is one of several */
 };
 
 /* Local. `host_of` numbers the hosts in the order of their leaders, and is NULL for one host. The
- * caller fills in `arena_ranks`, `job_ranks` and `has_gpu`, if it has a use for them. */
+ * caller fills in `arena_ranks`, `job_ranks`, `leaders` and `has_gpu`, if it has a use for them. */
 int group_roster_make(const int *host_of, int rank, int size, struct group_roster **out_roster);
 
 static inline struct group_roster *group_roster_share(struct group_roster *roster)

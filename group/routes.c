@@ -224,6 +224,14 @@ static bool suits(const struct group_rule *rule, size_t hosts, size_t ranks_per_
     return holds(rule->hosts, hosts) && holds(rule->ranks_per_host, ranks_per_host);
 }
 
+bool group_routes_cover(const struct group_routes *table, size_t hosts, size_t ranks_per_host)
+{
+    for (size_t i = 0; table && i < table->count; i++)
+        if (suits(&table->rules[i], hosts, ranks_per_host))
+            return true;
+    return false;
+}
+
 int group_routes_select(const struct group_routes *table, size_t hosts, size_t ranks_per_host,
                         struct group_routes **out_rules)
 {

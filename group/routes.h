@@ -52,6 +52,9 @@ const struct group_routes *group_routes_table(void);
 /* Equal for tables with equal rules, however they are spelled. 0 for NULL. */
 uint64_t group_routes_digest(const struct group_routes *table);
 
+/* Whether the table, which may be NULL, has any rule for a group of this shape. */
+bool group_routes_cover(const struct group_routes *table, size_t hosts, size_t ranks_per_host);
+
 /* The rules for a group of this shape, or NULL if none of them says stock. Release with free.
  * `ranks_per_host` is that of the fullest host. */
 int group_routes_select(const struct group_routes *table, size_t hosts, size_t ranks_per_host,

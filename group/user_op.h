@@ -6,11 +6,14 @@
 
 #include "group/group.h"
 
-/* Whether it leaves to stock MPI such a call of a collective that is otherwise ours. */
-static inline bool group_refuses_user_op(const struct group *group, enum core_coll coll)
+/* Whether it leaves to stock MPI such a call of a collective that is otherwise ours. Between
+ * hosts, a large one would take far more messages than stock's. */
+static inline bool group_refuses_user_op(const struct group *group, enum core_coll coll,
+                                         size_t bytes)
 {
     return group->slots[coll].run && !core_settings.reproducible &&
-           !group->engine->ops->offers[CORE_ALLTOALLV].run;
+           (!group->engine->ops->offers[CORE_ALLTOALLV].run ||
+            (bytes > CORE_EAGER_BYTES && !group_runs_on(group, coll, CORE_ENGINE_SHM)));
 }
 
 /* The order of a call: operands are combined from the last one down, in groups of so many; then the

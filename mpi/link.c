@@ -98,6 +98,15 @@ static int progress(struct core_link *link)
     return CORE_OK;
 }
 
+static bool has_message(struct core_link *link, int peer)
+{
+    const struct mpi_link *self = (struct mpi_link *)link;
+    int found = 0;
+
+    pmpi.Iprobe(self->world_ranks[peer], self->tag, world, &found, MPI_STATUS_IGNORE);
+    return found;
+}
+
 static void close_link(struct core_link *link)
 {
     struct mpi_link *self = (struct mpi_link *)link;
@@ -112,6 +121,7 @@ int mpi_link_open(const struct core_team *team, struct core_link **out_link)
     static const struct core_link_ops ops = {.send = start_send,
                                              .recv = start_recv,
                                              .progress = progress,
+                                             .has_message = has_message,
                                              .abort = abort_link,
                                              .close = close_link};
     int tag = first_tag + (int)(team->coord->id % (uint64_t)(TAG_COUNT - first_tag));
@@ -122,7 +132,7 @@ int mpi_link_open(const struct core_team *team, struct core_link **out_link)
         return core_fail(CORE_ERR_MEMORY, "out of memory for a link over MPI");
     if (atomic_exchange(&tag_is_taken[tag], true)) {
         free(self);
-        return core_fail(CORE_ERR_BUSY, "nearly %d communicators span hosts", TAG_COUNT);
+        return core_fail(CORE_ERR_BUSY, "nearly %d communicators span hosts", TAG_COUNT / 2);
     }
     *self = (struct mpi_link){core_link_for(team, &ops, SMALL_BYTES), team->job_ranks, .tag = tag};
     *out_link = &self->link;

@@ -78,6 +78,7 @@
     X(Improbe)                    \
     X(Imrecv)                     \
     X(Initialized)                \
+    X(Iprobe)                     \
     X(Irecv)                      \
     X(Ireduce)                    \
     X(Ireduce_scatter)            \

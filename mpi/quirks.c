@@ -23,5 +23,6 @@ struct mpi_quirks mpi_quirks_find(void)
 
     quirks.allreduce_splits_ops |= is_intel;
     quirks.reduce_splits_ops |= is_intel;
+    quirks.alltoallv_sends_empty = mpi_library_symbol("orte_init"); /* Open MPI 4 */
     return quirks;
 }

@@ -33,6 +33,8 @@ struct mpi_quirks {
     /* Its MPI_Allgather_init may take a reference to the receive type that only a run gives back.
      */
     bool allgather_init_keeps_type;
+    /* Its Alltoallv may send empty blocks, so a rank may leave room for one that is missing. */
+    bool alltoallv_sends_empty;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */
     bool fortran_skips_c_names;
 };

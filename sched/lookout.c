@@ -40,7 +40,7 @@ static int listen_to_peers(struct sched_lookout *self)
             self->failed = note;
         if (status == CORE_OK && self->on_plea && note.is_plea &&
             note.excerpt.entries[1].number == (uint32_t)ledger->calls)
-            status = self->on_plea(self, note.excerpt.rank);
+            self->on_plea(self, note.excerpt.rank);
     }
 
     const struct sched_note *failed = &self->failed;

@@ -29,7 +29,7 @@ struct sched_lookout {
     /* Each may be NULL. The first runs whenever the neighbours are told. The second runs for a
      * rank of the group that has pleaded in this same call. */
     void (*on_long_wait)(struct sched_lookout *lookout);
-    int (*on_plea)(struct sched_lookout *lookout, int rank);
+    void (*on_plea)(struct sched_lookout *lookout, int rank);
 };
 
 /* Local. Without a `team` it does nothing. */

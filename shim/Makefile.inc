@@ -43,6 +43,8 @@ endif
 SHIM_ABI_FILES = \
 	shim/args.h \
 	shim/dispatch.h \
+	shim/follow.h \
+	shim/race.c shim/race.h \
 	shim/run.c shim/run.h \
 	shim/world.c shim/world.h \
 	shim/abi/abi.h \

@@ -4,8 +4,7 @@
 #include "group/lengths.h"
 #include "group/user_op.h"
 #include "shim/comm/setup.h"
-#include "shim/device/device.h"
-#include "shim/run.h"
+#include "shim/race.h"
 
 CORE_INLINE struct core_route shim_route(struct shim_comm *comm, const struct shim_call *described,
                                          enum shim_verdict verdict)
@@ -19,7 +18,7 @@ CORE_INLINE struct core_route shim_route(struct shim_comm *comm, const struct sh
         shim_enter(group, call, verdict);
     if (CORE_UNLIKELY(verdict != SHIM_FIT))
         return shim_route_of_unfit(verdict);
-    if (described->has_user_op && group_refuses_user_op(group, call->coll))
+    if (described->has_user_op && group_refuses_user_op(group, call->coll, call->bytes))
         return core_route_stock(CORE_REASON_USER_OP);
     if (CORE_LIKELY(!group->rules))
         return group->slots[call->coll].route;
@@ -28,19 +27,6 @@ CORE_INLINE struct core_route shim_route(struct shim_comm *comm, const struct sh
     if (group_route_by_table(group, SHIM_COPY_CALL(call), &route) != CORE_OK)
         shim_world_stop(true);
     return route;
-}
-
-CORE_INLINE int shim_follow(struct shim_comm *comm, const struct shim_args *args,
-                            const struct shim_call *described, struct core_route route)
-{
-#ifdef HAVE_CUDA
-    if (CORE_UNLIKELY(shim_world.has_gpu) &&
-        !shim_device_passes(comm, SHIM_COPY_CALL(&described->call), shim_is_indirect(described),
-                            route))
-        return shim_device_run(comm, SHIM_COPY(args), route);
-#endif
-    comm->last_route = route;
-    return shim_run(comm, args, described, route);
 }
 
 CORE_INLINE int shim_dispatch(const struct shim_args *args)
@@ -54,5 +40,9 @@ CORE_INLINE int shim_dispatch(const struct shim_args *args)
         return shim_follow(comm, args, &described, comm->group.slots[args->coll].route);
 
     enum shim_verdict verdict = shim_describe(comm, args, &described);
-    return shim_follow(comm, args, &described, shim_route(comm, &described, verdict));
+    struct core_route route = shim_route(comm, &described, verdict);
+
+    if (CORE_UNLIKELY(comm->group.is_racing) && !core_route_is_stock(route))
+        return shim_race(comm, SHIM_COPY(args), SHIM_COPY_DESCRIBED(&described));
+    return shim_follow(comm, args, &described, route);
 }

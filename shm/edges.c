@@ -219,11 +219,12 @@ static __attribute__((cold)) int suspect(const struct shm_ring *ring, const stru
 
     int status = core_ledger_compare(&ring->ledger, &theirs->history);
     const char *name = core_ledger_call_name(&ring->ledger);
-    return status != CORE_OK ? status
-                             : core_fail(CORE_ERR_ARGUMENT,
-                                         "ranks disagree: rank %d calls %s and sends a block, but "
-                                         "rank %d calls %s with no room for one",
-                                         ring->rank, name, link->peer, name);
+    return status != CORE_OK
+               ? status
+               : core_fail(CORE_ERR_ARGUMENT,
+                           "ranks disagree: rank %d calls %s and sends a block, but "
+                           "rank %d calls %s with no room for one",
+                           ring->ledger.history->rank, name, theirs->history.rank, name);
 }
 
 CORE_INLINE void run_links(struct edges *self)

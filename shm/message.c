@@ -46,8 +46,9 @@ void shm_note_misfit(struct shm_traffic *traffic, int peer, size_t sent_bytes, s
 {
     const struct shm_ring *ring = &traffic->shm->ring;
 
-    traffic->misfit = core_edges_misfit(core_ledger_call_name(&ring->ledger), peer, sent_bytes,
-                                        ring->rank, room_bytes);
+    traffic->misfit = core_edges_misfit(core_ledger_call_name(&ring->ledger),
+                                        shm_region(ring, peer)->history.rank, sent_bytes,
+                                        ring->ledger.history->rank, room_bytes);
 }
 
 void shm_note_loss(struct shm_traffic *traffic, int peer, uint16_t serial)
@@ -58,5 +59,6 @@ void shm_note_loss(struct shm_traffic *traffic, int peer, uint16_t serial)
     traffic->misfit = core_fail(CORE_ERR_TRUNCATED,
                                 "ranks disagree: in an earlier %s, rank %d has sent a block, but "
                                 "rank %d had no room for one",
-                                core_ledger_call_name(&ring->ledger), peer, ring->rank);
+                                core_ledger_call_name(&ring->ledger),
+                                shm_region(ring, peer)->history.rank, ring->ledger.history->rank);
 }

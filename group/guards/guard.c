@@ -10,10 +10,11 @@
 
 static int run(struct group *group, const struct core_call *call)
 {
-    /* The order of integers makes no difference, and an engine scans in rank order. */
+    /* The order of integers makes no difference, and shared memory scans in rank order. */
     if (group_runs_on(group, call->coll, CORE_ENGINE_ORDERED) ||
         (core_settings.reproducible && group->size > 1 && call->reduction &&
-         !core_coll_scans(call->coll) && !group_type_is_integer(call->reduction->type)))
+         !(core_coll_scans(call->coll) && group_runs_on(group, call->coll, CORE_ENGINE_SHM)) &&
+         !group_type_is_integer(call->reduction->type)))
         return group_ordered_reduce(group, call);
     return group_relays(group, call->coll) ? group_relay(group, call) : group_run_bare(group, call);
 }

@@ -274,14 +274,18 @@ static int run_allgather(struct levels *self)
     }
     if (packs)
         return run_rounds(self, &packed, (size_t)self->size, true);
+
+    struct core_block span = core_call_span(self->call, self->size);
+
+    levels_hold_pin(self, (char *)self->call->recv + span.offset_bytes, span.bytes,
+                    CORE_PIN_TARGET);
     return run_rounds(self, &direct, (size_t)self->hosts->host_count, false);
 }
 
-/* Such a call goes through all ranks anyway, so the hosts need not be kept between two. */
 int group_levels_blocks(struct levels *self)
 {
     const struct group_roster *roster = self->roster;
-    int status = group_hosts_from(roster->host_of, self->size, &self->hosts);
+    int status = group_levels_find_hosts(self);
 
     if (status != CORE_OK)
         return status;
@@ -296,6 +300,5 @@ int group_levels_blocks(struct levels *self)
             core_fail(CORE_ERR_MEMORY, "out of memory for %d hosts' blocks", roster->host_count);
     }
     free(self->host_blocks);
-    free(self->hosts);
     return status;
 }

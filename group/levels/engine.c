@@ -1,243 +1,122 @@
-/* The two-level engine: its offers, its failures, and the collectives on one whole buffer. */
-#include "group/levels/stages.h"
+/* The engine between hosts: its offers, and its failures. */
+#include "group/levels/edges.h"
 
-#include "core/bcast.h"
 #include "core/settings.h"
-#include "core/wait.h"
-#include "sched/sched.h"
 
 #include <stdlib.h>
 
-enum { MAX_ROUND_BYTES = 16 * CORE_MIB, NOTICE_BYTES = CORE_EAGER_BYTES };
+enum { MAX_ROUND_BYTES = 16 * CORE_MIB };
 
-/* The call, narrowed to one round's piece of the buffer. */
-static struct core_call piece_of(const struct levels *self, size_t round)
-{
-    struct core_call piece = *self->call;
-    size_t offset_bytes = round * self->piece_bytes;
-
-    piece.send = (const char *)piece.send + offset_bytes;
-    piece.recv = piece.recv ? (char *)piece.recv + offset_bytes : NULL;
-    piece.bytes = core_min(self->piece_bytes, piece.bytes - offset_bytes);
-    return piece;
-}
-
-static bool has_root(const struct levels *self)
-{
-    return self->roster->host_of[self->call->root] == self->host;
-}
-
-static int allreduce_up(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-
-    return levels_reduce(self->inside, 0, piece.send, piece.recv, piece.bytes, piece.reduction);
-}
-
-static int allreduce_across(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-
-    piece.send = piece.recv;
-    return levels_run(self->between, &piece);
-}
-
-static int allreduce_down(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-
-    return levels_bcast(self->inside, 0, piece.recv, piece.bytes);
-}
-
-/* The root's own host hears from the root itself, so the root waits for nobody there. */
-static int bcast_up(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-
-    if (!has_root(self))
-        return CORE_OK;
-    return levels_bcast(self->inside, group_roster_local_of(self->roster, piece.root), piece.recv,
-                        piece.bytes);
-}
-
-static int bcast_across(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-
-    return levels_bcast(self->between, self->roster->host_of[piece.root], piece.recv, piece.bytes);
-}
-
-static int bcast_down(struct levels *self, size_t round)
-{
-    return has_root(self) ? CORE_OK : allreduce_down(self, round);
-}
-
-/* The root's host reduces last, and its leader brings in the other hosts along with its own. */
-static int reduce_up(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-
-    if (has_root(self))
-        return CORE_OK;
-    return levels_reduce(self->inside, 0, piece.send,
-                         self->between ? levels_slot(self, round) : NULL, piece.bytes,
-                         piece.reduction);
-}
-
-static int reduce_across(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-    char *slot = levels_slot(self, round);
-
-    return levels_reduce(self->between, self->roster->host_of[piece.root],
-                         has_root(self) ? piece.send : slot, has_root(self) ? slot : NULL,
-                         piece.bytes, piece.reduction);
-}
-
-static int reduce_down(struct levels *self, size_t round)
-{
-    struct core_call piece = piece_of(self, round);
-
-    if (!has_root(self))
-        return CORE_OK;
-    return levels_reduce(self->inside, group_roster_local_of(self->roster, piece.root),
-                         self->between ? levels_slot(self, round) : piece.send, piece.recv,
-                         piece.bytes, piece.reduction);
-}
-
-static int run_in_pieces(struct levels *self, const struct levels_stages *stages)
-{
-    const struct core_call *call = self->call;
-    bool needs_scratch = core_coll_is_to_root(call->coll) && self->between;
-    size_t rounds = 1;
-
-    self->piece_bytes = call->bytes;
-    if (call->bytes > self->round_bytes) {
-        self->piece_bytes = levels_whole_elements(call, self->round_bytes);
-        rounds = core_div_up(call->bytes, self->piece_bytes);
-    }
-    return group_levels_pipeline(self, stages, rounds, needs_scratch ? self->piece_bytes : 0);
-}
-
-/* What a Bcast's root sends first. */
-struct notice {
-    size_t root_bytes;
-    char data[NOTICE_BYTES]; /* if it all fits */
-};
-
-static size_t bytes_of(const struct notice *notice)
-{
-    return offsetof(struct notice, data) +
-           (notice->root_bytes <= NOTICE_BYTES ? notice->root_bytes : 0);
-}
-
-/* A rank that is about to receive gives its room. */
-static int pass_notice(struct core_engine *engine, int root, bool sends, struct notice *notice)
-{
-    return levels_bcast(engine, root, notice, sends ? bytes_of(notice) : sizeof *notice);
-}
-
-static int spread_notice(struct levels *self, struct notice *notice)
-{
-    int root = self->call->root, status = CORE_OK;
-
-    if (has_root(self))
-        status = pass_notice(self->inside, group_roster_local_of(self->roster, root),
-                             self->rank == root, notice);
-    if (status == CORE_OK && self->between)
-        status = pass_notice(self->between, self->roster->host_of[root], has_root(self), notice);
-    if (status == CORE_OK && !has_root(self))
-        status = pass_notice(self->inside, 0, self->between, notice);
-    return status;
-}
-
-/* The root's length decides the rounds, so it goes ahead. */
-static int bcast(struct levels *self)
-{
-    static const struct levels_stages stages = {bcast_up, bcast_across, bcast_down};
-    const struct core_call *call = self->call;
-    bool is_root = self->rank == call->root;
-    struct core_call whole;
-    struct notice notice;
-
-    notice.root_bytes = call->bytes;
-    if (is_root && call->bytes <= NOTICE_BYTES)
-        memcpy(notice.data, call->recv, call->bytes);
-
-    int status = spread_notice(self, &notice);
-    if (status != CORE_OK)
-        return status;
-    if (notice.root_bytes <= NOTICE_BYTES) {
-        if (!is_root)
-            memcpy(call->recv, notice.data, core_min(call->bytes, notice.root_bytes));
-        return core_ledger_received(self->engine.ledger, call->bytes, notice.root_bytes);
-    }
-    if ((status = core_bcast_adopt(call, notice.root_bytes, &whole)) != CORE_OK)
-        return status;
-    self->call = &whole;
-    status = run_in_pieces(self, &stages);
-    self->call = call;
-    return core_bcast_conclude(self->engine.ledger, call, &whole, status);
-}
-
-static int allreduce(struct levels *self)
-{
-    static const struct levels_stages stages = {allreduce_up, allreduce_across, allreduce_down};
-
-    return run_in_pieces(self, &stages);
-}
-
-static int reduce(struct levels *self)
-{
-    static const struct levels_stages stages = {reduce_up, reduce_across, reduce_down};
-
-    return run_in_pieces(self, &stages);
-}
-
-#define OFFERS(X)                                     \
-    X(CORE_ALLREDUCE, allreduce)                      \
-    X(CORE_BCAST, bcast)                              \
+/* X(collective, its function). These need only the two levels. */
+#define STAGED(X)                                     \
+    X(CORE_ALLREDUCE, group_levels_allreduce)         \
+    X(CORE_BCAST, group_levels_bcast)                 \
     X(CORE_BARRIER, group_levels_barrier)             \
     X(CORE_REDUCE_SCATTER, group_levels_blocks)       \
     X(CORE_REDUCE_SCATTER_BLOCK, group_levels_blocks) \
     X(CORE_ALLGATHER, group_levels_blocks)            \
-    X(CORE_REDUCE, reduce)                            \
+    X(CORE_REDUCE, group_levels_reduce)               \
     X(CORE_ALLGATHERV, group_levels_blocks)
 
+#define POSTED(X)                                    \
+    X(CORE_ALLTOALL, group_levels_alltoall)          \
+    X(CORE_ALLTOALLV, group_levels_alltoallv)        \
+    X(CORE_ALLTOALLW, group_levels_alltoallv)        \
+    X(CORE_GATHER, group_levels_gather)              \
+    X(CORE_GATHERV, group_levels_direct)             \
+    X(CORE_SCATTER, group_levels_scatter)            \
+    X(CORE_SCATTERV, group_levels_direct)            \
+    X(CORE_SCAN, group_levels_scan)                  \
+    X(CORE_EXSCAN, group_levels_scan)                \
+    X(CORE_NEIGHBOR_ALLGATHER, group_levels_direct)  \
+    X(CORE_NEIGHBOR_ALLGATHERV, group_levels_direct) \
+    X(CORE_NEIGHBOR_ALLTOALL, group_levels_direct)   \
+    X(CORE_NEIGHBOR_ALLTOALLV, group_levels_direct)  \
+    X(CORE_NEIGHBOR_ALLTOALLW, group_levels_direct)
+
 #define FUNCTION(coll, function) [coll] = (function),
-static int (*const collectives[CORE_COLL_COUNT])(struct levels *self) = {OFFERS(FUNCTION)};
+static int (*const staged[CORE_COLL_COUNT])(struct levels *self) = {STAGED(FUNCTION)};
+static levels_posted_fn *const posted[CORE_COLL_COUNT] = {POSTED(FUNCTION)};
 
 struct host_watch {
     struct core_watch watch;
-    struct core_engine *inside;
+    struct levels *levels;
 };
 
+/* Blocks for other hosts must not wait for a late rank of this one. */
 static int check_host(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
 {
-    const struct core_engine *inside = ((struct host_watch *)watch)->inside;
+    const struct levels *self = ((struct host_watch *)watch)->levels;
+    const struct core_engine *inside = self->inside;
+    int status = inside->ops->check_peers ? inside->ops->check_peers(inside) : CORE_OK;
 
     (void)wait, (void)waited_ns;
-    return inside->ops->check_peers ? inside->ops->check_peers(inside) : CORE_OK;
+    return status == CORE_OK && self->post.round ? levels_round_advance(self->post.round) : status;
 }
 
-/* A failure reaches this host's ranks through their shared memory, and the other hosts' leaders
- * through its leader. */
+static struct levels_round *round_of(const struct sched_lookout *lookout)
+{
+    return ((const struct levels *)lookout->engine)->post.round;
+}
+
+static void plead(struct sched_lookout *lookout)
+{
+    if (round_of(lookout))
+        levels_round_plead(round_of(lookout), lookout);
+}
+
+static void heed(struct sched_lookout *lookout, int rank)
+{
+    if (round_of(lookout))
+        levels_round_heed(round_of(lookout), rank);
+}
+
+static int run_posted(struct levels *self, levels_posted_fn *function)
+{
+    struct levels_round round;
+    int status = function == group_levels_direct ? CORE_OK : group_levels_find_hosts(self);
+
+    if (status == CORE_OK && (status = levels_round_open(&self->post, &round)) == CORE_OK)
+        status = levels_round_close(&round, function(self, &round));
+    return status;
+}
+
+static int run_call(struct levels *self, const struct core_call *call)
+{
+    if (self->roster->widest == 1 && self->between->ops->offers[call->coll].run)
+        return core_engine_run(self->between, call);
+    self->call = call;
+    if (!staged[call->coll])
+        return run_posted(self, posted[call->coll]);
+
+    int status = staged[call->coll](self);
+
+    if (self->between && !core_status_is_in_step(status))
+        sched_abort(self->between, status);
+    if (self->between)
+        sched_drop_pins(self->between);
+    return status;
+}
+
+/* A failure reaches this host's ranks through their shared memory, and the others through the
+ * lookout or their leaders' link. */
 static int run(struct core_engine *engine, const struct core_call *call)
 {
     struct levels *self = (struct levels *)engine;
-    struct host_watch watch = {{.check = check_host}, self->inside};
+    struct host_watch watch = {{.check = check_host}, self};
 
     if (CORE_UNLIKELY(self->status != CORE_OK))
         return core_ledger_refuse(engine->ledger);
-    self->call = call;
     core_watch_push(&watch.watch);
-    int status = collectives[call->coll](self);
-    core_watch_pop(&watch.watch);
+    sched_lookout_begin(&self->lookout);
 
+    int status = run_call(self, call);
+
+    sched_lookout_end(&self->lookout);
+    core_watch_pop(&watch.watch);
     if (!core_status_is_in_step(status)) {
         self->status = core_ledger_fail(engine->ledger, status);
-        if (self->between)
-            sched_abort(self->between, status);
+        sched_lookout_spread(&self->lookout, status);
     }
     return status;
 }
@@ -245,28 +124,42 @@ static int run(struct core_engine *engine, const struct core_call *call)
 static void close_engine(struct core_engine *engine)
 {
     struct levels *self = (struct levels *)engine;
+    struct core_link *post = self->post.link;
 
-    if (self->between)
-        self->between->ops->close(self->between);
-    self->inside->ops->close(self->inside);
+    /* Messages may still come to these. */
+    if (self->between && self->status != CORE_OK)
+        sched_abort(self->between, self->status);
+    if (post && (self->status != CORE_OK || self->post.has_leftovers))
+        post->ops->abort(post);
+    if (post)
+        post->ops->close(post);
+    core_engine_close(&self->between);
+    core_engine_close(&self->inside);
+    sched_lookout_close(&self->lookout);
+    free(self->hosts);
     free(self->scratch);
     free(self);
 }
 
-int group_levels_open(const struct group_roster *roster, struct core_engine *inside,
-                      struct core_engine *between, struct core_engine **out_engine)
+int group_levels_open(const struct group_levels_parts *parts, struct core_engine **out_engine)
 {
 #define OFFER(coll, function) [coll] = {.run = run},
-    static const struct core_engine_ops ops = {{OFFERS(OFFER)}, .close = close_engine};
+    static const struct core_engine_ops some_ops = {{STAGED(OFFER)}, .close = close_engine},
+                                        all_ops = {{STAGED(OFFER) POSTED(OFFER)},
+                                                   .close = close_engine};
+    const struct group_roster *roster = parts->roster;
+    struct core_ledger *ledger = (parts->inside->ledger ? parts->inside : parts->between)->ledger;
     size_t hosts = (size_t)roster->host_count;
     struct levels *self = malloc(sizeof *self);
 
     if (!self)
         return core_fail(CORE_ERR_MEMORY, "out of memory in set-up of %zu hosts", hosts);
     *self = (struct levels){
-        .engine = {&ops, inside->ledger ? inside->ledger : between->ledger},
-        .inside = inside,
-        .between = between,
+        .engine = {parts->post ? &all_ops : &some_ops, ledger},
+        .inside = parts->inside,
+        .between = parts->between,
+        .post = {parts->post, &self->engine, .roster = roster},
+        .sends_empty_blocks = parts->sends_empty_blocks,
         .roster = roster,
         .rank = roster->rank,
         .size = roster->size,
@@ -274,8 +167,18 @@ int group_levels_open(const struct group_roster *roster, struct core_engine *ins
         /* Two chunks for each step of the leaders' ring, so that it has something to overlap. */
         .round_bytes = core_min(2 * core_settings.chunk_bytes * hosts, MAX_ROUND_BYTES),
     };
-    if (between)
-        between->ledger = self->engine.ledger;
+
+    int status = sched_lookout_open(&self->lookout, &self->engine, parts->everyone);
+
+    if (status != CORE_OK) {
+        free(self);
+        return status;
+    }
+    self->lookout.on_long_wait = plead;
+    self->lookout.on_plea = heed;
+    ledger->history->rank = roster->rank;
+    if (self->between)
+        self->between->ledger = ledger;
     *out_engine = &self->engine;
     return CORE_OK;
 }

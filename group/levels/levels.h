@@ -3,12 +3,19 @@
 #pragma once
 
 #include "core/engine.h"
+#include "core/link.h"
 #include "group/roster.h"
 
-/*
- * Local. On success it takes over the `shm` engine of this rank's host, and the
- * leaders' engine, which is NULL on the other ranks. The three share one ledger. The roster must
- * outlive it.
- */
-int group_levels_open(const struct group_roster *roster, struct core_engine *inside,
-                      struct core_engine *between, struct core_engine **out_engine);
+struct group_levels_parts {
+    const struct group_roster *roster; /* it must outlive the engine */
+    struct core_engine *inside;        /* of this rank's host */
+    struct core_engine *between;       /* the leaders' schedules; NULL on the other ranks */
+    /* Between all ranks, with no connecting, and their team. Without it, the collectives that the
+     * schedules lack are not offered, nor is Alltoall. */
+    struct core_link *post;
+    const struct core_team *everyone;
+    bool sends_empty_blocks; /* in an Alltoallv, as the program's MPI may */
+};
+
+/* Local. On success it takes over the two engines, which then share its ledger, and the link. */
+int group_levels_open(const struct group_levels_parts *parts, struct core_engine **out_engine);

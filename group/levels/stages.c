@@ -28,6 +28,8 @@ int group_levels_pipeline(struct levels *self, const struct levels_stages *stage
 {
     int status = reserve_scratch(self, slot_bytes);
 
+    if (status == CORE_OK && rounds > 1 && slot_bytes > 0)
+        levels_hold_pin(self, self->scratch, 2 * self->slot_bytes, CORE_PIN_TARGET);
     if (status == CORE_OK)
         status = stages->up(self, 0);
     for (size_t round = 0; round < rounds && status == CORE_OK; round++) {
@@ -39,6 +41,12 @@ int group_levels_pipeline(struct levels *self, const struct levels_stages *stage
             status = stages->down(self, round);
     }
     return status;
+}
+
+int group_levels_find_hosts(struct levels *self)
+{
+    return self->hosts ? CORE_OK
+                       : group_hosts_from(self->roster->host_of, self->size, &self->hosts);
 }
 
 /* One byte up and one down: a rank waits once, where two barriers inside would make it twice. */

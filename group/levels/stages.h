@@ -6,12 +6,18 @@
 
 #include "group/hosts.h"
 #include "group/levels/levels.h"
+#include "group/levels/post.h"
+#include "sched/sched.h"
 
 struct levels {
     struct core_engine engine;
     struct core_engine *inside;
     struct core_engine *between; /* NULL unless this rank leads */
+    struct levels_post post;
+    struct sched_lookout lookout; /* over all ranks, where there is the post */
+    bool sends_empty_blocks;
     const struct group_roster *roster;
+    struct group_hosts *hosts; /* NULL until a call needs them */
     int rank, size, host;
     int status;         /* of the call that failed */
     size_t round_bytes; /* what a round should carry; equal on all ranks */
@@ -23,9 +29,8 @@ struct levels {
     const struct core_call *call;
     size_t piece_bytes; /* what a round takes from the buffer, or from each rank's block */
 
-    /* While it is one in which each rank has a block: the hosts, and room for the blocks of one
+    /* While it is one in which each rank has a block: room for the blocks of one
      * inner call, of each host and of each rank of this host. */
-    struct group_hosts *hosts;
     struct core_block *host_blocks, *local_blocks;
 };
 
@@ -39,7 +44,13 @@ struct levels_stages {
 int group_levels_pipeline(struct levels *self, const struct levels_stages *stages, size_t rounds,
                           size_t slot_bytes);
 
+/* Sets `hosts`. */
+int group_levels_find_hosts(struct levels *self);
+
 int group_levels_barrier(struct levels *self);
+int group_levels_allreduce(struct levels *self);
+int group_levels_bcast(struct levels *self);
+int group_levels_reduce(struct levels *self);
 
 /* The collectives in which each rank has a block. */
 int group_levels_blocks(struct levels *self);
@@ -47,6 +58,26 @@ int group_levels_blocks(struct levels *self);
 static inline char *levels_slot(const struct levels *self, size_t round)
 {
     return self->scratch + round % 2 * self->slot_bytes;
+}
+
+/* The call, narrowed to one round's piece of the buffer. */
+static inline struct core_call levels_piece_of(const struct levels *self, size_t round)
+{
+    struct core_call piece = *self->call;
+    size_t offset_bytes = round * self->piece_bytes;
+
+    piece.send = (const char *)piece.send + offset_bytes;
+    piece.recv = piece.recv ? (char *)piece.recv + offset_bytes : NULL;
+    piece.bytes = core_min(self->piece_bytes, piece.bytes - offset_bytes);
+    return piece;
+}
+
+/* Registers memory once for the rest of the call, in place of each round's piece. */
+static inline void levels_hold_pin(const struct levels *self, const void *buffer, size_t bytes,
+                                   enum core_pin use)
+{
+    if (self->between)
+        sched_hold_pin(self->between, buffer, bytes, use);
 }
 
 /* The most whole elements that fit in `bytes`, but at least one. */

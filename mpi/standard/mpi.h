@@ -208,6 +208,7 @@ int PMPI_Ialltoallv(const void *, const int *, const int *, MPI_Datatype, void *
                     const int *, MPI_Datatype, MPI_Comm, MPI_Request *);
 int PMPI_Ibarrier(MPI_Comm, MPI_Request *);
 int PMPI_Ibcast(void *, int, MPI_Datatype, int, MPI_Comm, MPI_Request *);
+int PMPI_Iprobe(int, int, MPI_Comm, int *, MPI_Status *);
 int PMPI_Improbe(int, int, MPI_Comm, int *, MPI_Message *, MPI_Status *);
 int PMPI_Imrecv(void *, int, MPI_Datatype, MPI_Message *, MPI_Request *);
 int PMPI_Initialized(int *);

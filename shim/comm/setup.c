@@ -208,6 +208,7 @@ void shim_enter_unsettled(struct shim_comm *comm, const struct core_call *call,
 {
     shim_setup_in_call(comm, call->coll, verdict);
     shim_enter(&comm->group, call, verdict);
-    if (verdict == SHIM_FIT && group_connect_if_due(&comm->group, call->coll) != CORE_OK)
+    if (verdict == SHIM_FIT &&
+        group_connect_if_due(&comm->group, &shim_world.job, call->coll) != CORE_OK)
         shim_world_stop(true);
 }

@@ -139,6 +139,7 @@ void shim_serve(void)
     shim_world.options =
         (struct group_options){.engine = (enum core_engine_choice)core_settings.engine,
                                .has_stock = true,
+                               .sends_empty_blocks = pmpi.quirks.alltoallv_sends_empty,
                                .open_link = mpi_link_open};
     /* Where ranks may die, we wait for none from here on. */
     shim_world.comm = pmpi.comm_self;

@@ -41,7 +41,8 @@ static bool blocks_in_mpi(const struct shim_comm *comm, const struct core_call *
 
     if (core_settings.verify || verdict != SHIM_FIT)
         return core_settings.verify || verdict != SHIM_EMPTY;
-    if (call->reduction && call->reduction->runs_apart && group_refuses_user_op(group, call->coll))
+    if (call->reduction && call->reduction->runs_apart &&
+        group_refuses_user_op(group, call->coll, call->bytes))
         return true;
     if (group_table_needs_length(group, call->coll) ||
         (group->rules && group_routes_say_stock(group->rules, call->coll, call->bytes)))

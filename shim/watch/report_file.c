@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "core/parse.h"
 #include "core/settings.h"
+#include "group/findings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -145,6 +146,27 @@ static void print_json_rows(FILE *out, const char *name, struct core_route route
     }
 }
 
+static void print_json_findings(FILE *out)
+{
+    size_t count;
+    const struct group_finding *findings = group_findings(&count);
+
+    for (const struct group_finding *each = findings; each < findings + count; each++) {
+        fprintf(out, "%s\n  {\"subject\": \"%s\", \"ranks\": %d, \"min_bytes\": %zu",
+                each == findings ? ", \"measured\": [" : ",", each->subject, each->ranks,
+                each->min_bytes);
+        if (each->max_bytes < SIZE_MAX)
+            fprintf(out, ", \"max_bytes\": %zu", each->max_bytes);
+        fprintf(out,
+                ", \"pgshim_seconds\": " SECONDS ", \"stock_seconds\": " SECONDS
+                ", \"takes\": \"%s\"}",
+                SECONDS_OF(each->our_ns), SECONDS_OF(each->stock_ns),
+                each->takes_stock ? "stock" : "pgshim");
+    }
+    if (count > 0)
+        fputc(']', out);
+}
+
 static void print_json(FILE *out, const struct shim_report *report)
 {
     const char *separator = "";
@@ -161,7 +183,9 @@ static void print_json(FILE *out, const struct shim_report *report)
             for (int index = 0; index < CORE_COUNTED_ROUTES; index++)
                 print_json_rows(out, core_form_name(form, coll), core_counted_route(index),
                                 report->counters->rows[form][coll][index], &separator);
-    fputs("]}\n", out);
+    fputc(']', out);
+    print_json_findings(out);
+    fputs("}\n", out);
 }
 
 static void print_table_row(FILE *out, const char *name, struct core_route route,
@@ -193,6 +217,12 @@ static void print_table(FILE *out, const struct shim_report *report)
             for (int index = 0; index < CORE_COUNTED_ROUTES; index++)
                 print_table_row(out, core_form_name(form, coll), core_counted_route(index),
                                 report->counters->rows[form][coll][index]);
+
+    size_t count;
+    const struct group_finding *findings = group_findings(&count);
+
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "Measured %s.\n", group_finding_text(&findings[i]).text);
 }
 
 int shim_report_write(const struct shim_report *report)

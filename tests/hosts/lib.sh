@@ -2,6 +2,8 @@
 # Jobs on several hosts, which are namespaces of this machine. Source after tests/lib.sh.
 
 HOSTS=$SRC/tests/harness/netns-hosts
+# Races with stock MPI would make routes depend on time. tests/hosts/races.sh has a clock for them.
+export PGSHIM_MEASURE=0
 
 # Skips the case where namespaces cannot be made.
 need_hosts() {

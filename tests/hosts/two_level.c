@@ -57,7 +57,8 @@ static struct rank join(const char *hosts, int rank, int port)
     REQUIRE(tcp_link_open(&leaders, &link) == CORE_OK);
     REQUIRE(!link || sched_open(link, &leaders, &between) == CORE_OK);
     REQUIRE(group_roster_make(spread->host_of, rank, self.size, &self.roster) == CORE_OK);
-    REQUIRE(group_levels_open(self.roster, inside, between, &self.engine) == CORE_OK);
+    REQUIRE(group_levels_open(&(struct group_levels_parts){self.roster, inside, .between = between},
+                              &self.engine) == CORE_OK);
     free(spread);
     return self;
 }
