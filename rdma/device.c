@@ -1,5 +1,6 @@
 #include "rdma/device.h"
 
+#include "core/log.h"
 #include "core/place.h"
 #include "rdma/rdma.h"
 
@@ -30,6 +31,8 @@ static int load_verbs(void)
     if (!(library RDMA_VERBS(LOAD_VERB)))
         return core_fail(CORE_ERR_UNAVAILABLE, "%s; install rdma-core", dlerror());
 
+    rdma_verbs.reg_mr_iova2 = dlsym(library, "ibv_reg_mr_iova2");
+
     /* ibv_fork_init is not for a guest to call: it changes how the MPI's memory is registered, and
      * fails if there is any. Zero means that fork support is needed and off. */
     int (*fork_status)(void) = dlsym(library, "ibv_is_fork_initialized");
@@ -40,33 +43,51 @@ static int load_verbs(void)
 }
 
 struct survey {
-    struct ibv_device **devices;
+    struct rdma_wish wish;
     struct rdma_ports ports;
+    const struct rdma_port *rails[RDMA_MAX_RAILS];
+    int rail_count;
 };
 
-/* Needs `lock`. Whatever it returns, end_survey follows. */
-static int begin_survey(struct survey *survey, bool takes_software)
+/* Whatever it returns, the caller frees the list of ports. */
+static int take_survey(struct survey *survey, bool takes_any)
 {
-    struct rdma_wish wish = {.takes_software = takes_software};
-    int status = load_verbs(), node;
+    struct rdma_wish *wish = &survey->wish;
+    int node;
 
-    *survey = (struct survey){0};
-    if (status != CORE_OK)
-        return status;
-    if (core_place_here()->domains[CORE_DOMAIN_NUMA] >= 0 &&
-        syscall(SYS_getcpu, NULL, &node, NULL) == 0)
-        rdma_wish_locate(&wish, "/sys/devices/system/node", node);
-    survey->devices = (rdma_verbs.get_device_list)(NULL);
-    for (struct ibv_device **next = survey->devices; next && *next && status == CORE_OK; next++)
-        status = rdma_ports_add(&survey->ports, *next, &wish);
+    *survey = (struct survey){.wish.takes_any = takes_any};
+    pthread_mutex_lock(&lock);
+    int status = load_verbs();
+    struct ibv_device **devices = status == CORE_OK ? (rdma_verbs.get_device_list)(NULL) : NULL;
+
+    if (devices && *devices) {
+        rdma_site_read("/etc/ucx", &wish->site);
+        wish->rival = rdma_rival_find("/sys/class");
+        if (core_place_here()->domains[CORE_DOMAIN_NUMA] >= 0 &&
+            syscall(SYS_getcpu, NULL, &node, NULL) == 0)
+            rdma_wish_locate(wish, "/sys/devices/system/node", node);
+    }
+    for (struct ibv_device **next = devices; next && *next && status == CORE_OK; next++)
+        status = rdma_ports_add(&survey->ports, *next, wish);
+    if (devices)
+        rdma_verbs.free_device_list(devices);
+    pthread_mutex_unlock(&lock);
+    survey->rail_count = rdma_ports_pick(&survey->ports, wish, survey->rails);
     return status == CORE_OK ? rdma_ports_check(&survey->ports) : status;
 }
 
-static void end_survey(struct survey *survey)
+int rdma_device_choose(bool takes_any, struct rdma_port out_ports[RDMA_MAX_RAILS], int *out_count)
 {
-    free(survey->ports.list);
-    if (survey->devices)
-        rdma_verbs.free_device_list(survey->devices);
+    struct survey survey;
+    int status = take_survey(&survey, takes_any);
+
+    if (survey.wish.site.summary[0])
+        core_log(CORE_LOG_DEBUG, "the site's RDMA defaults: %s", survey.wish.site.summary);
+    for (int rail = 0; rail < survey.rail_count; rail++)
+        out_ports[rail] = *survey.rails[rail];
+    *out_count = survey.rail_count;
+    free(survey.ports.list);
+    return status;
 }
 
 static void destroy(struct rdma_device *device)
@@ -85,8 +106,10 @@ static int find_or_open(struct ibv_device **list, const char *name, struct rdma_
     while (device && strcmp(device->context->device->name, name) != 0)
         device = device->next;
     if (!device) {
-        while (strcmp((*list)->name, name) != 0)
+        while (list && *list && strcmp((*list)->name, name) != 0)
             list++;
+        if (!list || !*list)
+            return core_fail(CORE_ERR_UNAVAILABLE, "RDMA device %s has gone", name);
         if (!(device = calloc(1, sizeof *device)))
             return core_fail(CORE_ERR_MEMORY, "out of memory in opening %s", name);
         if (!(device->context = rdma_verbs.open_device(*list)) ||
@@ -114,29 +137,25 @@ static int query_port(const struct rdma_device *device, struct rdma_port *port,
     if (error)
         return core_fail(CORE_ERR_SYSTEM, "cannot query RDMA port %s:%d: %s", port->device,
                          port->number, strerror(error));
-    port->address.mtu = (uint8_t)attr.active_mtu;
-    port->address.needs_gid |= (attr.flags & IBV_QPF_GRH_REQUIRED) != 0;
+    port->path.address.mtu = (uint8_t)attr.active_mtu;
+    port->path.address.needs_gid |= (attr.flags & IBV_QPF_GRH_REQUIRED) != 0;
     *out_max_message_bytes = attr.max_msg_sz;
     return CORE_OK;
 }
 
-int rdma_device_open(bool takes_software, struct rdma_port *out_port, size_t *out_max_message_bytes,
+int rdma_device_open(struct rdma_port *port, size_t *out_max_message_bytes,
                      struct rdma_device **out_device)
 {
-    struct survey survey;
-
     pthread_mutex_lock(&lock);
-    int status = begin_survey(&survey, takes_software);
+    struct ibv_device **devices = (rdma_verbs.get_device_list)(NULL);
+    int status = find_or_open(devices, port->device, out_device);
 
-    if (status == CORE_OK) {
-        *out_port = survey.ports.list[0];
-        status = find_or_open(survey.devices, out_port->device, out_device);
-    }
-    end_survey(&survey);
+    if (devices)
+        rdma_verbs.free_device_list(devices);
     pthread_mutex_unlock(&lock);
 
     if (status == CORE_OK &&
-        (status = query_port(*out_device, out_port, out_max_message_bytes)) != CORE_OK) {
+        (status = query_port(*out_device, port, out_max_message_bytes)) != CORE_OK) {
         rdma_device_close(*out_device);
         *out_device = NULL;
     }
@@ -157,30 +176,44 @@ void rdma_device_close(struct rdma_device *device)
     pthread_mutex_unlock(&lock);
 }
 
+static void describe_port(FILE *out, const struct survey *survey, const struct rdma_port *port)
+{
+    const struct rdma_path *path = &port->path;
+    int rail = 0;
+
+    while (rail < survey->rail_count && survey->rails[rail] != port)
+        rail++;
+    fprintf(out, "  %s: ", rdma_port_text(port).text);
+    if (rail == survey->rail_count) {
+        fprintf(out, "%s\n", port->flaw ? port->flaw : "usable");
+        return;
+    }
+    if (rail > 0)
+        fprintf(out, "shares large transfers\n");
+    else
+        fprintf(out, "chosen (%s)\n",
+                survey->ports.count > 1 ? rdma_port_advantage(port, port + 1) : "the only port");
+    fprintf(out, "    partition %#06x, service level %d, traffic class %d\n", (unsigned)path->pkey,
+            path->sl, path->traffic_class);
+}
+
 bool rdma_describe(FILE *out)
 {
     struct survey survey;
+    bool has_any = take_survey(&survey, true) == CORE_OK;
 
-    pthread_mutex_lock(&lock);
-    if (begin_survey(&survey, true) != CORE_OK && survey.ports.count == 0)
+    if (survey.ports.count == 0)
         fprintf(out, "  %s\n", core_error_text());
-    for (size_t i = 0; i < survey.ports.count; i++) {
-        const struct rdma_port *port = &survey.ports.list[i];
+    for (size_t i = 0; i < survey.ports.count; i++)
+        describe_port(out, &survey, &survey.ports.list[i]);
+    if (survey.wish.site.summary[0])
+        fprintf(out, "  The site's defaults: %s\n", survey.wish.site.summary);
+    free(survey.ports.list);
 
-        fprintf(out, "  %s: ", rdma_port_text(port).text);
-        if (port->flaw || i > 0)
-            fprintf(out, "%s\n", port->flaw ? port->flaw : "usable");
-        else
-            fprintf(out, "chosen (%s)%s\n",
-                    survey.ports.count > 1 ? rdma_port_advantage(port, port + 1) : "the only port",
-                    port->is_software && port->place < 0
-                        ? "; a software device, so under MPI only with PGSHIM_ENGINE=rdma"
-                        : "");
-    }
-    end_survey(&survey);
+    bool has_good = take_survey(&survey, false) == CORE_OK;
 
-    bool has_hardware = begin_survey(&survey, false) == CORE_OK;
-    end_survey(&survey);
-    pthread_mutex_unlock(&lock);
-    return has_hardware;
+    if (has_any && !has_good)
+        fprintf(out, "  Under MPI, unless PGSHIM_ENGINE=rdma: %s\n", core_error_text());
+    free(survey.ports.list);
+    return has_good;
 }

@@ -25,11 +25,15 @@
 struct rdma_verbs {
 #define RDMA_VERB_FIELD(name) __typeof__(ibv_##name) *name;
     RDMA_VERBS(RDMA_VERB_FIELD)
+    /* Takes optional access flags, and drops those that the kernel lacks. NULL before rdma-core 28.
+     */
+    struct ibv_mr *(*reg_mr_iova2)(struct ibv_pd *pd, void *start, size_t bytes, uint64_t address,
+                                   unsigned access);
     /* Whether registered memory stays in place when another thread forks. */
     bool is_fork_safe;
 };
 
-/* Filled by the first rdma_device_open. */
+/* Filled by the first rdma_device_choose. */
 extern struct rdma_verbs rdma_verbs CORE_HIDDEN;
 
 struct rdma_device {
@@ -40,7 +44,15 @@ struct rdma_device {
     struct rdma_device *next;
 };
 
-/* Chooses a port and opens its device. Both are thread-safe. */
-int rdma_device_open(bool takes_software, struct rdma_port *out_port, size_t *out_max_message_bytes,
+/* How many READs one of its queue pairs serves at once. */
+static inline uint8_t rdma_served_reads(const struct rdma_device *device)
+{
+    return (uint8_t)core_min((size_t)device->limits.max_qp_rd_atom, 16);
+}
+
+/* All three are thread-safe. This one gives the ports for a link's rails, the best first. */
+int rdma_device_choose(bool takes_any, struct rdma_port out_ports[RDMA_MAX_RAILS], int *out_count);
+/* Opens a chosen port's device, and completes the port's address. */
+int rdma_device_open(struct rdma_port *port, size_t *out_max_message_bytes,
                      struct rdma_device **out_device);
 void rdma_device_close(struct rdma_device *device);

@@ -6,6 +6,7 @@
 #include "rdma/link.h"
 
 #include "core/clock.h"
+#include "core/log.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -17,13 +18,24 @@ enum {
     MAX_ABORT_WAIT_S = 1,
 };
 
-void rdma_note_completion(struct rdma_link *self, const struct ibv_wc *completion)
+void rdma_note_completion(struct rdma_link *self, int rail, const struct ibv_wc *completion)
 {
     struct rdma_peer *peer = rdma_work_peer(self, completion->wr_id);
+    enum rdma_kind kind = rdma_work_kind(completion->wr_id);
 
-    peer->completed += rdma_work_kind(completion->wr_id) != RDMA_RECV;
+    if (rail == 0)
+        peer->completed += kind != RDMA_RECV;
+    else
+        self->rails[rail].pending--;
     if (CORE_LIKELY(completion->status == IBV_WC_SUCCESS) || peer->failure)
         return;
+    if (rail > 0 && kind == RDMA_PROBE) {
+        core_log(CORE_LOG_INFO, "cannot reach rank %d on %s by RDMA from %s", peer->card.rank,
+                 peer->card.host, rdma_port_text(&self->rails[rail].port).text);
+        self->sound_rails = rdma_fewer(self->sound_rails, rail);
+        return;
+    }
+    peer->failed_rail = rail;
     peer->failure = completion->status == IBV_WC_RETRY_EXC_ERR
                         ? "no answer (transport retry counter exceeded); its process has ended, "
                           "or the link is down"
@@ -63,12 +75,12 @@ void rdma_drain(struct rdma_link *self, double limit_s)
 
         while (!peer->failure && peer->completed < peer->vital) {
             struct ibv_wc completion;
-            int count = ibv_poll_cq(self->cq, 1, &completion);
+            int count = ibv_poll_cq(self->rails->cq, 1, &completion);
 
             if (count < 0 || core_clock_ns() > deadline_ns)
                 return;
             if (count > 0)
-                rdma_note_completion(self, &completion);
+                rdma_note_completion(self, 0, &completion);
             else
                 sched_yield();
         }
@@ -87,10 +99,16 @@ static void shut_down(struct rdma_link *self)
 
     self->has_failed = true;
     memcpy(rdma_abort_room(self), self->failure, bytes);
-    for (int i = 0; i < self->peer_count; i++)
-        if (self->peers[i]->is_connected)
-            rdma_post_send(self->peers[i], RDMA_ABORT, false, rdma_abort_room(self), bytes,
-                           self->staging->lkey);
+    for (int i = 0; i < self->peer_count; i++) {
+        struct rdma_peer *peer = self->peers[i];
+
+        /* The first rail may still reach it. */
+        if (peer->failed_rail > 0)
+            peer->failure = NULL;
+        if (peer->rail_count > 0)
+            rdma_post_send(peer, RDMA_ABORT, false, rdma_abort_room(self), bytes,
+                           self->staging.on[0]->lkey);
+    }
     rdma_drain(self, MAX_ABORT_WAIT_S);
     rdma_peers_destroy(self);
 }
@@ -98,10 +116,11 @@ static void shut_down(struct rdma_link *self)
 int rdma_fail_peer(struct rdma_link *self, const struct rdma_peer *peer, const char *cause)
 {
     const struct rdma_card *own = &self->card, *card = &peer->card;
+    const struct rdma_port *port = &self->rails[peer->failed_rail].port;
 
     snprintf(self->failure, sizeof self->failure,
              "RDMA to rank %d on %s failed, seen from rank %d on %s (%s:%d): %s", card->rank,
-             card->host, own->rank, own->host, self->port.device, self->port.number, cause);
+             card->host, own->rank, own->host, port->device, port->number, cause);
     shut_down(self);
     return rdma_failure(self);
 }

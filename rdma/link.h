@@ -13,6 +13,9 @@
  * acknowledges at least one of those, so there are at most `window` such NOTEs too. With twice the
  * window and one more receives posted, a SEND therefore always finds one. The counts wrap at 256,
  * which the window divides. tests/model/credits.pml checks this.
+ *
+ * A rail is one port on every rank. All that is on the first. A further rail has one more queue
+ * pair to each peer, which carries only READs, so order and credits know nothing of it.
  */
 #pragma once
 
@@ -27,21 +30,32 @@ enum { RDMA_KIND_SHIFT = 8, RDMA_LAST = 1 << 16 };
 
 enum { RDMA_MAX_WINDOW = 64, RDMA_PROBE_BYTES = 4096 };
 
+/* It is sent with as many keys as the memory has. */
 struct rdma_offer {
     uint64_t address, bytes;
-    uint32_t key;
+    uint32_t keys[RDMA_MAX_RAILS];
 };
 
-/* What a rank tells its peers before they connect. */
+/* What a rank tells its peers before they connect: of itself, and of its end of each rail. */
 struct rdma_card {
-    struct rdma_address address;
     uint64_t probe_address;
-    uint32_t probe_key;
     uint32_t first_psn;
-    uint32_t left_qpn, right_qpn;
-    uint8_t served_reads;
     int rank; /* in the coordinator: the one that users know */
     char host[sizeof((struct core_place *)0)->name];
+};
+
+struct rdma_end {
+    struct rdma_address address;
+    uint32_t probe_key;
+    uint8_t served_reads;
+};
+
+/* Memory that is registered on the first `rail_count` rails; on none if there is no memory. */
+struct rdma_region {
+    char *addr;
+    size_t length;
+    int rail_count;
+    struct ibv_mr *on[RDMA_MAX_RAILS];
 };
 
 /* A message sent, until it is acknowledged. */
@@ -61,14 +75,17 @@ struct rdma_arrival {
 struct rdma_peer {
     int rank;
     struct rdma_card card;
-    struct ibv_qp *qp;
-    struct ibv_mr *slots; /* those of the receives, then `window` for sends */
+    struct ibv_qp *qps[RDMA_MAX_RAILS];
+    uint32_t probe_keys[RDMA_MAX_RAILS];
+    int rail_count;           /* that are connected and tried */
+    unsigned turn;            /* deals the READs to them */
+    struct rdma_region slots; /* those of the receives, then `window` for sends */
     uint32_t inline_bytes;
-    bool is_connected;
-    const char *failure; /* why the queue pair stopped; harmless until something awaits it */
-    int awaited;         /* transfers that are not done */
+    const char *failure; /* why a queue pair stopped; harmless until something awaits it */
+    int failed_rail;
+    int awaited; /* transfers that are not done */
 
-    /* Work requests on the send queue. The peer cannot do without those up to `vital`. */
+    /* Work requests on the first send queue. The peer cannot do without those up to `vital`. */
     uint64_t posted, completed, vital;
 
     uint8_t sent_count, acked;
@@ -79,29 +96,36 @@ struct rdma_peer {
     struct rdma_arrival arrivals[RDMA_MAX_WINDOW];
 };
 
-/* A READ under way. Each has a piece of staging memory. */
+/* A READ under way. Each of the first `inflight` has a piece of staging memory. */
 struct rdma_read {
     struct rdma_arrival *arrival;
     void *copy_to; /* NULL if it lands in its place */
     size_t bytes;
 };
 
+struct rdma_rail {
+    struct rdma_port port;
+    struct rdma_device *device;
+    struct ibv_cq *cq;
+    unsigned pending; /* work requests; not counted on the first rail */
+};
+
 struct rdma_link {
     struct core_link link;
-    struct rdma_device *device;
-    struct rdma_port port;
-    struct ibv_cq *cq;
+    struct rdma_rail rails[RDMA_MAX_RAILS];
+    int rail_count;  /* once the link is open, equal on all ranks */
+    int sound_rails; /* fewer while a connection is made, if one has failed this rank */
     struct rdma_card card;
     struct rdma_peer **peers; /* those that have a queue pair, in rank order */
     int peer_count;
 
     unsigned window, send_depth, recv_depth;
-    size_t eager_bytes, slot_bytes, piece_bytes, max_read_bytes;
+    size_t eager_bytes, slot_bytes, piece_bytes, max_read_bytes, stripe_bytes;
 
     /* `inflight` pieces to send from, as many to read into, then the probe's and ABORT's room. */
-    struct ibv_mr *staging;
+    struct rdma_region staging;
     size_t promised_bytes; /* of locked memory, by rdma_memory_promise */
-    struct ibv_mr *pins[CORE_PIN_COUNT];
+    struct rdma_region pins[CORE_PIN_COUNT];
     uint64_t free_pieces, free_reads; /* sets of bits */
     bool reads_are_wanted;            /* some peer found none free */
     struct rdma_read reads[CORE_MAX_INFLIGHT];
@@ -116,12 +140,12 @@ struct rdma_link {
 static inline char *rdma_slot(const struct rdma_link *self, const struct rdma_peer *peer,
                               size_t slot)
 {
-    return (char *)peer->slots->addr + slot * self->slot_bytes;
+    return peer->slots.addr + slot * self->slot_bytes;
 }
 
 static inline char *rdma_piece(const struct rdma_link *self, int piece)
 {
-    return (char *)self->staging->addr + (size_t)piece * self->piece_bytes;
+    return self->staging.addr + (size_t)piece * self->piece_bytes;
 }
 
 static inline char *rdma_probe_room(const struct rdma_link *self)
@@ -132,6 +156,27 @@ static inline char *rdma_probe_room(const struct rdma_link *self)
 static inline char *rdma_abort_room(const struct rdma_link *self)
 {
     return rdma_probe_room(self) + RDMA_PROBE_BYTES;
+}
+
+/* The lowest `count` bits, from 1 to 64. */
+static inline uint64_t rdma_first_bits(size_t count)
+{
+    return UINT64_MAX >> (64 - count);
+}
+
+static inline int rdma_fewer(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+static inline int rdma_left(const struct rdma_link *self)
+{
+    return (self->link.rank + self->link.size - 1) % self->link.size;
+}
+
+static inline int rdma_right(const struct rdma_link *self)
+{
+    return (self->link.rank + 1) % self->link.size;
 }
 
 /* The last place in a send queue is the ABORT's. */
@@ -180,9 +225,13 @@ static inline enum rdma_kind rdma_work_kind(uint64_t id)
 
 /* memory.c */
 
-/* Maps and registers memory that lasts as long as the link. */
-int rdma_memory_make(struct rdma_link *self, size_t bytes, struct ibv_mr **out_region);
-void rdma_memory_free(struct ibv_mr *region);
+/* Maps memory that lasts as long as the link, and registers it on the first rail. */
+int rdma_memory_make(struct rdma_link *self, size_t bytes, struct rdma_region *out_region);
+/* Registers it on one more. */
+int rdma_memory_extend(struct rdma_link *self, struct rdma_region *region);
+/* Takes it off the rails from that one on. */
+void rdma_memory_trim(struct rdma_region *region, int rail_count);
+void rdma_memory_free(struct rdma_region *region);
 
 /* Counts `bytes` as this link's, in place of what it had. Fails if all links together would take
  * over half of the locked-memory limit: the program's MPI needs its share. The bytes count even
@@ -191,23 +240,50 @@ int rdma_memory_promise(struct rdma_link *self, size_t bytes);
 void rdma_pin(struct core_link *link, const void *buffer, size_t bytes, enum core_pin use);
 void rdma_unpin(struct core_link *link, enum core_pin use);
 /* The pin that holds the transfer, or NULL. */
-const struct ibv_mr *rdma_find_pin(const struct rdma_link *self,
-                                   const struct core_transfer *transfer, bool to_write);
+const struct rdma_region *rdma_find_pin(const struct rdma_link *self,
+                                        const struct core_transfer *transfer, bool to_write);
 
 /* peer.c. A request that cannot be posted sets the peer's `failure`. */
 
-/* Makes the queue pair, and posts its receives. */
+/* Adds the peer with its queue pair on the first rail, and posts its receives. */
 int rdma_peer_create(struct rdma_link *self, int rank);
-int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, const struct rdma_card *card,
-                      uint32_t qpn);
+/* Makes its queue pair on a further rail. */
+int rdma_peer_extend(struct rdma_link *self, struct rdma_peer *peer, int rail);
+/* Needs the peer's card. */
+int rdma_peer_connect(struct rdma_link *self, struct rdma_peer *peer, int rail,
+                      const struct rdma_end *end, uint32_t qpn);
+/* Destroys its queue pairs from that rail on. */
+void rdma_peer_trim(struct rdma_peer *peer, int rail_count);
 void rdma_peers_destroy(struct rdma_link *self);
 void rdma_post_recv(struct rdma_link *self, struct rdma_peer *peer, uint32_t slot);
 /* Sends inline if `bytes` allow; `key` is of no use then. */
 void rdma_post_send(struct rdma_peer *peer, enum rdma_kind kind, bool is_last, const void *data,
                     size_t bytes, uint32_t key);
-void rdma_post_read(struct rdma_peer *peer, uint64_t id, void *buffer, uint32_t key,
-                    struct rdma_offer source);
-void rdma_post_probe(struct rdma_link *self, struct rdma_peer *peer, size_t bytes);
+void rdma_post_read(struct rdma_link *self, struct rdma_peer *peer, int rail, uint64_t id,
+                    struct ibv_sge target, uint64_t address, uint32_t key);
+/* Fetches a full packet over a rail that is yet to be tried, and no bytes over any other. */
+void rdma_post_probe(struct rdma_link *self, struct rdma_peer *peer, int rail);
+
+/* rail.c */
+
+/* Opens a rail on each port, and sets the link's sizes. Only the first rail must open, and unless
+ * `takes_any`, it must fit the budget of locked memory. */
+int rdma_rails_open(struct rdma_link *self, const struct rdma_port *ports, int count,
+                    bool takes_any);
+/* Closes the rails from that one on. No READ may be under way on them. */
+void rdma_rails_trim(struct rdma_link *self, int count);
+struct rdma_end rdma_rail_end(const struct rdma_link *self, int rail);
+
+/* connect.c */
+
+/* Probes each new queue pair on the first `rail_count` rails, so that a firewall or a small MTU
+ * shows while ranks can still fall back. */
+int rdma_try_peers(struct rdma_link *self, int rail_count);
+/* The link's `connect`, which also gives earlier peers the rails that they lack. If it fails on one
+ * rank, it returns on all. A further rail that fails one rank is closed on all. */
+int rdma_connect(struct core_link *link, const int *peers, int peer_count);
+/* How many rails a new link may try: one that has failed would only cost its timeout again. */
+int rdma_rails_worth_trying(void);
 
 /* transfer.c */
 
@@ -217,7 +293,7 @@ int rdma_progress(struct core_link *link);
 
 /* failure.c */
 
-void rdma_note_completion(struct rdma_link *self, const struct ibv_wc *completion);
+void rdma_note_completion(struct rdma_link *self, int rail, const struct ibv_wc *completion);
 /* Probes the peers that a long wait is for. */
 int rdma_note_idle(struct rdma_link *self);
 /* Waits until the peers' devices have all that is vital. Their processes need not run. */

@@ -4,13 +4,14 @@
 #include "core/text.h"
 
 #include <arpa/inet.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_TABLE_INDEX = 255, PKEY_FULL_MEMBER = 0x8000, HOP_LIMIT = 255 };
+enum { DEFAULT_RAILS = 2 }; /* as in UCX: each rail registers a call's buffers anew */
 
 /* -1 if the file is missing or empty. */
 static int number_in(struct core_page page)
@@ -29,101 +30,62 @@ void rdma_wish_locate(struct rdma_wish *wish, const char *nodes_path, int node)
             wish->distances[other] = (int)strtol(next, &next, 10);
 }
 
-/* Where PGSHIM_RDMA_DEVICE has the port, as DEVICE or DEVICE:PORT; -1 if nowhere. */
-static int place_in_list(const struct rdma_port *port)
+/*
+ * Whether a list of devices allows the port. An entry is `all`, or a pattern for DEVICE or
+ * DEVICE:PORT; after a leading ^, the entries are those to leave out. `out_place` is where the list
+ * names the port as one to use, or else -1.
+ */
+static bool list_allows(const char *list, const struct rdma_port *port, int *out_place)
 {
-    static const char separators[] = ", \t\r\n";
-    char list[CORE_TEXT_BYTES], with_port[sizeof port->device + 16], *rest;
+    static const char separators[] = "^, \t\r\n";
+    char copy[CORE_TEXT_BYTES], with_port[sizeof port->device + 16], *rest;
+    bool excludes = list[0] == '^';
     int place = 0;
 
-    snprintf(list, sizeof list, "%s", core_settings.rdma_device);
+    *out_place = -1;
+    snprintf(copy, sizeof copy, "%s", list);
     snprintf(with_port, sizeof with_port, "%s:%d", port->device, port->number);
-    for (char *name = strtok_r(list, separators, &rest); name;
-         name = strtok_r(NULL, separators, &rest), place++)
-        if (strcasecmp(name, port->device) == 0 || strcasecmp(name, with_port) == 0)
-            return place;
-    return -1;
-}
-
-static enum rdma_gid_kind read_gid(const char *path, int index, union ibv_gid *out_gid)
-{
-    struct in6_addr gid;
-
-    if (inet_pton(AF_INET6, core_text_peek("%s/gids/%d", path, index).text, &gid) != 1)
-        return RDMA_GID_NONE;
-    memcpy(out_gid, &gid, sizeof gid);
-    if (IN6_IS_ADDR_UNSPECIFIED(&gid) ||
-        (IN6_IS_ADDR_LINKLOCAL(&gid) && out_gid->global.interface_id == 0))
-        return RDMA_GID_NONE;
-    if (!strstr(core_text_peek("%s/gid_attrs/types/%d", path, index).text, "v2"))
-        return RDMA_GID_V1;
-    if (IN6_IS_ADDR_V4MAPPED(&gid))
-        return gid.s6_addr[12] == 169 && gid.s6_addr[13] == 254 ? RDMA_GID_V2_LINK_LOCAL
-                                                                : RDMA_GID_V2_IPV4;
-    return IN6_IS_ADDR_LINKLOCAL(&gid) ? RDMA_GID_V2_LINK_LOCAL : RDMA_GID_V2_IPV6;
-}
-
-static bool find_gid(struct rdma_port *port, const char *path)
-{
-    int first = core_settings.rdma_gid, last = first;
-
-    if (first < 0) {
-        first = 0;
-        last = port->address.is_infiniband ? 0 : MAX_TABLE_INDEX;
-    }
-    for (int index = first; index <= last && port->gid_kind != RDMA_GID_V2_IPV4; index++) {
-        union ibv_gid gid;
-        enum rdma_gid_kind kind = read_gid(path, index, &gid);
-
-        if (kind > port->gid_kind) {
-            port->gid_kind = kind;
-            port->gid_index = index;
-            port->address.gid = gid;
+    for (char *name = strtok_r(copy, separators, &rest); name;
+         name = strtok_r(NULL, separators, &rest), place++) {
+        if (strcasecmp(name, "all") == 0)
+            return !excludes;
+        if (fnmatch(name, port->device, FNM_CASEFOLD) == 0 ||
+            fnmatch(name, with_port, FNM_CASEFOLD) == 0) {
+            *out_place = excludes ? -1 : place;
+            return !excludes;
         }
     }
-    port->address.needs_gid = core_settings.rdma_gid >= 0;
-    return port->gid_kind != RDMA_GID_NONE;
+    return excludes || place == 0;
 }
 
-/* Two limited members of a partition cannot talk, so a full one is better. */
-static bool find_pkey(struct rdma_port *port, const char *path)
-{
-    int pkey;
-
-    if (core_settings.rdma_pkey < 0)
-        return true;
-    port->pkey_index = -1;
-    for (int index = 0; (pkey = number_in(core_text_peek("%s/pkeys/%d", path, index))) >= 0;
-         index++)
-        if (pkey != 0 && ((pkey ^ core_settings.rdma_pkey) & ~PKEY_FULL_MEMBER) == 0 &&
-            (port->pkey_index < 0 || pkey & PKEY_FULL_MEMBER))
-            port->pkey_index = index;
-    return port->pkey_index >= 0;
-}
-
-/* Finds the port's address too, if it gets that far. */
-static const char *find_flaw(struct rdma_port *port, const char *path,
+/* Finds the port's place and path too, if it gets that far. */
+static const char *find_flaw(struct rdma_port *port, const char *folder,
                              const struct ibv_device *device, const struct rdma_wish *wish)
 {
-    bool is_named = port->place >= 0;
+    int site_place;
 
-    if (core_settings.rdma_device[0] && !is_named)
+    if (!list_allows(core_settings.rdma_device, port, &port->place))
         return "not in PGSHIM_RDMA_DEVICE";
     if (core_settings.rdma_port >= 0 && core_settings.rdma_port != port->number)
         return "not PGSHIM_RDMA_PORT";
     if (device->transport_type != IBV_TRANSPORT_IB)
         return "neither InfiniBand nor RoCE";
-    if (port->is_software && !wish->takes_software && !is_named)
+
+    bool must_be_good = !wish->takes_any && port->place < 0;
+
+    if (must_be_good && port->is_software)
         return "a software device, used only if PGSHIM_RDMA_DEVICE names it";
-    if (number_in(core_text_peek("%s/state", path)) != IBV_PORT_ACTIVE)
-        return port->address.is_infiniband ? "not active; check its cable and the subnet manager"
-                                           : "not active; check its link";
-    if (!find_gid(port, path))
-        return core_settings.rdma_gid < 0 ? "without a GID; give it an IP address"
-                                          : "without a GID at index PGSHIM_RDMA_GID";
-    if (!find_pkey(port, path))
-        return "not in the partition PGSHIM_RDMA_PKEY";
-    return NULL;
+    port->is_left_out =
+        !core_settings.rdma_device[0] && !list_allows(wish->site.devices, port, &site_place);
+    if (must_be_good && port->is_left_out && core_settings.rdma_port < 0)
+        return wish->site.omission;
+    if (number_in(core_text_peek("%s/state", folder)) != IBV_PORT_ACTIVE)
+        return port->path.address.is_infiniband
+                   ? "not active; check its cable and the subnet manager"
+                   : "not active; check its link";
+    if (must_be_good && wish->rival.flaw && port->gbits <= wish->rival.gbits)
+        return wish->rival.flaw;
+    return rdma_path_find(&port->path, device->ibdev_path, port->number, &wish->site);
 }
 
 /* Negative if `a` is better. */
@@ -134,11 +96,13 @@ static int compare(const struct rdma_port *a, const struct rdma_port *b, const c
         const char *reason;
     } keys[] = {
         {a->flaw != NULL, b->flaw != NULL, "the only usable port"},
+        {a->is_left_out, b->is_left_out, "the site's choice"},
         {a->is_software, b->is_software, "the only hardware port"},
         {-a->gbits, -b->gbits, "the fastest port"},
         {a->distance, b->distance, "the nearest of the fastest ports"},
         {a->place, b->place, "the first of its equals in PGSHIM_RDMA_DEVICE"},
-        {!a->address.is_infiniband, !b->address.is_infiniband, "InfiniBand comes before RoCE"},
+        {!a->path.address.is_infiniband, !b->path.address.is_infiniband,
+         "InfiniBand comes before RoCE"},
         {strverscmp(a->device, b->device), 0, "the first of its equals by name"},
         {a->number, b->number, "the first of its equals by number"},
     };
@@ -173,6 +137,27 @@ static bool is_software(const struct ibv_device *device)
            strncmp(device->name, "opap", 4) == 0;
 }
 
+/* A virtual function counts as its physical one. */
+static uint64_t function_of(const struct ibv_device *device)
+{
+    struct core_page about = core_text_peek("%s/device/physfn/uevent", device->ibdev_path);
+
+    if (!about.text[0])
+        about = core_text_peek("%s/device/uevent", device->ibdev_path);
+
+    const char *slot = strstr(about.text, "PCI_SLOT_NAME=");
+
+    return slot ? core_hash(0, slot, strcspn(slot, "\n"))
+                : core_hash(0, device->name, strlen(device->name));
+}
+
+static bool relaxes_order(const struct rdma_site *site)
+{
+    const char *own = getenv("PGSHIM_RDMA_RELAXED_ORDERING");
+
+    return own && *own ? core_settings.rdma_relaxed_order : !site->forbids_relaxed_order;
+}
+
 int rdma_ports_add(struct rdma_ports *ports, const struct ibv_device *device,
                    const struct rdma_wish *wish)
 {
@@ -189,15 +174,16 @@ int rdma_ports_add(struct rdma_ports *ports, const struct ibv_device *device,
             .gbits = number_in(core_text_peek("%s/rate", path)),
             .node = number_in(core_text_peek("%s/device/numa_node", device->ibdev_path)),
             .distance = INT_MAX,
-            .address.lid = (uint16_t)number_in(core_text_peek("%s/lid", path)),
-            .address.is_infiniband =
+            .function = function_of(device),
+            .relaxes_order = relaxes_order(&wish->site),
+            .path.address.lid = (uint16_t)number_in(core_text_peek("%s/lid", path)),
+            .path.address.is_infiniband =
                 strcmp(core_text_peek("%s/link_layer", path).text, "Ethernet") != 0,
         };
 
         snprintf(port.device, sizeof port.device, "%s", device->name);
         if (port.node >= 0 && port.node < RDMA_MAX_NODES && wish->distances[port.node] > 0)
             port.distance = wish->distances[port.node];
-        port.place = place_in_list(&port);
         port.flaw = find_flaw(&port, path, device, wish);
 
         struct rdma_port *list = realloc(ports->list, (ports->count + 1) * sizeof *list);
@@ -227,46 +213,51 @@ int rdma_ports_check(const struct rdma_ports *ports)
     return CORE_ERR_UNAVAILABLE;
 }
 
+static bool can_stripe(const struct rdma_port *a, const struct rdma_port *b)
+{
+    return a->is_left_out == b->is_left_out && a->is_software == b->is_software &&
+           a->gbits == b->gbits && a->path.address.is_infiniband == b->path.address.is_infiniband &&
+           a->path.gid_kind == b->path.gid_kind &&
+           (a->function != b->function || a->number != b->number);
+}
+
+int rdma_ports_pick(const struct rdma_ports *ports, const struct rdma_wish *wish,
+                    const struct rdma_port *out_ports[RDMA_MAX_RAILS])
+{
+    int wanted = core_settings.rdma_rails > 0 ? core_settings.rdma_rails : wish->site.rails;
+    int count = 0;
+
+    wanted = wanted > 0 ? (int)core_min((size_t)wanted, RDMA_MAX_RAILS) : DEFAULT_RAILS;
+    for (size_t i = 0; i < ports->count && count < wanted; i++) {
+        bool fits = !ports->list[i].flaw;
+
+        for (int rail = 0; rail < count; rail++)
+            fits &= can_stripe(out_ports[rail], &ports->list[i]);
+        if (fits)
+            out_ports[count++] = &ports->list[i];
+    }
+    return count;
+}
+
 struct rdma_port_text rdma_port_text(const struct rdma_port *port)
 {
+    const struct rdma_path *path = &port->path;
     struct rdma_port_text out;
     char gid[INET6_ADDRSTRLEN], address[INET6_ADDRSTRLEN + 32] = "", node[32] = "";
     const char *fabric = "InfiniBand";
 
-    if (port->address.is_infiniband) {
-        snprintf(address, sizeof address, ", LID %d", port->address.lid);
-    } else if (port->gid_kind == RDMA_GID_NONE) {
+    if (path->address.is_infiniband) {
+        snprintf(address, sizeof address, ", LID %d", path->address.lid);
+    } else if (path->gid_kind == RDMA_GID_NONE) {
         fabric = "Ethernet";
     } else {
-        fabric = port->gid_kind == RDMA_GID_V1 ? "RoCE v1" : "RoCE v2";
-        snprintf(address, sizeof address, ", GID %d (%s)", port->gid_index,
-                 inet_ntop(AF_INET6, &port->address.gid, gid, sizeof gid));
+        fabric = path->gid_kind == RDMA_GID_V1 ? "RoCE v1" : "RoCE v2";
+        snprintf(address, sizeof address, ", GID %d (%s)", path->gid_index,
+                 inet_ntop(AF_INET6, &path->address.gid, gid, sizeof gid));
     }
     if (port->node >= 0)
         snprintf(node, sizeof node, ", NUMA node %d", port->node);
     snprintf(out.text, sizeof out.text, "%s:%d, %s, %d Gb/s%s%s", port->device, port->number,
              fabric, port->gbits, address, node);
     return out;
-}
-
-void rdma_port_aim(const struct rdma_port *port, const struct rdma_address *peer,
-                   struct ibv_qp_attr *attr)
-{
-    const struct rdma_address *own = &port->address;
-
-    attr->path_mtu = (enum ibv_mtu)core_min(own->mtu, peer->mtu);
-    attr->ah_attr = (struct ibv_ah_attr){
-        .dlid = own->is_infiniband ? peer->lid : 0,
-        .sl = (uint8_t)core_settings.rdma_sl,
-        .port_num = (uint8_t)port->number,
-        .is_global = !own->is_infiniband || own->needs_gid || peer->needs_gid ||
-                     own->gid.global.subnet_prefix != peer->gid.global.subnet_prefix,
-    };
-    if (attr->ah_attr.is_global)
-        attr->ah_attr.grh = (struct ibv_global_route){
-            .dgid = peer->gid,
-            .sgid_index = (uint8_t)port->gid_index,
-            .hop_limit = HOP_LIMIT,
-            .traffic_class = (uint8_t)core_settings.rdma_traffic_class,
-        };
 }

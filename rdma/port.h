@@ -1,41 +1,23 @@
-/* A host's RDMA ports as sysfs describes them, the choice among them, and the path between two. */
+/* A host's RDMA ports as sysfs describes them, and the choice among them. */
 #pragma once
 
-#include "core/status.h"
+#include "rdma/path.h"
+#include "rdma/rival.h"
 
-#include <infiniband/verbs.h>
-
-enum { RDMA_MAX_NODES = 64 };
-
-/* From the worst to the best. */
-enum rdma_gid_kind {
-    RDMA_GID_NONE,
-    RDMA_GID_V1, /* RoCE v1, or InfiniBand */
-    RDMA_GID_V2_LINK_LOCAL,
-    RDMA_GID_V2_IPV6,
-    RDMA_GID_V2_IPV4,
-};
-
-/* What a peer needs to reach a port. */
-struct rdma_address {
-    union ibv_gid gid;
-    uint16_t lid;
-    uint8_t mtu; /* enum ibv_mtu */
-    bool is_infiniband;
-    bool needs_gid; /* InfiniBand, even inside one subnet */
-};
+enum { RDMA_MAX_NODES = 64, RDMA_MAX_RAILS = 4 };
 
 struct rdma_port {
     char device[IBV_SYSFS_NAME_MAX];
     int number;
     const char *flaw; /* why it is out of the question; NULL if it is not */
     bool is_software;
+    bool is_left_out; /* by the site */
+    bool relaxes_order;
     int gbits;
     int node, distance; /* NUMA; -1 and INT_MAX if unknown */
-    int place;          /* in the list of devices */
-    int gid_index, pkey_index;
-    enum rdma_gid_kind gid_kind;
-    struct rdma_address address; /* without `mtu`, which verbs knows */
+    int place;          /* in PGSHIM_RDMA_DEVICE; -1 if that does not name it */
+    uint64_t function;  /* equal for devices that are one PCI function underneath */
+    struct rdma_path path;
 };
 
 struct rdma_ports {
@@ -45,8 +27,10 @@ struct rdma_ports {
 
 /* What the choice depends on, besides core_settings. */
 struct rdma_wish {
-    bool takes_software;
+    bool takes_any;                /* even a port that an MPI would do better without */
     int distances[RDMA_MAX_NODES]; /* from this rank to each NUMA node; 0 if unknown */
+    struct rdma_site site;
+    struct rdma_rival rival;
 };
 
 /* Fills `distances`, given sysfs's folder of nodes and this rank's node. */
@@ -59,16 +43,16 @@ int rdma_ports_add(struct rdma_ports *ports, const struct ibv_device *device,
 /* Fails, with each port's flaw, unless the first port is usable. */
 int rdma_ports_check(const struct rdma_ports *ports);
 
+/* The best port and as many of its equals as a link should stripe over. Returns how many. */
+int rdma_ports_pick(const struct rdma_ports *ports, const struct rdma_wish *wish,
+                    const struct rdma_port *out_ports[RDMA_MAX_RAILS]);
+
 /* Why `best` comes before `other`. */
 const char *rdma_port_advantage(const struct rdma_port *best, const struct rdma_port *other);
 
 struct rdma_port_text {
-    char text[192];
+    char text[224];
 };
 
 /* "mlx5_0:1, InfiniBand, 200 Gb/s, LID 7, NUMA node 1". */
 struct rdma_port_text rdma_port_text(const struct rdma_port *port);
-
-/* Sets `ah_attr` and `path_mtu`. */
-void rdma_port_aim(const struct rdma_port *port, const struct rdma_address *peer,
-                   struct ibv_qp_attr *attr);

@@ -14,6 +14,7 @@ static unsigned place_of(const struct rdma_link *self, uint8_t count)
     return count & (self->window - 1);
 }
 
+/* The lowest. */
 static int take_bit(uint64_t *set)
 {
     int bit = __builtin_ctzll(*set);
@@ -36,7 +37,7 @@ static void post_message(struct rdma_link *self, struct rdma_peer *peer, enum rd
     if (bytes > peer->inline_bytes)
         data = memcpy(rdma_slot(self, peer, self->recv_depth + place), data, bytes);
     peer->sent[place] = sent;
-    rdma_post_send(peer, kind, is_last, data, bytes, peer->slots->lkey);
+    rdma_post_send(peer, kind, is_last, data, bytes, peer->slots.on[0]->lkey);
 }
 
 /* Posts the transfer's next message, if it can. */
@@ -57,7 +58,7 @@ static bool send_part(struct rdma_link *self, struct rdma_peer *peer,
         return true;
     }
 
-    const struct ibv_mr *region = rdma_find_pin(self, transfer, false);
+    const struct rdma_region *region = rdma_find_pin(self, transfer, false);
     struct rdma_offer offer = {0};
     int piece = -1;
 
@@ -68,11 +69,14 @@ static bool send_part(struct rdma_link *self, struct rdma_peer *peer,
         piece = take_bit(&self->free_pieces);
         offer.bytes = core_min(left, self->piece_bytes);
         data = memcpy(rdma_piece(self, piece), data, offer.bytes);
-        region = self->staging;
+        region = &self->staging;
     }
     offer.address = (uintptr_t)data;
-    offer.key = region->rkey;
-    post_message(self, peer, RDMA_OFFER, offer.bytes == left, &offer, sizeof offer,
+    for (int rail = 0; rail < region->rail_count; rail++)
+        offer.keys[rail] = region->on[rail]->rkey;
+    post_message(self, peer, RDMA_OFFER, offer.bytes == left, &offer,
+                 offsetof(struct rdma_offer, keys) +
+                     (size_t)region->rail_count * sizeof *offer.keys,
                  (struct rdma_sent){offer.bytes == left ? transfer : NULL, piece});
     transfer->moved_bytes += offer.bytes;
     return true;
@@ -99,29 +103,36 @@ static int push_sends(struct rdma_link *self)
     return CORE_OK;
 }
 
-/* Posts READs for what is left of the offer, as far as it can, and takes that off the offer. */
+/* Posts READs for what is left of the offer, as far as it can, and takes that off the offer. They
+ * go in turn over the rails on which both ends have the memory registered. */
 static void pull(struct rdma_link *self, struct rdma_peer *peer, struct rdma_arrival *arrival,
                  struct rdma_offer *offer)
 {
     struct core_transfer *transfer = peer->recvs;
-    const struct ibv_mr *pin = rdma_find_pin(self, transfer, true);
+    const struct rdma_region *pin = rdma_find_pin(self, transfer, true);
+    const struct rdma_region *region = pin ? pin : &self->staging;
+    size_t keys = (arrival->bytes - offsetof(struct rdma_offer, keys)) / sizeof *offer->keys;
+    int rail_count = rdma_fewer(rdma_fewer(peer->rail_count, region->rail_count), (int)keys);
+    size_t max_bytes = rail_count > 1 ? self->stripe_bytes : self->max_read_bytes;
+    uint64_t fitting = pin ? UINT64_MAX : rdma_first_bits((size_t)self->link.inflight);
 
-    while (offer->bytes > 0 && self->free_reads && rdma_has_room(self, peer)) {
+    while (offer->bytes > 0 && self->free_reads & fitting && rdma_has_room(self, peer)) {
         char *target = (char *)transfer->buffer + transfer->moved_bytes;
-        int index = take_bit(&self->free_reads);
-        struct rdma_offer part = *offer;
+        int index = take_bit(&self->free_reads), rail = (int)(peer->turn++ % (unsigned)rail_count);
+        size_t bytes = core_min(offer->bytes, pin ? max_bytes : self->piece_bytes);
+        struct ibv_sge landing = {
+            (uintptr_t)(pin ? target : rdma_piece(self, self->link.inflight + index)),
+            (uint32_t)bytes, region->on[rail]->lkey};
 
-        part.bytes = core_min(part.bytes, pin ? self->max_read_bytes : self->piece_bytes);
-        self->reads[index] = (struct rdma_read){arrival, pin ? NULL : target, part.bytes};
-        rdma_post_read(peer, rdma_work_id(peer, RDMA_READ, (uint32_t)index),
-                       pin ? target : rdma_piece(self, self->link.inflight + index),
-                       (pin ? pin : self->staging)->lkey, part);
+        self->reads[index] = (struct rdma_read){arrival, pin ? NULL : target, bytes};
+        rdma_post_read(self, peer, rail, rdma_work_id(peer, RDMA_READ, (uint32_t)index), landing,
+                       offer->address, offer->keys[rail]);
         arrival->reads++;
-        offer->address += part.bytes;
-        offer->bytes -= part.bytes;
-        transfer->moved_bytes += part.bytes;
+        offer->address += bytes;
+        offer->bytes -= bytes;
+        transfer->moved_bytes += bytes;
     }
-    self->reads_are_wanted |= offer->bytes > 0 && !self->free_reads;
+    self->reads_are_wanted |= offer->bytes > 0 && !(self->free_reads & fitting);
 }
 
 /* Gives the messages that have arrived to the receives that are posted. False on a mismatch. */
@@ -220,13 +231,13 @@ static void on_read(struct rdma_link *self, int index)
     self->free_reads |= (uint64_t)1 << index;
 }
 
-static int on_completion(struct rdma_link *self, const struct ibv_wc *done)
+static int on_completion(struct rdma_link *self, int rail, const struct ibv_wc *done)
 {
     struct rdma_peer *peer = rdma_work_peer(self, done->wr_id);
     enum rdma_kind kind = rdma_work_kind(done->wr_id);
     int status = CORE_OK;
 
-    rdma_note_completion(self, done);
+    rdma_note_completion(self, rail, done);
     if (done->status == IBV_WC_SUCCESS && kind == RDMA_RECV)
         status = on_message(self, peer, done);
     else if (done->status == IBV_WC_SUCCESS && kind == RDMA_READ)
@@ -234,27 +245,36 @@ static int on_completion(struct rdma_link *self, const struct ibv_wc *done)
     return status == CORE_OK ? advance(self, peer) : status;
 }
 
+static int poll_rail(struct rdma_link *self, int rail, bool *has_news)
+{
+    struct ibv_wc completions[POLL_BATCH];
+    int count = ibv_poll_cq(self->rails[rail].cq, POLL_BATCH, completions), status = CORE_OK;
+
+    if (CORE_UNLIKELY(count < 0)) {
+        core_error_set("the completion queue of %s failed", self->rails[rail].port.device);
+        rdma_abort(&self->link);
+        return rdma_failure(self);
+    }
+    for (int i = 0; i < count && status == CORE_OK; i++)
+        status = on_completion(self, rail, &completions[i]);
+    *has_news |= count > 0;
+    return status;
+}
+
 int rdma_progress(struct core_link *link)
 {
     struct rdma_link *self = (struct rdma_link *)link;
-    struct ibv_wc completions[POLL_BATCH];
+    bool has_news = false;
     int status = CORE_OK;
 
     if (CORE_UNLIKELY(self->has_failed))
         return rdma_failure(self);
-
-    int count = ibv_poll_cq(self->cq, POLL_BATCH, completions);
-
-    if (count == 0)
+    for (int rail = 0; rail < self->rail_count && status == CORE_OK; rail++)
+        if (rail == 0 || self->rails[rail].pending > 0)
+            status = poll_rail(self, rail, &has_news);
+    if (status == CORE_OK && !has_news)
         return rdma_note_idle(self);
-    if (count < 0) {
-        core_error_set("the completion queue of %s failed", self->port.device);
-        rdma_abort(link);
-        return rdma_failure(self);
-    }
     self->idle_polls = 0;
-    for (int i = 0; i < count && status == CORE_OK; i++)
-        status = on_completion(self, &completions[i]);
     if (self->reads_are_wanted && self->free_reads) {
         self->reads_are_wanted = false;
         for (int i = 0; i < self->peer_count && status == CORE_OK; i++)

@@ -145,7 +145,8 @@ static void show_engines(bool has_rdma, const char *on_gpus)
                             : "mpi: /dev/shm is full or not writable; make room, or in Docker give "
                               "--shm-size=1g");
     show("between hosts",
-         has_rdma ? "shm+rdma" : "shm+mpi, for lack of an RDMA card; without MPI, shm+tcp");
+         has_rdma ? "shm+rdma"
+                  : "shm+mpi, as no port above suits; without MPI, shm+tcp unless one is chosen");
     show("GPU buffers", on_gpus);
     if (table)
         show("route table", tools_format("%zu rules in %s", table->count, core_settings.routes));

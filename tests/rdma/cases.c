@@ -54,6 +54,8 @@ static void report_verbs(void)
            "pairs\n",
            me.rank, me.verbs.sends, me.verbs.inline_sends, me.verbs.reads,
            me.verbs.largest_read_bytes, me.verbs.registrations, me.verbs.queue_pairs);
+    printf("rank %d: service level %d, class %d; %s\n", me.rank, me.verbs.path.sl,
+           me.verbs.path.grh.traffic_class, me.verbs.further_reads ? "striped" : "on one port");
 }
 
 /* MAX_BYTES: every collective, at and just past each threshold up to there. */
@@ -325,6 +327,56 @@ static void try_open(char **arguments)
     }
 }
 
+/* As under MPI: connect all peers at once, vote, and use the link or close it. */
+static void connect_all(char **arguments)
+{
+    int peers[16], count = 0;
+
+    (void)arguments;
+    REQUIRE(rdma_link_open(&me.team, &me.link) == CORE_OK);
+    for (int distance = 1; distance < me.size; distance++)
+        peers[count++] = (me.rank + distance) % me.size;
+
+    int status = core_team_vote(&me.team, me.link->ops->connect(me.link, peers, count));
+
+    if (status == CORE_OK)
+        printf("rank %d connected, %d rails\n", me.rank, ((struct rdma_link *)me.link)->rail_count);
+    else
+        printf("rank %d falls back: %s\n", me.rank, core_error_text());
+    me.link->ops->close(me.link);
+}
+
+/* A receive with room to spare, between two that fit. */
+static void shorter(char **arguments)
+{
+    enum { ROOM = 300000, COUNT = 3 };
+    static const size_t sizes[COUNT] = {ROOM, 200001, 100};
+    static unsigned char buffers[COUNT][ROOM];
+    struct core_transfer transfers[COUNT];
+
+    (void)arguments;
+    REQUIRE(rdma_link_open(&me.team, &me.link) == CORE_OK);
+    for (size_t at = 0; me.rank == 0 && at < sizeof buffers; at++)
+        buffers[at / ROOM][at % ROOM] = (unsigned char)(1 + at % 251);
+    me.link->ops->pin(me.link, buffers, sizeof buffers, CORE_PIN_TARGET);
+    for (int i = 0; i < COUNT; i++) {
+        bool has_room = me.rank == 1 && i == 1;
+
+        transfers[i] = (struct core_transfer){.peer = 1 - me.rank,
+                                              .buffer = buffers[i],
+                                              .bytes = has_room ? ROOM : sizes[i],
+                                              .may_be_shorter = has_room};
+        REQUIRE((me.rank ? rdma_recv : rdma_send)(me.link, &transfers[i]) == CORE_OK);
+    }
+    for (int i = 0; i < COUNT; i++)
+        while (!transfers[i].done)
+            REQUIRE(rdma_progress(me.link) == CORE_OK && sched_yield() == 0);
+    for (size_t at = 0; me.rank == 1 && at < sizeof buffers; at++)
+        REQUIRE(buffers[at / ROOM][at % ROOM] == (at % ROOM < sizes[at / ROOM] ? 1 + at % 251 : 0));
+    me.link->ops->close(me.link);
+    report_verbs();
+}
+
 /* The odd ranks are one team, in reverse order, and the even ones are in none. */
 static void team(char **arguments)
 {
@@ -431,6 +483,7 @@ int main(int argc, char **argv)
         {"fault", fault},           {"silence", silence}, {"give-up", give_up},
         {"mismatch", mismatch},     {"open", try_open},   {"team", team},
         {"forks", forks},           {"cycles", cycles},   {"describe", describe},
+        {"connect", connect_all},   {"shorter", shorter},
     };
 
     for (size_t i = 0; argc >= 3 && i < CORE_LENGTH(cases); i++)

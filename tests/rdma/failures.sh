@@ -80,6 +80,33 @@ sizes_differ() {
     all_say 2 'failed: .*rank 0 calls MPI_Allreduce with 16 bytes.*rank 1 calls MPI_Allreduce with 24 bytes'
 }
 
+connection_fails() {
+    job PGSHIM_RDMA_RAILS=1 PGTEST_RDMA_FLAKY="2 4" 5 connect
+    all_say 1 refusal
+    all_say 5 'falls back: .*no RDMA route to rank .*unreachable'
+}
+
+never_connects() {
+    job PGSHIM_RDMA_TIMEOUT=0.2 PGSHIM_RDMA_RAILS=1 PGTEST_RDMA_FLAKY="0 3 99" 4 connect
+    all_say 7 refusal
+    all_say 4 'falls back: .*no RDMA route to rank 2 .*timed out'
+}
+
+blocked_rail() {
+    two_rails
+    until_the_end 'tc qdisc del dev rail2 root'
+    tc qdisc add dev rail2 root netem loss 100%
+    RNR_MAY_RISE=1 job PGSHIM_RDMA_TIMEOUT=0.2 2 open any any
+    all_say 4 ': open$'
+    all_say 1 'RDMA goes on without rxe2:1'
+}
+
+downed_rail() {
+    two_rails
+    RNR_MAY_RISE=1 job PGSHIM_RDMA_TIMEOUT=0.2 2 fault 1 100k 'ip link set rail3 down'
+    all_say 2 'failed: RDMA to rank . on .* failed, seen from rank .*\(rxe[23]:1\)'
+}
+
 error_handler() {
     need_guest
     prepare_mpi
@@ -102,5 +129,10 @@ check "loss and delay" loss_and_delay
 check "closing neither waits for a peer nor loses data" leaves_early
 check "a blocked path shows at set-up" firewall
 check "a downed link" downed_link
+check "a connection that fails returns on all ranks" connection_fails
+check "a connection that always times out" never_connects
 each_mpi with_mpi
+# These add devices to the guest, and the last leaves one down.
+check "a blocked second rail is dropped, and not tried again" blocked_rail
+check "a second rail that goes down fails all ranks" downed_rail
 finish

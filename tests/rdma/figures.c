@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 enum { WIRE_BYTES = 16 << 20, EAGER_BYTES = 1024, WARM_UP_CALLS = 20, EAGER_CALLS = 100 };
+enum { MAX_COUNTERS = 8 };
 enum shared { FETCHED, COPIED, REGISTRATIONS, ALLOCATIONS, SYSTEM_CALLS };
 
 static size_t copied_bytes, allocations;
@@ -58,18 +59,19 @@ static size_t number_in(const char *path)
     return strtoul(line, NULL, 10);
 }
 
-/* [COUNTER-FILE...]: the files add up to the bytes sent so far. */
+/* [COUNTER-FILE...]: the bytes that each device has sent so far, for two hosts, rail by rail. */
 static void wire(char **counters)
 {
     char *input = malloc(WIRE_BYTES), *output = malloc(WIRE_BYTES);
     double optimum_bytes = 2.0 * (me.size - 1) * WIRE_BYTES;
-    size_t wire_bytes = 0;
+    size_t sent_bytes[MAX_COUNTERS], host_bytes[2] = {0}, count = 0;
 
     REQUIRE(input && output);
     memset(input, 1, WIRE_BYTES);
     ranks_open();
-    for (char **path = counters; *path; path++)
-        wire_bytes -= number_in(*path);
+    REQUIRE(ranks_try(CORE_BARRIER, 0, 0) == CORE_OK); /* connects */
+    for (; counters[count] && count < MAX_COUNTERS; count++)
+        sent_bytes[count] = number_in(counters[count]);
     board_barrier();
     me.verbs.read_bytes = copied_bytes = 0;
     allreduce(input, output, WIRE_BYTES);
@@ -78,12 +80,16 @@ static void wire(char **counters)
     REQUIRE(output[0] == me.size && memcmp(output, output + 1, WIRE_BYTES - 1) == 0);
     ranks_close();
     board_barrier();
-    for (char **path = counters; *path; path++)
-        wire_bytes += number_in(*path);
+    for (size_t i = 0; i < count; i++)
+        host_bytes[i % 2] += sent_bytes[i] = number_in(counters[i]) - sent_bytes[i];
     if (me.rank == 0) {
-        printf("16 MiB Allreduce, %d ranks\n", me.size);
-        if (*counters)
-            printf("  bytes on the wire / optimum: %.4f\n", (double)wire_bytes / optimum_bytes);
+        printf("16 MiB Allreduce, %d ranks%s\n", me.size, count > 2 ? ", two devices each" : "");
+        for (size_t i = 0; count > 2 && i < count; i++)
+            printf("  host %zu, device %zu: %.1f%% of the host's bytes\n", i % 2, i / 2,
+                   100.0 * (double)sent_bytes[i] / (double)host_bytes[i % 2]);
+        if (count > 0)
+            printf("  bytes on the wire / optimum: %.4f\n",
+                   (double)(host_bytes[0] + host_bytes[1]) / optimum_bytes);
         printf("  bytes fetched by READ / optimum: %.4f\n",
                (double)me.shared[FETCHED] / optimum_bytes);
         printf("  bytes copied by the CPU: %zu\n", (size_t)me.shared[COPIED]);

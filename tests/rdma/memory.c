@@ -30,6 +30,13 @@ static struct ibv_mr *register_memory(struct ibv_pd *pd, void *start, size_t byt
     return region;
 }
 
+static struct ibv_mr *register_with_options(struct ibv_pd *pd, void *start, size_t bytes,
+                                            uint64_t address, unsigned access)
+{
+    assert_int_equal(address, (uintptr_t)start);
+    return register_memory(pd, start, bytes, (int)access);
+}
+
 static int deregister_memory(struct ibv_mr *region)
 {
     locked_bytes -= region->length;
@@ -81,7 +88,7 @@ static bool is_pinned(const struct rdma_link *self, void *buffer, size_t bytes, 
 static void a_pin_serves_only_what_lies_inside_it(void **state)
 {
     static char buffer[LIMIT_BYTES + 1];
-    struct rdma_link self = {.device = &device};
+    struct rdma_link self = {.rails[0].device = &device, .rail_count = 1};
 
     (void)state;
     set_up();
@@ -101,19 +108,61 @@ static void a_pin_serves_only_what_lies_inside_it(void **state)
 
 static void scratch_gives_way_to_what_a_link_needs(void **state)
 {
-    static char scratch[40 * CORE_KIB];
-    struct rdma_link self = {.device = &device};
-    struct ibv_mr *region, *refused;
+    static _Alignas(LIMIT_BYTES) char scratch[LIMIT_BYTES];
+    struct rdma_link self = {.rails[0].device = &device, .rail_count = 1};
+    struct rdma_region region, refused;
 
     (void)state;
     set_up();
-    self.pins[CORE_PIN_SCRATCH] = register_memory(NULL, scratch, sizeof scratch, 0);
+    rdma_pin(&self.link, scratch, 40 * CORE_KIB, CORE_PIN_SCRATCH);
+    assert_true(is_pinned(&self, scratch, 1, false));
     assert_int_equal(rdma_memory_make(&self, 40 * CORE_KIB, &region), CORE_OK);
     assert_false(is_pinned(&self, scratch, 1, false));
     assert_int_equal(rdma_memory_make(&self, 40 * CORE_KIB, &refused), CORE_ERR_MEMORY);
     assert_non_null(strstr(core_error_text(), "40 KiB more for RDMA: locked-memory limit is 64"));
-    rdma_memory_free(region);
+    rdma_memory_free(&region);
     assert_int_equal(locked_bytes, 0);
+}
+
+static void further_rails_leave_room_for_other_pins(void **state)
+{
+    static char buffer[LIMIT_BYTES];
+    struct rdma_link self = {.rails = {{.device = &device}, {.device = &device}}, .rail_count = 2};
+
+    (void)state;
+    set_up();
+    rdma_pin(&self.link, buffer, 8 * CORE_KIB, CORE_PIN_TARGET);
+    assert_int_equal(self.pins[CORE_PIN_TARGET].rail_count, 2);
+    rdma_pin(&self.link, buffer, 8 * CORE_KIB + 1, CORE_PIN_SOURCE);
+    assert_int_equal(self.pins[CORE_PIN_SOURCE].rail_count, 1);
+    rdma_unpin(&self.link, CORE_PIN_TARGET);
+    rdma_unpin(&self.link, CORE_PIN_SOURCE);
+    assert_int_equal(locked_bytes, 0);
+}
+
+static int access_of_a_pin(struct rdma_link *self)
+{
+    static char buffer[1000];
+
+    rdma_pin(&self->link, buffer, sizeof buffer, CORE_PIN_SOURCE);
+    rdma_unpin(&self->link, CORE_PIN_SOURCE);
+    return last_access;
+}
+
+static void relaxed_ordering_needs_a_library_that_can_drop_it(void **state)
+{
+    struct rdma_link self = {.rails[0] = {.port.relaxes_order = true, .device = &device},
+                             .rail_count = 1};
+
+    (void)state;
+    set_up();
+    assert_int_equal(access_of_a_pin(&self), IBV_ACCESS_REMOTE_READ);
+    rdma_verbs.reg_mr_iova2 = register_with_options;
+#ifdef IBV_ACCESS_OPTIONAL_FIRST
+    assert_int_equal(access_of_a_pin(&self), IBV_ACCESS_REMOTE_READ | IBV_ACCESS_RELAXED_ORDERING);
+#endif
+    self.rails->port.relaxes_order = false;
+    assert_int_equal(access_of_a_pin(&self), IBV_ACCESS_REMOTE_READ);
 }
 
 int main(void)
@@ -122,6 +171,8 @@ int main(void)
         cmocka_unit_test(links_share_half_of_the_limit),
         cmocka_unit_test(a_pin_serves_only_what_lies_inside_it),
         cmocka_unit_test(scratch_gives_way_to_what_a_link_needs),
+        cmocka_unit_test(further_rails_leave_room_for_other_pins),
+        cmocka_unit_test(relaxed_ordering_needs_a_library_that_can_drop_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,126 +1,5 @@
 /* The choice among cards, and InfiniBand's addressing, on made-up devices in a made-up sysfs. */
-#include "core/settings.h"
-#include "rdma/port.h"
-#include "tests/unit/unit.h"
-
-#include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define NO_GID "0000:0000:0000:0000:0000:0000:0000:0000"
-#define LINK_LOCAL "fe80:0000:0000:0000:0202:c9ff:fe00:0001"
-#define IPV4 "0000:0000:0000:0000:0000:ffff:c000:0201"
-#define IPV6 "2001:0db8:0000:0000:0000:0000:0000:0001"
-
-static char root[32];
-static struct ibv_device devices[8];
-static size_t device_count;
-static struct rdma_wish wish;
-static struct rdma_ports ports;
-
-static CORE_PRINTF(2) void put(const char *text, const char *path_format, ...)
-{
-    char path[256];
-    va_list arguments;
-
-    va_start(arguments, path_format);
-    vsnprintf(path, sizeof path, path_format, arguments);
-    va_end(arguments);
-    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        mkdir(path, 0700);
-    }
-
-    FILE *file = fopen(path, "w");
-
-    assert_non_null(file);
-    fprintf(file, "%s\n", text);
-    fclose(file);
-}
-
-static void add_port(const char *name, int number, const char *link_layer, const char *rate)
-{
-    if (number == 1) {
-        struct ibv_device *device = &devices[device_count++];
-
-        *device = (struct ibv_device){.transport_type = IBV_TRANSPORT_IB};
-        snprintf(device->name, sizeof device->name, "%s", name);
-        snprintf(device->ibdev_path, sizeof device->ibdev_path, "%s/%s", root, name);
-    }
-    put("4: ACTIVE", "%s/ports/%d/state", name, number);
-    put(link_layer, "%s/ports/%d/link_layer", name, number);
-    put(rate, "%s/ports/%d/rate", name, number);
-    put(link_layer[0] == 'I' ? "0x1a" : "0x0", "%s/ports/%d/lid", name, number);
-    put(LINK_LOCAL, "%s/ports/%d/gids/0", name, number);
-    put("IB/RoCE v1", "%s/ports/%d/gid_attrs/types/0", name, number);
-    put("0xffff", "%s/ports/%d/pkeys/0", name, number);
-}
-
-static void add_infiniband(const char *name)
-{
-    add_port(name, 1, "InfiniBand", "100 Gb/sec (4X EDR)");
-}
-
-static void add_gid(int index, const char *gid, const char *type)
-{
-    put(gid, "roce0/ports/1/gids/%d", index);
-    put(type, "roce0/ports/1/gid_attrs/types/%d", index);
-}
-
-static void set(const char *variable, const char *value)
-{
-    setenv(variable, value, 1);
-    assert_int_equal(core_settings_load(), CORE_OK);
-}
-
-static int survey(void)
-{
-    free(ports.list);
-    ports = (struct rdma_ports){0};
-    for (size_t i = 0; i < device_count; i++)
-        assert_int_equal(rdma_ports_add(&ports, &devices[i], &wish), CORE_OK);
-    return rdma_ports_check(&ports);
-}
-
-static void expect_choice(const char *name, int number, const char *reason)
-{
-    assert_int_equal(survey(), CORE_OK);
-    assert_string_equal(ports.list->device, name);
-    assert_int_equal(ports.list->number, number);
-    assert_non_null(strstr(rdma_port_advantage(ports.list, ports.list + 1), reason));
-}
-
-static void expect_refusal(const char *cause)
-{
-    assert_int_equal(survey(), CORE_ERR_UNAVAILABLE);
-    assert_non_null(strstr(core_error_text(), cause));
-}
-
-static int set_up(void **state)
-{
-    (void)state;
-    strcpy(root, "/tmp/pgshim-ports-XXXXXX");
-    device_count = 0;
-    wish = (struct rdma_wish){0};
-    for (size_t i = 0; i < core_setting_count; i++)
-        unsetenv(core_setting_table[i].variable);
-    return !mkdtemp(root) || chdir(root) || core_settings_load();
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
+#include "tests/rdma/host.h"
 
 static void active_then_fastest_then_nearest(void **state)
 {
@@ -136,7 +15,7 @@ static void active_then_fastest_then_nearest(void **state)
     put("32 32 12 10", "node4/distance");
     put("0", "mlx5_2/device/numa_node");
     put("3", "mlx5_10/device/numa_node");
-    rdma_wish_locate(&wish, root, 4);
+    rdma_wish_locate(&wish, ".", 4);
     assert_memory_equal(wish.distances, ((int[]){32, 32, 0, 12, 10, 0}), 6 * sizeof(int));
     expect_choice("mlx5_10", 1, "nearest");
     assert_string_equal(rdma_port_text(ports.list).text,
@@ -173,6 +52,8 @@ static void device_lists_as_people_type_them(void **state)
         set("PGSHIM_RDMA_DEVICE", lists[i]);
         expect_choice("mlx5_2", 1, "in PGSHIM_RDMA_DEVICE");
     }
+    set("PGSHIM_RDMA_DEVICE", "^mlx5_0,mlx5_1");
+    expect_choice("mlx5_2", 1, "only usable");
     set("PGSHIM_RDMA_DEVICE", "mlx5_1");
     expect_choice("mlx5_1", 1, "by number");
     set("PGSHIM_RDMA_PORT", "2");
@@ -197,7 +78,7 @@ static void software_only_if_wished_for_or_named(void **state)
     expect_choice("soft0", 1, "only usable");
 
     set("PGSHIM_RDMA_DEVICE", "");
-    wish.takes_software = true;
+    wish.takes_any = true;
     expect_choice("soft0", 1, "the fastest");
     add_port("mlx4_0", 1, "InfiniBand", "2.5 Gb/sec (1X SDR)");
     expect_choice("mlx4_0", 1, "hardware");
@@ -206,7 +87,7 @@ static void software_only_if_wished_for_or_named(void **state)
 static void expect_gid(int index)
 {
     assert_int_equal(survey(), CORE_OK);
-    assert_int_equal(ports.list->gid_index, index);
+    assert_int_equal(ports.list->path.gid_index, index);
 }
 
 static void roce_gids_in_a_table_with_holes(void **state)
@@ -241,13 +122,67 @@ static void partitions_prefer_full_membership(void **state)
     put("0x0012", "mlx5_0/ports/1/pkeys/2");
     set("PGSHIM_RDMA_PKEY", "0x8012");
     assert_int_equal(survey(), CORE_OK);
-    assert_int_equal(ports.list->pkey_index, 2);
+    assert_int_equal(ports.list->path.pkey_index, 2);
     put("0x8012", "mlx5_0/ports/1/pkeys/3");
     set("PGSHIM_RDMA_PKEY", "0x12");
     assert_int_equal(survey(), CORE_OK);
-    assert_int_equal(ports.list->pkey_index, 3);
+    assert_int_equal(ports.list->path.pkey_index, 3);
     set("PGSHIM_RDMA_PKEY", "0x8000");
     expect_refusal("not in the partition");
+}
+
+static void the_default_partition_is_the_first_full_one(void **state)
+{
+    (void)state;
+    add_infiniband("mlx5_0");
+    put("0x8000", "mlx5_0/ports/1/pkeys/0");
+    put("0x7fff", "mlx5_0/ports/1/pkeys/1");
+    put("0x0012", "mlx5_0/ports/1/pkeys/2");
+    assert_int_equal(chosen_path().pkey_index, 1);
+    put("0x8013", "mlx5_0/ports/1/pkeys/3");
+    put("0x8014", "mlx5_0/ports/1/pkeys/4");
+    assert_int_equal(chosen_path().pkey_index, 3);
+}
+
+static void the_default_class_is_the_ports(void **state)
+{
+    (void)state;
+    add_port("roce0", 1, "Ethernet", "25 Gb/sec (1X EDR)");
+    assert_int_equal(chosen_path().traffic_class, 0);
+    add_gid(3, IPV4, "RoCE v2");
+    assert_int_equal(chosen_path().traffic_class, 106);
+    put("src_ip=192.0.2.9,tclass=8", "roce0/tc/1/traffic_class");
+    assert_int_equal(chosen_path().traffic_class, 106);
+    put("Global tclass=160\nsrc_ip=192.0.2.9,tclass=8", "roce0/tc/1/traffic_class");
+    assert_int_equal(chosen_path().traffic_class, 160);
+    set("UCX_IB_TRAFFIC_CLASS", "96");
+    assert_int_equal(chosen_path().traffic_class, 96);
+    set("PGSHIM_RDMA_TRAFFIC_CLASS", "0");
+    assert_int_equal(chosen_path().traffic_class, 0);
+}
+
+static void rails_are_equal_ports(void **state)
+{
+    (void)state;
+    add_infiniband("mlx5_0");
+    add_port("mlx5_1", 1, "Ethernet", "100 Gb/sec (4X EDR)");
+    add_port("mlx5_2", 1, "InfiniBand", "56 Gb/sec (4X FDR)");
+    add_infiniband("mlx5_3");
+    put("1: DOWN", "mlx5_3/ports/1/state");
+    add_infiniband("mlx5_4");
+    put("DRIVER=mlx5_core\nPCI_SLOT_NAME=0000:3b:00.0\nMODALIAS=a", "mlx5_0/device/uevent");
+    put("PCI_SLOT_NAME=0000:3b:00.0", "mlx5_4/device/physfn/uevent");
+    expect_rails("mlx5_0:1");
+
+    add_infiniband("mlx5_5");
+    add_port("mlx5_5", 2, "InfiniBand", "100 Gb/sec (4X EDR)");
+    expect_rails("mlx5_0:1 mlx5_5:1");
+    set("UCX_MAX_RNDV_RAILS", "8");
+    expect_rails("mlx5_0:1 mlx5_5:1 mlx5_5:2");
+    set("PGSHIM_RDMA_DEVICE", "mlx5_5:2,mlx5_0");
+    expect_rails("mlx5_5:2 mlx5_0:1");
+    set("PGSHIM_RDMA_RAILS", "1");
+    expect_rails("mlx5_5:2");
 }
 
 static struct ibv_qp_attr aim(const struct rdma_address *peer)
@@ -256,8 +191,8 @@ static struct ibv_qp_attr aim(const struct rdma_address *peer)
 
     assert_int_equal(survey(), CORE_OK);
     for (size_t i = 0; i < ports.count; i++) {
-        ports.list[i].address.mtu = IBV_MTU_2048;
-        rdma_port_aim(&ports.list[i], peer, &attr);
+        ports.list[i].path.address.mtu = IBV_MTU_2048;
+        rdma_path_aim(&ports.list[i].path, ports.list[i].number, peer, &attr);
     }
     return attr;
 }
@@ -307,8 +242,6 @@ static void roce_goes_by_gid(void **state)
     assert_int_equal(attr.path_mtu, IBV_MTU_1024);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -318,6 +251,9 @@ int main(void)
         TEST(software_only_if_wished_for_or_named),
         TEST(roce_gids_in_a_table_with_holes),
         TEST(partitions_prefer_full_membership),
+        TEST(the_default_partition_is_the_first_full_one),
+        TEST(the_default_class_is_the_ports),
+        TEST(rails_are_equal_ports),
         TEST(infiniband_goes_by_lid_inside_a_subnet),
         TEST(roce_goes_by_gid),
     };

@@ -5,6 +5,7 @@
 #include "core/wait.h"
 #include "rdma/device.h"
 #include "rdma/rdma.h"
+#include "tests/rdma/flaky.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -19,6 +20,7 @@ enum { MAX_RANKS = 16 };
 struct ranks_self me;
 
 static struct rdma_verbs real;
+static struct ibv_context *first_context;
 static int (*real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
 
 void ranks_die(const char *what, const char *file, int line)
@@ -40,6 +42,7 @@ static int counted_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
         me.verbs.reads += bytes > 0;
         me.verbs.probes += bytes == 0;
         me.verbs.read_bytes += bytes;
+        me.verbs.further_reads += qp->context != first_context;
         me.verbs.largest_read_bytes = core_max(me.verbs.largest_read_bytes, bytes);
     } else {
         me.verbs.other_requests++;
@@ -52,6 +55,7 @@ static struct ibv_context *counted_open_device(struct ibv_device *device)
     struct ibv_context *context = real.open_device(device);
 
     if (context) {
+        first_context = first_context ?: context;
         real_post_send = context->ops.post_send;
         context->ops.post_send = counted_post_send;
     }
@@ -62,6 +66,20 @@ static struct ibv_mr *counted_reg_mr(struct ibv_pd *pd, void *start, size_t byte
 {
     me.verbs.registrations++;
     return real.reg_mr(pd, start, bytes, access);
+}
+
+static struct ibv_mr *counted_reg_mr_iova2(struct ibv_pd *pd, void *start, size_t bytes,
+                                           uint64_t address, unsigned access)
+{
+    me.verbs.registrations++;
+    return real.reg_mr_iova2(pd, start, bytes, address, access);
+}
+
+static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
+{
+    if (mask & IBV_QP_AV)
+        me.verbs.path = attr->ah_attr;
+    return flaky_modify_qp(me.rank, real.modify_qp, qp, attr, mask);
 }
 
 static struct ibv_qp *counted_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
@@ -92,6 +110,8 @@ static void watch_verbs(void)
     real = rdma_verbs;
     rdma_verbs.open_device = counted_open_device;
     rdma_verbs.reg_mr = counted_reg_mr;
+    rdma_verbs.reg_mr_iova2 = real.reg_mr_iova2 ? counted_reg_mr_iova2 : NULL;
+    rdma_verbs.modify_qp = modify_qp;
     rdma_verbs.create_qp = counted_create_qp;
 }
 

@@ -5,10 +5,14 @@
 #include "tests/schedule/trial.h"
 #include "tests/unit/board.h"
 
+#include <infiniband/verbs.h>
+
 /* What this rank has asked of the device. */
 struct ranks_verbs {
     size_t sends, inline_sends, reads, read_bytes, largest_read_bytes, other_requests;
     size_t probes, registrations, queue_pairs;
+    size_t further_reads;    /* not on the device that was opened first */
+    struct ibv_ah_attr path; /* of the last connection */
 };
 
 struct ranks_self {
@@ -29,7 +33,7 @@ _Noreturn void ranks_die(const char *what, const char *file, int line);
 /*
  * Runs `body` on each rank, and returns main's exit status. A rank may be killed by SIGKILL. Rank i
  * takes word i, going round, of PGTEST_RDMA_DEVICES as its PGSHIM_RDMA_DEVICE. The device pretends
- * to send no more than PGTEST_RDMA_INLINE bytes inline, if that is set.
+ * to send no more than PGTEST_RDMA_INLINE bytes inline, if that is set, and heeds flaky.h.
  */
 int ranks_run(int size, void (*body)(char **arguments), char **arguments);
 

@@ -6,6 +6,7 @@
 . "$SRC/tests/rdma/lib.sh"
 . "$SRC/tests/rdma/job.sh"
 enter_verbs "$SRC/tests/rdma/verbs.sh"
+export PGSHIM_RDMA_RAILS=1 # for the counts, unless a case says otherwise
 
 eager_limit() {
     job 2 repeat bcast 8k 2
@@ -74,9 +75,12 @@ software_devices() {
     all_say 2 'any: open$'
     job 2 open hardware
     all_say 2 ': open$'
-    job PGTEST_RDMA_DEVICES= 1 describe
-    says 'rxe0:1, RoCE v2, 10 Gb/s, GID 1 \(::ffff:10.77.0.1\): chosen \(the first .*software'
-    says 'rxe1:1, .*: usable'
+    job PGTEST_RDMA_DEVICES= PGSHIM_RDMA_RAILS=2 UCX_IB_SL=5 UCX_IB_PKEY=junk 1 describe
+    says 'partition 0xffff, service level 5, traffic class 106'
+    says 'defaults: UCX_IB_SL=5, UCX_IB_PKEY=junk \(ignored\)'
+    says 'rxe0:1, RoCE v2, 10 Gb/s, GID 1 \(::ffff:10.77.0.1\): chosen \(the first'
+    says 'rxe1:1, .*: shares large transfers'
+    says 'Under MPI, unless .*rxe0:1 is a software device'
 }
 
 unequal_mtus() {
@@ -102,15 +106,20 @@ gid_hole() {
 
 fabric_settings() {
     need_guest
-    job PGSHIM_RDMA_PORT=1 PGSHIM_RDMA_GID=1 PGSHIM_RDMA_PKEY=0xffff PGSHIM_RDMA_SL=3 \
-        PGSHIM_RDMA_TRAFFIC_CLASS=104 2 mixed 4 10 50k
+    job PGSHIM_RDMA_PORT=1 PGSHIM_RDMA_GID=1 PGSHIM_RDMA_PKEY=0xffff UCX_IB_SL=3 \
+        UCX_IB_TRAFFIC_CLASS=8 PGSHIM_RDMA_TRAFFIC_CLASS=104 2 mixed 4 10 50k
+    all_say 2 'service level 3, class 104'
 }
 
 figures_hold() {
     not_sanitized "makes system calls of its own"
+    [ -z "${PGTEST_IN_GUEST:-}" ] || two_rails
     figures 2 >output
     cat output
-    [ -z "${PGTEST_IN_GUEST:-}" ] || says 'on the wire / optimum: 1\.0[01]'
+    if [ -n "${PGTEST_IN_GUEST:-}" ]; then
+        says 'on the wire / optimum: 1\.0[01]'
+        all_say 4 'device [01]: (4[5-9]|5[0-4])\..%'
+    fi
     says 'by READ / optimum: 1\.0000'
     all_say 0 '^RNR.*: [^0]'
     says 'copied by the CPU: 160$' # a frame at each rank, and no data
@@ -121,14 +130,53 @@ small=(PG_EAGER_MAX=1k PG_CHUNK_BYTES=8k PGSHIM_RDMA_REGISTER_MIN=48k)
 
 leaks_nothing() {
     not_sanitized "holds freed memory back"
+    [ -z "${PGTEST_IN_GUEST:-}" ] || two_rails
     job 4 cycles 12
+}
+
+connects_at_last() {
+    job PGTEST_RDMA_FLAKY="1 2 3" 2 open any any
+    all_say 3 'refusal ., of queue pair 2'
+    all_say 4 ': open$'
+}
+
+striped() {
+    two_rails
+    job "${small[@]}" PG_CHUNK_BYTES=80k 4 mixed 11 30 1M
+    all_say 4 striped
+    job PGSHIM_RDMA_REGISTER_MIN=0 2 shorter
+    says '^rank 1: .* largest 131072'
+}
+
+unequal_hosts() {
+    two_rails
+    job PGTEST_RDMA_DEVICES="rxe0,rxe2 rxe1" 3 repeat allreduce 300k 1
+    all_say 3 'on one port'
+}
+
+# A rank's first two queue pairs are the ring's, and the next two the ring's on the second rail.
+rail_fails() {
+    two_rails
+    job PGTEST_RDMA_FLAKY="1 4" 3 repeat allreduce 300k 1
+    all_say 3 'on one port'
+    all_say 1 'RDMA goes on without rxe2:1'
+    job PGTEST_RDMA_FLAKY="1 6" PG_EAGER_MAX=0 4 repeat allreduce 2M 1
+    all_say 1 'RDMA goes on without rxe2:1'
+}
+
+rail_gives_way() {
+    two_rails
+    limit_locked_memory 2048
+    job PGSHIM_LOG=info 2 repeat allreduce 100k 1
+    all_say 2 'going on without rxe.:1: .*raise ulimit -l'
+    all_say 2 'on one port'
 }
 
 check "one rank" job 1 mixed 1 20 10k
 check "every threshold, 2 ranks" job 2 thresholds 1M
 check "every threshold, 3 ranks" job "${small[@]}" 3 thresholds 1M
 check "every threshold, 4 ranks" job "${small[@]}" 4 thresholds 100k
-check "mixed calls, 7 ranks" job 7 mixed 7 40 300k
+check "mixed calls, 7 ranks, on all equal ports" job PGSHIM_RDMA_RAILS=4 7 mixed 7 40 300k
 check "nothing eager, chunks of 1 byte" job PG_EAGER_MAX=0 PG_CHUNK_BYTES=1 PG_INFLIGHT=1 3 mixed 8 30 200
 check "everything eager" job PG_EAGER_MAX=1M PG_CHUNK_BYTES=1G 3 mixed 9 40 1M
 check "64 odd chunks in flight, all registered" \
@@ -147,8 +195,14 @@ check "software devices only when forced or named" software_devices
 check "a team of some ranks" job 6 team
 check "port, GID, partition, service level and class" fabric_settings
 check "fork between calls" job 2 forks
-check "opening and closing leaks nothing" leaks_nothing
-check "the wire, copies and a warm call cost what the docs say" figures_hold
 check "ends with different MTUs" unequal_mtus
 check "a hole in the GID table" gid_hole
+check "a connection that times out is tried again" connects_at_last
+# These add devices to the guest.
+check "the wire, each rail, copies and a warm call cost what the docs say" figures_hold
+check "opening and closing leaks nothing" leaks_nothing
+check "two rails, registered and staged" striped
+check "hosts with unequal numbers of ports" unequal_hosts
+check "a rail that does not connect is dropped by all" rail_fails
+check "a second rail gives way where locked memory is short" rail_gives_way
 finish
