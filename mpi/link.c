@@ -5,6 +5,9 @@
  */
 #include "mpi/link.h"
 
+#include "core/clock.h"
+
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -25,6 +28,7 @@ struct mpi_link {
 
 static MPI_Comm world;
 static int first_tag;
+static atomic_bool has_leftovers; /* a rank may have given up on a message that it probed for */
 static atomic_bool tag_is_taken[TAG_COUNT];
 
 void mpi_link_start(MPI_Comm the_world, int the_first_tag)
@@ -33,18 +37,25 @@ void mpi_link_start(MPI_Comm the_world, int the_first_tag)
     first_tag = the_first_tag;
 }
 
-/* Stock MPI tells no peer of a failed collective either: that is the error handler's job. The tag
- * stays taken, because messages to it may still come. */
+/* A transfer that has been matched cannot be cancelled, and gets a while to let go of its buffer.
+ * The tag stays taken, because messages to it may still come. */
 static void abort_link(struct core_link *link)
 {
     struct mpi_link *self = (struct mpi_link *)link;
+    uint64_t end_ns = core_clock_ns() + CORE_NS_PER_S;
 
     self->has_failed = true;
+    for (int i = 0; i < self->pending; i++)
+        pmpi.Cancel(&self->requests[i]);
     for (; self->pending > 0; self->pending--) {
         MPI_Request *request = &self->requests[self->pending - 1];
+        int done = 0;
 
-        pmpi.Cancel(request);
-        pmpi.Request_free(request);
+        while (pmpi.Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done &&
+               core_clock_ns() < end_ns)
+            sched_yield();
+        if (*request != pmpi.request_null)
+            pmpi.Request_free(request);
     }
 }
 
@@ -104,6 +115,8 @@ static bool has_message(struct core_link *link, int peer)
     int found = 0;
 
     pmpi.Iprobe(self->world_ranks[peer], self->tag, world, &found, MPI_STATUS_IGNORE);
+    if (!found)
+        has_leftovers = true;
     return found;
 }
 
@@ -114,6 +127,19 @@ static void close_link(struct core_link *link)
     if (!self->has_failed)
         tag_is_taken[self->tag] = false;
     free(self);
+}
+
+void mpi_link_finish(void)
+{
+    MPI_Message message;
+    char frame[256];
+    int found = 0;
+
+    while (has_leftovers &&
+           pmpi.Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, world, &found, &message, MPI_STATUS_IGNORE) ==
+               MPI_SUCCESS &&
+           found)
+        pmpi.Mrecv(frame, sizeof frame, pmpi.byte, &message, MPI_STATUS_IGNORE);
 }
 
 int mpi_link_open(const struct core_team *team, struct core_link **out_link)

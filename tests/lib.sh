@@ -146,6 +146,11 @@ hosts_preload() {
     echo "$library:"
 }
 
+# Prints the library that makes pgshim's clock heed PGTEST_SLOW (tests/hosts/rigged.c).
+rigged_preload() {
+    mpi_program hosts/rigged.c -shared -fPIC -ldl
+}
+
 # stock MPIRUN-ARG...: mpirun, under a time limit.
 stock() {
     timeout -k 5 "${PGTEST_TIMEOUT:-120}" "$MPIRUN" "$@"

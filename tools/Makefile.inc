@@ -17,7 +17,9 @@ libtools_la_LIBADD = $(JANSSON_LIBS)
 
 pgshim_SOURCES = \
 	tools/ab.c \
+	tools/benchmark.c tools/benchmark.h \
 	tools/binary.c tools/binary.h \
+	tools/check.c \
 	tools/child.c tools/child.h \
 	tools/info.c \
 	tools/install.c tools/install.h \

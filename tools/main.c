@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct tools_command *const commands[] = {&tools_run, &tools_ab, &tools_report,
-                                                       &tools_info, &tools_tune};
+static const struct tools_command *const commands[] = {&tools_run,  &tools_ab,   &tools_report,
+                                                       &tools_info, &tools_tune, &tools_check};
 
 static void print_help(FILE *out)
 {

@@ -16,7 +16,8 @@ struct tools_command {
     int (*run)(int argc, char **argv); /* argv[0] is "pgshim NAME" */
 };
 
-extern const struct tools_command tools_run, tools_ab, tools_report, tools_info, tools_tune;
+extern const struct tools_command tools_run, tools_ab, tools_report, tools_info, tools_tune,
+    tools_check;
 
 _Noreturn void tools_die(const char *format, ...) CORE_PRINTF(1);
 

@@ -4,6 +4,7 @@
 #include "core/settings.h"
 #include "core/text.h"
 #include "group/routes.h"
+#include "tools/benchmark.h"
 #include "tools/child.h"
 #include "tools/install.h"
 #include "tools/sweep.h"
@@ -19,85 +20,33 @@
 #define RULE_FORMAT "%-22s %-6s %-11s %-9s %-9s %s"
 
 struct tune {
-    const char *path, *bench;
-    char **launcher;
-    char *collectives, *sizes, *rounds;
+    struct benchmark benchmark;
     /* The table that is there already, if any. */
     char *old_text;
     struct group_routes *old_table;
 };
 
-static void read_flags(struct tune *tune, int argc, char **argv)
-{
-    static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
-                                          {"collectives", required_argument, NULL, 'c'},
-                                          {"sizes", required_argument, NULL, 's'},
-                                          {"rounds", required_argument, NULL, 'r'},
-                                          {"bench", required_argument, NULL, 'b'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-
-    for (int flag; (flag = tools_next_flag(&tools_tune, argc, argv, "+o:c:s:h", flags)) != -1;) {
-        if (flag == 'o')
-            tune->path = optarg;
-        else if (flag == 'c')
-            tune->collectives = optarg;
-        else if (flag == 's')
-            tune->sizes = optarg;
-        else if (flag == 'r')
-            tune->rounds = optarg;
-        else
-            tune->bench = optarg;
-    }
-    tune->launcher = argv + optind;
-    if (optind == argc)
-        tools_die("no launcher; try `pgshim tune -- mpirun -n 4`");
-}
-
 static void read_old_table(struct tune *tune)
 {
-    tools_require_writable(tune->path);
-    if (access(tune->path, F_OK) != 0)
+    tools_require_writable(tune->benchmark.output);
+    if (access(tune->benchmark.output, F_OK) != 0)
         return;
-    tune->old_text = tools_read(tune->path);
-    if (*tune->old_text && group_routes_parse(tune->path, tools_format("%s", tune->old_text),
-                                              &tune->old_table) != CORE_OK)
+    tune->old_text = tools_read(tune->benchmark.output);
+    if (*tune->old_text &&
+        group_routes_parse(tune->benchmark.output, tools_format("%s", tune->old_text),
+                           &tune->old_table) != CORE_OK)
         tools_die("will not overwrite %s", core_error_text());
-}
-
-/* The launcher's words, then the benchmark unless they name it, then its flags. */
-static char **bench_command(const struct tune *tune)
-{
-    char *flags[] = {"--csv",    "--collectives", tune->collectives, "--sizes", tune->sizes,
-                     "--rounds", tune->rounds,    "--buffer-max",    "64M",     NULL};
-    bool names_bench = false;
-    size_t count = 0;
-
-    for (; tune->launcher[count]; count++)
-        names_bench = strstr(basename(tune->launcher[count]), "pgshim-bench");
-    char **argv = tools_alloc(count + 1 + CORE_LENGTH(flags), sizeof *argv);
-
-    memcpy(argv, tune->launcher, count * sizeof *argv);
-    if (!names_bench) {
-        const char *bench = tune->bench ? tune->bench : tools_find_bench(tune->launcher[0]);
-
-        if (!bench)
-            tools_die(
-                "pgshim-bench is not installed; rebuild with an mpicc on PATH, or give --bench");
-        argv[count++] = tools_format("%s", bench);
-    }
-    memcpy(argv + count, flags, sizeof flags);
-    return argv;
 }
 
 static struct sweep measure(const struct tune *tune)
 {
-    char **argv = bench_command(tune);
+    char **argv = benchmark_command(&tune->benchmark);
     // clang-format off
     const char *environment[] = {
         "LD_PRELOAD", tools_preload_with_shim(),
         /* The table applies only where no engine is forced. */
-        "PGSHIM_ENGINE", "", "PGSHIM_ROUTES", "", "PGSHIM_MEASURE", "0", "PGSHIM_COLLECTIVES", "", "PGSHIM_REPORT", "",
+        "PGSHIM_ENGINE", "", "PGSHIM_ROUTES", "", "PGSHIM_COLLECTIVES", "", "PGSHIM_REPORT", "",
+        "PGSHIM_MEASURE", "0",
         TOOLS_CHILD_NO_GUARDS,
         NULL};
     // clang-format on
@@ -228,8 +177,8 @@ static void write_titles(FILE *file)
 /* In one step, as running jobs may be reading it. */
 static void write_table(const struct tune *tune, const struct sweep *sweep)
 {
-    char *target = realpath(tune->path, NULL);
-    const char *draft = tools_format("%s.%d", target ? target : tune->path, getpid());
+    char *target = realpath(tune->benchmark.output, NULL);
+    const char *draft = tools_format("%s.%d", target ? target : tune->benchmark.output, getpid());
     FILE *file = tools_create(draft);
 
     if (tune->old_table) {
@@ -246,18 +195,17 @@ static void write_table(const struct tune *tune, const struct sweep *sweep)
     }
     write_rules(file, sweep);
     tools_close(file, draft);
-    if (rename(draft, target ? target : tune->path) != 0)
+    if (rename(draft, target ? target : tune->benchmark.output) != 0)
         tools_die("cannot rename %s: %m", draft);
     free(target);
 }
 
 static int run(int argc, char **argv)
 {
-    struct tune tune = {
-        .path = "pgshim.routes", .collectives = "all", .sizes = "8:32M:4", .rounds = "7"};
+    struct tune tune = {.benchmark = {"pgshim.routes", NULL, "all", "8:32M:4", .rounds = "7"}};
     size_t wins = 0;
 
-    read_flags(&tune, argc, argv);
+    benchmark_read_flags(&tune.benchmark, &tools_tune, argc, argv);
     tools_require(core_settings_load());
     read_old_table(&tune);
     struct sweep sweep = measure(&tune);
@@ -268,7 +216,7 @@ static int run(int argc, char **argv)
     write_rules(stdout, &sweep);
     for (size_t i = 0; i < sweep.count; i++)
         wins += stock_wins(&sweep.points[i], 1);
-    char *path = realpath(tune.path, NULL);
+    char *path = realpath(tune.benchmark.output, NULL);
 
     printf("\nStock MPI wins at %zu of %zu points. To use the table:\n  export PGSHIM_ROUTES=%s\n",
            wins, sweep.count, tools_quote((char *[]){path, NULL}));
@@ -287,12 +235,8 @@ const struct tools_command tools_tune = {
         "ranks a host: it replaces the rules for that shape, and keeps the rest of the file.\n"
         "A collective in which each rank knows only its own sizes, such as Alltoallv, gets one\n"
         "rule for all sizes.\n\n"
-        "  -o, --output FILE       the table (default: pgshim.routes)\n"
-        "  -c, --collectives LIST  as for pgshim-bench (default: all)\n"
-        "  -s, --sizes LIST        as for pgshim-bench (default: 8:32M:4, in buffers up to 64M)\n"
-        "      --rounds N          as for pgshim-bench (default: 7)\n"
-        "      --bench PROGRAM     the pgshim-bench to run (default: the one for the launcher's "
-        "MPI)\n\n"
-        "  pgshim tune -- mpirun -n 64 --hostfile hosts\n",
+        "  -o, --output FILE       the table (default: pgshim.routes)\n" BENCHMARK_HELP(
+            "8:32M:4", "7") "\n"
+                            "  pgshim tune -- mpirun -n 64 --hostfile hosts\n",
     .run = run,
 };

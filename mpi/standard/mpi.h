@@ -33,6 +33,7 @@ typedef struct {
 #define MPI_STATUS_IGNORE ((MPI_Status *)0)
 
 #define MPI_ANY_SOURCE (-1)
+#define MPI_ANY_TAG (-2)
 #define MPI_CART 211
 #define MPI_COMBINER_CONTIGUOUS 103
 #define MPI_COMBINER_DUP 102

@@ -83,6 +83,7 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
         shim_roll_call_finish();
         shim_meetings_finish();
         shim_coords_finish();
+        mpi_link_finish();
         shim_setup_finish();
     }
     shim_report_finish();

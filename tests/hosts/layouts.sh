@@ -3,7 +3,8 @@
 . "$(dirname "$0")/../lib.sh"
 . "$SRC/tests/hosts/lib.sh"
 
-OURS=(allreduce reduce reduce_scatter reduce_scatter_block bcast allgather allgatherv barrier)
+OURS=(allreduce reduce reduce_scatter{,_block} bcast allgather{,v} barrier {,ex}scan alltoall{,v,w}
+    {gather,scatter}{,v})
 
 # run "HOST-NUMBER..." SOURCE ARG...
 run() {
@@ -25,8 +26,8 @@ communicators() {
     run '1 2 1 2 2' mpi/property.c 4 500 20000 tame
     ran allreduce shm+mpi
     ran '.*reduce.*' shm
-    ran alltoall mpi 'not done between hosts'
-    ran gatherv mpi 'not done between hosts'
+    ran alltoall shm+mpi
+    ran 'neighbor.*' shm+mpi
     ran gatherv shm
     ran '.*reduce.*' mpi 'user-defined op'
 }
@@ -91,8 +92,20 @@ petsc() {
     (($(calls allreduce shm+mpi) > 10000 && $(calls '.*' mpi) == 0)) || fail "$(counts)"
 }
 
+command_checks_routes() {
+    need_hosts
+    on_hosts 2 "$BUILD/pgshim" check -c allreduce,alltoallv -s 8 --rounds 1 -- "$MPIRUN" -H host1:2,host2:1 >output
+    says '^defaults +right'
+    says "^the MPI's link +right; shm\+mpi at [0-9.]+x of stock MPI"
+    says '^every rank on TCP +right; tcp at'
+    says '^alltoallv,.*,shm\+mpi,' pgshim-check.txt
+    says '^Verbs devices' pgshim-check.txt
+    fails "$BUILD/pgshim" check -c barrier --rounds 1 -- false
+    says '^defaults +FAILED: exited with status 1'
+}
+
 all_cases() {
-    check "two hosts of two ranks, up to several rounds" two_levels '1 1 2 2' 1 120 6000000
+    check "two hosts of two ranks, up to several rounds" two_levels '1 1 2 2' 1 200 6000000
     check "uneven, interleaved hosts" two_levels '1 2 3 2 1' 2 200 300000
     check "one rank a host stays with stock MPI" reported one_rank_a_host
     check "other messages keep moving, and a small Bcast's root does not wait" progress
@@ -106,6 +119,7 @@ all_cases() {
     check "a rerun gets the same bits" same_bits_again
     check "a forced tcp engine" forced_tcp
     check "all hosts fall back together" reported one_host_without_memory
+    check "pgshim check" command_checks_routes
 }
 each_mpi all_cases
 finish

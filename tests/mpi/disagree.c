@@ -138,13 +138,6 @@ static void other_rooms(void)
     random_moves(ALLTOALL, true);
 }
 
-/* Between hosts, Alltoall is stock MPI's. */
-static void other_rooms_but_alltoall(void)
-{
-    random_moves(ALLGATHERV, false);
-    random_moves(ALLGATHERV, true);
-}
-
 /* Each has a block of the same size on all ranks. */
 static void larger_rooms_for_a_table(void)
 {
@@ -344,7 +337,6 @@ int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
         CASE(other_rooms),
-        CASE(other_rooms_but_alltoall),
         CASE(larger_rooms_for_a_table),
         CASE(mistakes),
         CASE(unmatched_last_call),

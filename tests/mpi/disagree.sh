@@ -92,7 +92,7 @@ all_cases() {
     PGSHIM_GPU=on PGSHIM_GPU_MIN=600 check "other rooms, beside a GPU" rooms shm 3 other_rooms
     PGSHIM_ENGINE=tcp check "other rooms, on tcp" rooms tcp 5 other_rooms
     PG_CHUNK_BYTES=16K check "other rooms, three hosts" \
-        rooms shm+mpi '1 2 1 3 2' other_rooms_but_alltoall
+        rooms shm+mpi '1 2 1 3 2' other_rooms
     check "other rooms, on both sides of a route table's limit" reported with_a_table
     check "mistakes, 11 ranks" mistakes 11
     PGSHIM_ENGINE=tcp check "mistakes, on tcp" mistakes 4

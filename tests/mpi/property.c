@@ -9,7 +9,7 @@
  *   tame        make only calls that stock MPIs get right, for runs in which some fall back
  *   soak        mostly small calls, amid stops and continues; memory and descriptors must stay flat
  *   kill        one rank gets SIGKILL at a random moment
- *   nine        only what is served between hosts too: nine collectives, and predefined ops
+ *   nine        only what a forced link serves: nine collectives, and predefined ops
  *   requests    two calls in three are non-blocking or persistent, and several are pending at once
  *   allreduce   and so on: only the named collectives, with predefined ops unless `user` is given
  *

@@ -98,6 +98,7 @@ prepare_mpi() {
     export OMPI_MCA_mpi_yield_when_idle=1 UCX_TLS=self,tcp UCX_NET_DEVICES=lo
     # On a card, UCX_NET_DEVICES would otherwise keep pgshim off it too.
     [ -n "${PGTEST_IN_GUEST:-}" ] || export PGSHIM_RDMA_DEVICE=all
+    export PGSHIM_MEASURE=0 # or else routes would depend on time
     export PGSHIM_HANDSHAKE_TIMEOUT=0 PGSHIM_RDMA_REGISTER_MIN=64k PGTEST_TIMEOUT=${PGTEST_TIMEOUT:-400}
 }
 

@@ -1,0 +1,48 @@
+#!/bin/bash
+# Gathers, scatters, scans, all-to-alls, neighbourhood calls and users' ops between namespace hosts.
+. "$(dirname "$0")/../lib.sh"
+. "$SRC/tests/hosts/lib.sh"
+
+# served "HOST-NUMBER..." SOURCE ARG...
+served() {
+    need_hosts
+    set -o pipefail
+    placed "$1" "$(mpi_program "$2" -ldl)" "${@:3}" 2>&1 | tee output
+    ran_only '.*(alltoall|gather|scatter|scan).*' shm+mpi
+}
+
+errors() {
+    served '1 1 2 2 3' hosts/post.c every_rank_gets_the_error
+    says '^pgshim\[4\]: allreduce failed: rank 0: .*start a message between hosts'
+    says '^pgshim\[4\]: alltoallv failed: rank 1: '
+}
+
+other_rooms() {
+    served '1 2 1' mpi/edges.c other_rooms
+    says 'rank 1 calls MPI_Alltoallv and sends a block of 120 bytes, but rank 0 calls MPI_Alltoallv with room for 4$'
+}
+
+user_ops() {
+    served '1 1 2' mpi/property.c 9 150 4000 world user allreduce reduce scan exscan reduce_scatter
+    checked_by shm+mpi
+}
+
+all_cases() {
+    check "a late rank holds up only its readers" served '1 1 2 3' hosts/post.c \
+        late_rank_holds_no_bystander blocks_move_during_a_local_wait
+    check "with errors returned, every rank gets a failure" errors
+    check "sloppy calls work" served '1 2 1' mpi/edges.c beside_an_idup short_block_in_a_derived_room \
+        root_without_room_for_itself input_among_the_rooms rooms_overlap \
+        parallel_edges_pair_as_in_stock halo_in_one_array
+    # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
+    [ "$MPI_FAMILY" = openmpi ] || return 0
+    check "messages go with hosts, not ranks" served '1 2 1 3 1 2 3' hosts/post.c \
+        messages_go_with_hosts some_hosts_bundle
+    check "nobody waits for a rank that it needs nothing from" served '1 2 1 3' mpi/edges.c \
+        bystanders_are_not_awaited
+    check "small calls run ahead" served '1 2 1' mpi/edges.c run_ahead_of_a_receive
+    [ "$MPI" = ompi5 ] || check "a block may be shorter than its room, or missing" other_rooms
+    check "small users' ops" user_ops
+}
+each_mpi all_cases
+finish

@@ -1,0 +1,25 @@
+/* Running pgshim-bench through the user's launcher, for `tune` and `check`. */
+#pragma once
+
+#include "tools/tools.h"
+
+struct benchmark {
+    const char *output, *program; /* `program` is NULL for the one that suits the launcher */
+    char *collectives, *sizes, *rounds;
+    char **launcher;
+};
+
+/* The help for the flags that both commands have, after their own --output. */
+#define BENCHMARK_HELP(sizes, rounds)                                                            \
+    "  -c, --collectives LIST  as for pgshim-bench (default: all)\n"                             \
+    "  -s, --sizes LIST        as for pgshim-bench (default: " sizes ", in buffers up to 64M)\n" \
+    "      --rounds N          as for pgshim-bench (default: " rounds ")\n"                      \
+    "      --bench PROGRAM     the pgshim-bench to run (default: the one for the launcher's "    \
+    "MPI)\n"
+
+/* Overrides the defaults that `benchmark` holds. */
+void benchmark_read_flags(struct benchmark *benchmark, const struct tools_command *command,
+                          int argc, char **argv);
+
+/* The launcher's words, then the benchmark unless they name it, then its flags. */
+char **benchmark_command(const struct benchmark *benchmark);
