@@ -52,7 +52,7 @@ static char *record(const struct check *self, const char *title, struct tools_ch
 
 static void describe_host(const struct check *self)
 {
-    char *argv[] = {tools_format("%s", tools_find_program("/proc/self/exe")), "info", NULL}, *log;
+    char *argv[] = {"/proc/self/exe", "info", NULL}, *log;
     const char *failure;
 
     record(self, "this host", (struct tools_child){.argv = argv}, &failure, &log);
@@ -92,7 +92,7 @@ static void check_route(struct check *self, const struct route *route)
     // clang-format on
     struct tools_child child = {benchmark_command(&self->benchmark), .environment = environment};
     const char *failure;
-    struct sweep sweep;
+    struct sweep sweep = {0};
     char *log, *text = record(self, route->title, child, &failure, &log);
 
     if (text && !sweep_parse(&sweep, "the benchmark's output", text))
@@ -106,7 +106,7 @@ static void check_route(struct check *self, const struct route *route)
     printf("%-20s ", route->title);
     if (failure)
         printf("FAILED: %s\n", failure);
-    else
+    else if (text)
         print_speed(&sweep);
     fflush(stdout);
 }

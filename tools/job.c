@@ -43,6 +43,34 @@ static bool read_row(struct job_row *row, const json_t *object, double ranks)
     return is_sound && row->collective && row->engine && !isnan(row->calls + row->bytes);
 }
 
+/* False if it is damaged. */
+static bool read_measured(struct page_table *table, const json_t *list)
+{
+    static const struct page_column columns[] = {
+        {"what", "subject", PAGE_WORDS},
+        {"up to", "max_bytes", PAGE_BYTES},
+        {"ranks", "ranks", PAGE_COUNT},
+        {"pgshim", "pgshim_seconds", PAGE_SECONDS},
+        {"stock MPI", "stock_seconds", PAGE_SECONDS},
+        {"takes", "takes", PAGE_WORDS},
+    };
+    bool is_sound = true;
+
+    *table = page_table_new(columns, CORE_LENGTH(columns), json_array_size(list));
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        union page_cell row[CORE_LENGTH(columns)];
+
+        for (size_t at = 0; at < CORE_LENGTH(columns); at++) {
+            if (columns[at].unit == PAGE_WORDS)
+                row[at].words = words_in(json_array_get(list, i), columns[at].key);
+            else
+                row[at].number = number_in(json_array_get(list, i), columns[at].key, &is_sound);
+        }
+        page_table_add(table, row);
+    }
+    return is_sound;
+}
+
 static int add_json(struct job *job, const char *path, const json_t *root)
 {
     const json_t *calls = json_object_get(root, "calls");
@@ -73,6 +101,11 @@ static int add_json(struct job *job, const char *path, const json_t *root)
     if (job->row_count + count > JOB_MAX_ROWS)
         return core_fail(CORE_ERR_ARGUMENT, "%s goes past the limit of %d rows", path,
                          JOB_MAX_ROWS);
+    if (job->measured.row_count == 0 &&
+        !read_measured(&job->measured, json_object_get(root, "measured")))
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "%s is damaged: the figures of \"measured\" must be numbers from 0 up",
+                         path);
     struct job_row *rows = tools_alloc(job->row_count + count, sizeof *rows);
 
     job->rows = job->rows ? memcpy(rows, job->rows, job->row_count * sizeof *rows) : rows;
@@ -298,4 +331,8 @@ void job_show(struct page *page, const struct job *job)
                          "Waiting is time until another rank was ready, beyond a few microseconds; "
                          "stock MPI does not tell it from moving.");
     job_show_fallbacks(page, job);
+    if (job->measured.row_count == 0)
+        return;
+    page_heading(page, "Timed against stock MPI");
+    page_table_show(page, &job->measured);
 }

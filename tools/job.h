@@ -16,6 +16,7 @@ struct job {
     double ranks, hosts, wall_seconds;
     struct job_row *rows;
     size_t row_count;
+    struct page_table measured; /* the routes that its first such report has timed */
 };
 
 enum { JOB_MAX_ROWS = 10000 };

@@ -6,6 +6,8 @@
 #include "group/levels/edges.h"
 #include "group/levels/records.h"
 
+#include <assert.h>
+
 enum { ROUND_BYTES = 256 * CORE_KIB, NOBODY = -1 };
 
 struct scan {
@@ -61,9 +63,10 @@ static int scan_piece(const struct scan *self, const struct core_call *piece)
     bool is_first = rank == first_of(self, run), is_last = rank == last_of(self, run);
     bool is_inclusive = piece->coll == CORE_SCAN, has_next = is_last && run + 1 < self->run_count;
 
+    assert(piece->recv || (!is_inclusive && run == 0 && is_first));
     if (has_next)
         memcpy(self->total, piece->send, piece->bytes);
-    if (!is_first || !is_last)
+    if (inside && !(is_first && is_last))
         status = core_engine_run(inside, piece);
     else if (is_inclusive && piece->recv != piece->send)
         memcpy(piece->recv, piece->send, piece->bytes);

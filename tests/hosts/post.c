@@ -116,7 +116,8 @@ static uint64_t pattern;
 /* Most ranks could bundle. It is symmetric, so that it may be in place. */
 static int mixed(int from, int to)
 {
-    uint64_t choice = mix(pattern, (uint64_t)((from + 1) * (to + 1) * 64 + from + to)) % 24;
+    uint64_t choice =
+        mix(pattern, (uint64_t)from * (uint64_t)to * 64 + (uint64_t)from + (uint64_t)to) % 24;
 
     return choice == 0 ? 0 : choice == 1 ? LARGE_INTS : (int)choice;
 }

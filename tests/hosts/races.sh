@@ -26,6 +26,7 @@ stock_is_faster() {
     jq -e '[.measured[] | select(.takes == "stock" and .stock_seconds < .pgshim_seconds)] | length == 6' report.json
     "$BUILD/pgshim" report report.json >output
     says 'measured against stock MPI'
+    says '^ *allreduce +256 KiB +3 .* stock$'
 }
 
 stock_is_faster_when_large() {
