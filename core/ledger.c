@@ -9,12 +9,16 @@ static const struct core_entry *entry_of(const struct core_history *history, uin
     return &history->entries[number % CORE_HISTORY_CALLS];
 }
 
+/* Before the first call, a history holds what its memory did. */
 struct core_excerpt core_ledger_excerpt(const struct core_ledger *ledger)
 {
-    const struct core_history *history = ledger->history;
+    struct core_excerpt excerpt = {.rank = ledger->history->rank};
 
-    return (struct core_excerpt){
-        {*entry_of(history, ledger->calls - 1), *entry_of(history, ledger->calls)}, history->rank};
+    if (ledger->calls > 1)
+        excerpt.entries[0] = *entry_of(ledger->history, ledger->calls - 1);
+    if (ledger->calls > 0)
+        excerpt.entries[1] = *entry_of(ledger->history, ledger->calls);
+    return excerpt;
 }
 
 /* This rank's entry for the same call, if it has one. */

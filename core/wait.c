@@ -83,12 +83,13 @@ static bool mpi_is_busy(void)
     return busy_polls >= 3 || busy_ns > BURST_NS / 2;
 }
 
-static int ask_watches(const struct core_wait *wait, uint64_t waited_ns)
+static int ask_watches(const struct core_wait *wait, uint64_t waited_ns, bool asks_all)
 {
     int status = CORE_OK;
 
     for (struct core_watch *watch = watches; watch && status == CORE_OK; watch = watch->outer)
-        status = watch->check(watch, wait, waited_ns);
+        if (asks_all || watch->is_eager)
+            status = watch->check(watch, wait, waited_ns);
     return status;
 }
 
@@ -99,7 +100,7 @@ static int doze(struct core_wait *wait)
     if (wait->since_ns == 0)
         wait->since_ns = now_ns;
     uint64_t waited_ns = now_ns - wait->since_ns;
-    int status = ask_watches(wait, waited_ns);
+    int status = ask_watches(wait, waited_ns, true);
 
     if (status != CORE_OK)
         return status;
@@ -140,14 +141,14 @@ static int back_off(struct core_wait *wait)
         if (!is_needed || spins == 0 || wait->rounds % POLLS_A_YIELD == 0)
             sched_yield();
         if (wait->rounds % 16 == 0 && atomic_load_explicit(&watchful, memory_order_relaxed))
-            return ask_watches(wait, 0);
+            return ask_watches(wait, 0, true);
         if ((wait->rounds - spins + 1) % YIELDS_A_LOOK == 0 && has_yielded_enough(wait))
             wait->rounds = spins + YIELDS;
     } else {
         wait->rounds = spins + YIELDS;
         return doze(wait);
     }
-    return CORE_OK;
+    return ask_watches(wait, 0, false);
 }
 
 void core_wait_start_timing(void)

@@ -23,6 +23,8 @@ struct core_wait {
 struct core_watch {
     /* Called between sleeps. Anything but CORE_OK ends the wait with that status. */
     int (*check)(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns);
+    bool
+        is_eager; /* it is also asked whenever the wait drives MPI or yields, with 0 for the time */
     struct core_watch *outer;
 };
 

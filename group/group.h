@@ -6,7 +6,7 @@
 #include "core/place.h"
 #include "core/route.h"
 #include "core/settings.h"
-#include "group/roster.h"
+#include "group/levels/levels.h"
 #include "group/routes.h"
 
 /* What the floor above chooses for a group. Equal on all ranks. */
@@ -14,8 +14,8 @@ struct group_options {
     enum core_engine_choice engine;
     /* Whether a call can go to the program's MPI. If not, every route is ours or set-up fails. */
     bool has_stock;
-    bool without_rdma;            /* unless it is forced */
-    bool sends_empty_blocks;      /* see group/levels/levels.h */
+    bool without_rdma; /* unless it is forced */
+    struct group_habits habits;
     core_link_open_fn *open_link; /* with stock MPI, the link over it; see mpi/link.h */
 };
 

@@ -69,29 +69,29 @@ static bool takes_rdma(const struct group_job *job)
     return job->fabric.takes_small || job->fabric.takes_large;
 }
 
+/* The leaders' link has an even id and the post an odd one, since a post may leave frames behind.
+ */
+static int open_mpi_link(const struct group *group, struct core_team team, bool is_post,
+                         struct core_link **out_link)
+{
+    struct core_coord coord = *group->coord;
+
+    coord.id = coord.id << 1 | is_post;
+    team.coord = &coord;
+    *out_link = NULL;
+    return team.size > 0 ? group->options->open_link(&team, out_link) : CORE_OK;
+}
+
 static int open_between(struct group *group, const struct group_job *job,
                         struct core_engine **out_engine)
 {
-    struct core_team leaders = leaders_of(group);
-    struct core_link *link = NULL;
-    int status = leaders.size > 0 ? group->options->open_link(&leaders, &link) : CORE_OK;
+    int status = open_mpi_link(group, leaders_of(group), false, &group->mpi_link);
 
-    if (!(group->mpi_link = link))
+    if (!group->mpi_link)
         return status;
     if (takes_rdma(job))
-        link->small_bytes = RDMA_SMALL_BYTES;
-    return sched_open(link, NULL, out_engine);
-}
-
-/* It has the next id, to keep its messages apart from the leaders'. */
-static int open_post(const struct group *group, struct core_team everyone,
-                     struct core_link **out_link)
-{
-    struct core_coord other = *group->coord;
-
-    other.id++;
-    everyone.coord = &other;
-    return group->options->open_link(&everyone, out_link);
+        group->mpi_link->small_bytes = RDMA_SMALL_BYTES;
+    return sched_open(group->mpi_link, NULL, out_engine);
 }
 
 static int try_between_hosts(struct group *group, const struct group_job *job)
@@ -99,13 +99,13 @@ static int try_between_hosts(struct group *group, const struct group_job *job)
     struct core_team everyone = {group->coord, group->rank, group->size,
                                  .job_ranks = group->roster->job_ranks};
     struct group_levels_parts parts = {group->roster, &core_engine_alone, .everyone = &everyone,
-                                       .sends_empty_blocks = group->options->sends_empty_blocks};
+                                       .habits = group->options->habits};
     int status = group->roster->widest > 1 ? join_host(group, job, &parts.inside) : CORE_OK;
 
     if (status == CORE_OK)
         status = open_between(group, job, &parts.between);
     if (status == CORE_OK)
-        status = open_post(group, everyone, &parts.post);
+        status = open_mpi_link(group, everyone, true, &parts.post);
     if (status == CORE_OK)
         status = group_levels_open(&parts, &group->engine);
     if (status != CORE_OK) {

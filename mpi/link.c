@@ -13,17 +13,19 @@
 
 enum {
     TAG_COUNT = 32768, /* what every MPI offers */
-    MAX_PENDING = 2 * CORE_MAX_INFLIGHT,
+    FIRST_ROOM = 8,
     SMALL_BYTES = 64 * CORE_KIB,
 };
 
 struct mpi_link {
     struct core_link link;
     const int *world_ranks; /* of the team */
-    int tag, pending;
+    int tag, pending, room;
     bool has_failed;
-    MPI_Request requests[MAX_PENDING];
-    struct core_transfer *transfers[MAX_PENDING];
+    /* Each has `room`. */
+    MPI_Request *requests;
+    struct core_transfer **transfers;
+    int *finished;
 };
 
 static MPI_Comm world;
@@ -59,8 +61,35 @@ static void abort_link(struct core_link *link)
     }
 }
 
-static int track(struct mpi_link *self, struct core_transfer *transfer, int code)
+static bool make_room(struct mpi_link *self)
 {
+    if (self->pending < self->room)
+        return true;
+
+    size_t room = core_max(2 * (size_t)self->room, FIRST_ROOM);
+    void *requests = reallocarray(self->requests, room, sizeof(MPI_Request)),
+         *transfers = reallocarray(self->transfers, room, sizeof(struct core_transfer *)),
+         *finished = reallocarray(self->finished, room, sizeof(int));
+
+    self->requests = requests ? requests : self->requests;
+    self->transfers = transfers ? transfers : self->transfers;
+    self->finished = finished ? finished : self->finished;
+    if (requests && transfers && finished)
+        self->room = (int)room;
+    return self->pending < self->room;
+}
+
+static int start(struct mpi_link *self, struct core_transfer *transfer, bool sends)
+{
+    if (!make_room(self))
+        return core_fail(CORE_ERR_MEMORY, "out of memory for %d messages", self->pending);
+
+    MPI_Request *request = &self->requests[self->pending];
+    int bytes = (int)transfer->bytes, peer = self->world_ranks[transfer->peer];
+    int code =
+        sends ? pmpi.Isend(transfer->buffer, bytes, pmpi.byte, peer, self->tag, world, request)
+              : pmpi.Irecv(transfer->buffer, bytes, pmpi.byte, peer, self->tag, world, request);
+
     if (code == MPI_SUCCESS)
         self->transfers[self->pending++] = transfer;
     return mpi_status(code, "start a message between hosts");
@@ -68,22 +97,12 @@ static int track(struct mpi_link *self, struct core_transfer *transfer, int code
 
 static int start_send(struct core_link *link, struct core_transfer *transfer)
 {
-    struct mpi_link *self = (struct mpi_link *)link;
-
-    return track(self, transfer,
-                 pmpi.Isend(transfer->buffer, (int)transfer->bytes, pmpi.byte,
-                            self->world_ranks[transfer->peer], self->tag, world,
-                            &self->requests[self->pending]));
+    return start((struct mpi_link *)link, transfer, true);
 }
 
 static int start_recv(struct core_link *link, struct core_transfer *transfer)
 {
-    struct mpi_link *self = (struct mpi_link *)link;
-
-    return track(self, transfer,
-                 pmpi.Irecv(transfer->buffer, (int)transfer->bytes, pmpi.byte,
-                            self->world_ranks[transfer->peer], self->tag, world,
-                            &self->requests[self->pending]));
+    return start((struct mpi_link *)link, transfer, false);
 }
 
 /* Goes on while transfers finish, since a test that finds one done may not poll the network. */
@@ -91,18 +110,27 @@ static int progress(struct core_link *link)
 {
     struct mpi_link *self = (struct mpi_link *)link;
 
-    for (int found = 1, index = 0; found && self->pending > 0; index = 0) {
-        /* Open MPI's Test looks again after its poll, and its Testany does not. */
-        int code = self->pending == 1 ? pmpi.Test(self->requests, &found, MPI_STATUS_IGNORE)
-                                      : pmpi.Testany(self->pending, self->requests, &index, &found,
-                                                     MPI_STATUS_IGNORE);
+    /* GCC takes MPICH's constant for an array of no length. */
+    MPI_Status *volatile no_statuses = MPI_STATUSES_IGNORE;
 
-        if (index >= 0 && index < self->pending && (found || code != MPI_SUCCESS)) {
-            self->transfers[index]->done = code == MPI_SUCCESS;
-            self->pending--;
-            self->transfers[index] = self->transfers[self->pending];
-            self->requests[index] = self->requests[self->pending];
+    for (int found = 1; found > 0 && self->pending > 0;) {
+        /* Open MPI's Test looks again after its poll, and its Testsome does not. */
+        int code = self->pending == 1 ? pmpi.Test(self->requests, &found, MPI_STATUS_IGNORE)
+                                      : pmpi.Testsome(self->pending, self->requests, &found,
+                                                      self->finished, no_statuses);
+        int kept = 0;
+
+        if (found == 0 && code == MPI_SUCCESS)
+            break;
+        for (int i = 0; i < self->pending; i++) {
+            if (self->requests[i] == pmpi.request_null) {
+                self->transfers[i]->done = code == MPI_SUCCESS;
+            } else {
+                self->requests[kept] = self->requests[i];
+                self->transfers[kept++] = self->transfers[i];
+            }
         }
+        self->pending = kept;
         if (code != MPI_SUCCESS)
             return mpi_status(code, "carry a message between hosts");
     }
@@ -126,6 +154,9 @@ static void close_link(struct core_link *link)
 
     if (!self->has_failed)
         tag_is_taken[self->tag] = false;
+    free(self->requests);
+    free(self->transfers);
+    free(self->finished);
     free(self);
 }
 
@@ -150,7 +181,7 @@ int mpi_link_open(const struct core_team *team, struct core_link **out_link)
                                              .has_message = has_message,
                                              .abort = abort_link,
                                              .close = close_link};
-    int tag = first_tag + (int)(team->coord->id % (uint64_t)(TAG_COUNT - first_tag));
+    int tag = first_tag + (int)(team->coord->id % (uint64_t)((TAG_COUNT - first_tag) / 2 * 2));
     struct mpi_link *self = malloc(sizeof *self);
 
     *out_link = NULL;

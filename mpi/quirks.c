@@ -7,6 +7,7 @@ static const struct mpi_quirks of_family[] = {
                          .gathers_into_uncommitted = true,
                          .allreduce_splits_ops = true,
                          .reduce_shows_input = true,
+                         .empty_root_leaves_gather = true,
                          .fortran_skips_c_names = true},
     [MPI_FAMILY_MPICH] = {.allreduce_may_overtake = true,
                           .deletes_world_attributes = true,

@@ -35,6 +35,8 @@ struct mpi_quirks {
     bool allgather_init_keeps_type;
     /* Its Alltoallv may send empty blocks, so a rank may leave room for one that is missing. */
     bool alltoallv_sends_empty;
+    /* The root of a Gather returns at once if it sends nothing itself. */
+    bool empty_root_leaves_gather;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */
     bool fortran_skips_c_names;
 };

@@ -115,6 +115,16 @@ static int run_bcast(struct entrant *self)
     return code;
 }
 
+/* Open MPI takes MPI_OFFSET for unsigned. */
+static bool is_offset(MPI_Datatype type)
+{
+    static _Atomic(MPI_Datatype) offset;
+
+    if (!offset)
+        offset = MPI_OFFSET;
+    return type == offset;
+}
+
 int shim_race(struct shim_comm *comm, const struct shim_args *args,
               const struct shim_call *described)
 {
@@ -126,7 +136,7 @@ int shim_race(struct shim_comm *comm, const struct shim_args *args,
         group_race_judge(group);
     /* Once it has failed, the engine refuses every call. */
     if (!group->slots[call->coll].run || group->is_unsettled || !group_race_takes(call) ||
-        group->ledger->history->failure != CORE_OK)
+        (call->reduction && is_offset(args->type)) || group->ledger->history->failure != CORE_OK)
         return run_on(&self, false);
     if (call->reduction)
         return run_agreed(&self, heat_of(&self, core_size_class_of(call->bytes)));

@@ -156,8 +156,8 @@ int group_levels_alltoallv(struct levels *self, struct levels_round *round)
     const struct core_call *call = self->call;
     bool bundles = wants_bundles(self);
 
-    if (!bundles &&
-        !(self->sends_empty_blocks && call->coll == CORE_ALLTOALLV && !call->edges->is_matched))
+    if (!bundles && !(self->habits.sends_empty_blocks && call->coll == CORE_ALLTOALLV &&
+                      !call->edges->is_matched))
         return run_unbundled(self, round, call);
 
     struct lists lists;

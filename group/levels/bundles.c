@@ -9,6 +9,7 @@ enum {
     MIN_LIMIT_BYTES = 512,
     MAX_LIMIT_BYTES = 8 * CORE_KIB,
     FULL_BUNDLE_BYTES = 128 * CORE_KIB, /* beyond this, a message's own cost does not count */
+    ALL_BLOCKS_BYTES = 8 * CORE_MIB,    /* of a rank; it bounds the scratch memory */
 };
 
 /* Every bundle begins with one. It is 0 where none has come, and else has the sender's lengths. */
@@ -35,7 +36,7 @@ size_t group_levels_bundle_limit(const struct levels *self)
     size_t widest = (size_t)self->roster->widest;
 
     return core_min(core_max(FULL_BUNDLE_BYTES / widest / widest, MIN_LIMIT_BYTES),
-                    MAX_LIMIT_BYTES);
+                    core_min(MAX_LIMIT_BYTES, ALL_BLOCKS_BYTES / (size_t)self->size));
 }
 
 static int agents_of(const struct group_hosts *hosts, int host)

@@ -40,18 +40,15 @@ static levels_posted_fn *const posted[CORE_COLL_COUNT] = {POSTED(FUNCTION)};
 
 struct host_watch {
     struct core_watch watch;
-    struct levels *levels;
+    struct core_engine *inside;
 };
 
-/* Blocks for other hosts must not wait for a late rank of this one. */
 static int check_host(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
 {
-    const struct levels *self = ((struct host_watch *)watch)->levels;
-    const struct core_engine *inside = self->inside;
-    int status = inside->ops->check_peers ? inside->ops->check_peers(inside) : CORE_OK;
+    const struct core_engine *inside = ((struct host_watch *)watch)->inside;
 
     (void)wait, (void)waited_ns;
-    return status == CORE_OK && self->post.round ? levels_round_advance(self->post.round) : status;
+    return inside->ops->check_peers ? inside->ops->check_peers(inside) : CORE_OK;
 }
 
 static struct levels_round *round_of(const struct sched_lookout *lookout)
@@ -103,7 +100,7 @@ static int run_call(struct levels *self, const struct core_call *call)
 static int run(struct core_engine *engine, const struct core_call *call)
 {
     struct levels *self = (struct levels *)engine;
-    struct host_watch watch = {{.check = check_host}, self};
+    struct host_watch watch = {{.check = check_host}, self->inside};
 
     if (CORE_UNLIKELY(self->status != CORE_OK))
         return core_ledger_refuse(engine->ledger);
@@ -129,7 +126,7 @@ static void close_engine(struct core_engine *engine)
     /* Messages may still come to these. */
     if (self->between && self->status != CORE_OK)
         sched_abort(self->between, self->status);
-    if (post && (self->status != CORE_OK || self->post.has_leftovers))
+    if (post && self->status != CORE_OK)
         post->ops->abort(post);
     if (post)
         post->ops->close(post);
@@ -158,8 +155,9 @@ int group_levels_open(const struct group_levels_parts *parts, struct core_engine
         .engine = {parts->post ? &all_ops : &some_ops, ledger},
         .inside = parts->inside,
         .between = parts->between,
-        .post = {parts->post, &self->engine, .roster = roster},
-        .sends_empty_blocks = parts->sends_empty_blocks,
+        .post = {parts->post, &self->engine, roster,
+                 .id = parts->post ? parts->everyone->coord->id : 0},
+        .habits = parts->habits,
         .roster = roster,
         .rank = roster->rank,
         .size = roster->size,

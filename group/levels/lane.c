@@ -68,11 +68,14 @@ static int send(struct core_link *link, struct core_transfer *transfer, int peer
 static int send_frame(const struct levels_post *post, struct levels_lane *lane)
 {
     const struct core_ledger *ledger = post->engine->ledger;
-    struct levels_frame *frame = lane->outgoing;
+    struct levels_frame *frame = &lane->outgoing;
     struct levels_way *out = &lane->out;
 
     frame->excerpt = core_ledger_excerpt(ledger);
-    frame->news = (uint16_t)ledger->news;
+    frame->group = post->id;
+    /* Outside a bundle, dissent is only this host's vote against bundles. */
+    frame->news =
+        (uint16_t)(ledger->news & (lane->job.is_bundle ? ~0U : ~(unsigned)CORE_NEWS_DISSENT));
     frame->is_bundle = lane->job.is_bundle;
     frame->bytes = out->edge->bytes;
     out->state = LEVELS_IN_BLOCK;
@@ -125,8 +128,8 @@ static int await_frame(const struct levels_post *post, struct levels_lane *lane)
 {
     lane->in.state = LEVELS_AT_FRAME;
     lane->in.frame = (struct core_transfer){.peer = lane->peer,
-                                            .buffer = lane->incoming,
-                                            .bytes = sizeof *lane->incoming,
+                                            .buffer = &lane->incoming,
+                                            .bytes = sizeof lane->incoming,
                                             .may_be_shorter = true};
     return post->link->ops->recv(post->link, &lane->in.frame);
 }
@@ -142,17 +145,22 @@ static void keep(const struct levels_lane *lane, size_t at, const void *piece, s
                   core_piece(room_bytes(lane), at, bytes));
 }
 
-/* Negative for a frame of a later call. */
-static int32_t age_of(const struct core_ledger *ledger, const struct levels_frame *frame)
+/* In calls; negative for a frame of a later one. */
+static int32_t age_of(const struct levels_post *post, const struct levels_frame *frame)
 {
-    return (int32_t)((uint32_t)ledger->calls - frame->excerpt.entries[1].number);
+    uint32_t calls = (uint32_t)post->engine->ledger->calls;
+
+    return frame->group == post->id ? (int32_t)(calls - frame->excerpt.entries[1].number)
+                                    : INT32_MAX;
 }
 
-static int check_order(const struct core_ledger *ledger, const struct levels_frame *frame)
+static int check_order(const struct levels_post *post, const struct levels_frame *frame)
 {
-    int status = core_ledger_compare_excerpt(ledger, &frame->excerpt);
+    const struct core_ledger *ledger = post->engine->ledger;
+    int status =
+        frame->group == post->id ? core_ledger_compare_excerpt(ledger, &frame->excerpt) : CORE_OK;
 
-    if (status != CORE_OK || age_of(ledger, frame) >= 0)
+    if (status != CORE_OK || age_of(post, frame) >= 0)
         return status;
     return core_fail(CORE_ERR_ARGUMENT,
                      "ranks disagree: rank %d calls %s with room for a block, but rank %d has gone "
@@ -160,21 +168,29 @@ static int check_order(const struct core_ledger *ledger, const struct levels_fra
                      ledger->history->rank, core_ledger_call_name(ledger), frame->excerpt.rank);
 }
 
+/* Whether stock MPI would hand this call the block of an earlier one. */
+static bool is_lost_block(const struct levels_post *post, const struct levels_frame *frame)
+{
+    return frame->group == post->id && !frame->is_bundle && frame->bytes > 0 &&
+           frame->excerpt.entries[1].claim.coll ==
+               core_ledger_excerpt(post->engine->ledger).entries[1].claim.coll;
+}
+
 /* What an earlier call has left is dropped, as is a bundle for a rank that has not joined in. */
 static void read_frame(struct levels_round *round, struct levels_lane *lane)
 {
     struct core_ledger *ledger = round->post->engine->ledger;
-    const struct levels_frame *frame = lane->incoming;
+    const struct levels_frame *frame = &lane->incoming;
 
-    lane->is_wanted = age_of(ledger, frame) == 0 && frame->is_bundle == lane->job.is_bundle;
+    lane->is_wanted = age_of(round->post, frame) == 0 && frame->is_bundle == lane->job.is_bundle;
     if (lane->is_wanted) {
         ledger->news |= frame->news;
         levels_round_check_fit(round, lane->job.call, lane->peer, frame->bytes, room_bytes(lane));
-    } else if (!frame->is_bundle && frame->bytes > 0) {
+    } else if (is_lost_block(round->post, frame)) {
         round->misfit = core_fail(CORE_ERR_TRUNCATED,
-                                  "ranks disagree: in an earlier call, rank %d has sent a block, "
+                                  "ranks disagree: in an earlier %s, rank %d has sent a block, "
                                   "but rank %d had no room for one",
-                                  lane->peer, ledger->history->rank);
+                                  core_ledger_call_name(ledger), lane->peer, ledger->history->rank);
     }
     lane->in.state = LEVELS_IN_BLOCK;
     lane->in.at = frame->bytes <= LEVELS_RIDER_BYTES ? frame->bytes : 0;
@@ -216,26 +232,23 @@ static int step_when_idle(struct levels_round *round, struct levels_lane *lane, 
 
     if (!lane->job.is_optional || post->link->ops->has_message(post->link, lane->peer))
         return await_frame(post, lane);
-    if ((*out_has_moved = round->is_impatient)) {
-        post->has_leftovers = true;
+    if ((*out_has_moved = round->is_impatient))
         lane->in.edge++;
-    }
     return CORE_OK;
 }
 
 static int step_at_frame(struct levels_round *round, struct levels_lane *lane, bool *out_has_moved)
 {
-    const struct core_ledger *ledger = round->post->engine->ledger;
-    const struct levels_frame *frame = lane->incoming;
+    const struct levels_frame *frame = &lane->incoming;
 
     if (!(*out_has_moved = lane->in.frame.done))
         return CORE_OK;
 
-    int status = check_order(ledger, frame);
+    int status = check_order(round->post, frame);
 
     /* The peer's host does not bundle, and this is its own block. */
     if (status == CORE_OK && lane->job.is_bundle && !frame->is_bundle &&
-        age_of(ledger, frame) == 0 && round->offered) {
+        age_of(round->post, frame) == 0 && round->offered) {
         if (!(*out_has_moved = lane->out.edge == lane->out.end))
             return CORE_OK;
         levels_lane_serve(round, lane, lane->peer);
@@ -250,7 +263,7 @@ static int step_in_block(const struct levels_post *post, struct levels_lane *lan
                          bool *out_has_moved)
 {
     struct levels_way *in = &lane->in;
-    size_t bytes = core_piece(lane->incoming->bytes, in->at, PIECE_BYTES);
+    size_t bytes = core_piece(lane->incoming.bytes, in->at, PIECE_BYTES);
 
     if (!(*out_has_moved = in->piece.done && may_overwrite(lane, in->at + bytes)))
         return CORE_OK;
@@ -275,10 +288,6 @@ int levels_lane_advance(struct levels_round *round, struct levels_lane *lane)
             status = step_at_frame(round, lane, &has_moved);
         else
             status = step_in_block(round->post, lane, &has_moved);
-    }
-    if (status == CORE_OK && in->edge == in->end && lane->out.edge == lane->out.end) {
-        lane->peer = -1;
-        round->busy_count--;
     }
     return status;
 }

@@ -9,7 +9,7 @@ enum { LEVELS_RIDER_BYTES = 16 * CORE_KIB };
 struct levels_frame {
     struct core_excerpt excerpt;
     uint16_t news, is_bundle;
-    uint64_t bytes;
+    uint64_t group, bytes;
     char payload[LEVELS_RIDER_BYTES]; /* if it all fits */
 };
 
@@ -24,12 +24,14 @@ struct levels_way {
 };
 
 struct levels_lane {
-    int peer; /* -1 while it is free */
+    struct levels_lane *next;
+    bool is_allocated;
+    int peer;
     struct levels_job job;
     bool is_in_place;
     bool is_wanted; /* the block that is coming; or else it is dropped */
     struct levels_way out, in;
-    struct levels_frame *outgoing, *incoming;
+    struct levels_frame outgoing, incoming;
 };
 
 /* Each list holds the peer's edges alone. */
@@ -39,7 +41,12 @@ void levels_lane_open(struct levels_lane *lane, int peer, struct levels_job job,
 /* For the call that the round offers: opens the lane, and marks the peer as done. */
 void levels_lane_serve(struct levels_round *round, struct levels_lane *lane, int peer);
 
-/* Never waits. Frees the lane once it is done. */
+static inline bool levels_lane_is_done(const struct levels_lane *lane)
+{
+    return lane->out.edge == lane->out.end && lane->in.edge == lane->in.end;
+}
+
+/* Never waits. */
 int levels_lane_advance(struct levels_round *round, struct levels_lane *lane);
 
 /* The first edge whose peer is `peer` or above. */

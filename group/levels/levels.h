@@ -6,6 +6,12 @@
 #include "core/link.h"
 #include "group/roster.h"
 
+/* What programs may rely on, because their MPI does it. */
+struct group_habits {
+    bool sends_empty_blocks; /* in an Alltoallv */
+    bool empty_root_leaves;  /* a Gather, if it sends nothing itself, whatever its rooms */
+};
+
 struct group_levels_parts {
     const struct group_roster *roster; /* it must outlive the engine */
     struct core_engine *inside;        /* of this rank's host */
@@ -14,7 +20,7 @@ struct group_levels_parts {
      * schedules lack are not offered, nor is Alltoall. */
     struct core_link *post;
     const struct core_team *everyone;
-    bool sends_empty_blocks; /* in an Alltoallv, as the program's MPI may */
+    struct group_habits habits;
 };
 
 /* Local. On success it takes over the two engines, which then share its ledger, and the link. */

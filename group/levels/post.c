@@ -7,29 +7,54 @@
 #include <stdlib.h>
 
 enum {
-    JOB_LANES = 32,
-    MAX_LANES = JOB_LANES + 8, /* the rest are for peers that plead */
+    FIRST_LANES = 32,
+    STUCK_POLLS = 64, /* after so many in which nothing moves, a job takes twice the lanes */
     PATIENCE_NS = 10 * 1000 * 1000,
 };
 
-_Static_assert(3 * MAX_LANES <= 2 * CORE_MAX_INFLIGHT, "a lane has three transfers under way");
+static int advance(struct levels_round *round);
+
+/* Blocks for other hosts must not wait for a late rank of this one. */
+static int tend(struct core_watch *watch, const struct core_wait *wait, uint64_t waited_ns)
+{
+    struct levels_round *round = ((struct levels_tender *)watch)->round;
+
+    (void)wait, (void)waited_ns;
+    return round->busy && !round->is_finishing ? advance(round) : CORE_OK;
+}
 
 int levels_round_open(struct levels_post *post, struct levels_round *round)
 {
-    size_t most = core_min((size_t)(post->roster->size - post->roster->local_count), MAX_LANES);
+    size_t count = core_min((size_t)(post->roster->size - post->roster->local_count), FIRST_LANES);
 
+    round->unused = (void *)core_scratch_take(&round->scratch, CORE_SCRATCH_FRAMES,
+                                              count * sizeof *round->busy);
+    if (!round->unused)
+        return CORE_ERR_MEMORY;
+    round->unused_end = round->unused + count;
     round->post = post;
-    round->lanes = (void *)core_scratch_take(
-        &round->scratch, CORE_SCRATCH_FRAMES,
-        most * (sizeof(struct levels_lane) + 2 * sizeof(struct levels_frame)));
-    round->lane_count = round->busy_count = 0;
+    round->busy = round->idle = NULL;
+    round->busy_count = 0;
     round->misfit = CORE_OK;
     round->sends = round->recvs = (struct core_edge_list){0};
     round->wrap_peer = 0;
-    round->may_plead = false;
+    round->may_plead = round->is_finishing = false;
     round->offered = NULL;
-    post->round = round->lanes ? round : NULL;
-    return round->lanes ? CORE_OK : CORE_ERR_MEMORY;
+    round->tender = (struct levels_tender){{.check = tend, .is_eager = true}, round};
+    core_watch_push(&round->tender.watch);
+    post->round = round;
+    return CORE_OK;
+}
+
+static void free_lanes(struct levels_lane *lane)
+{
+    for (struct levels_lane *next; lane; lane = next) {
+        next = lane->next;
+        free(lane->out.copy);
+        free(lane->in.copy);
+        if (lane->is_allocated)
+            free(lane);
+    }
 }
 
 int levels_round_close(struct levels_round *round, int status)
@@ -38,34 +63,50 @@ int levels_round_close(struct levels_round *round, int status)
 
     if (!core_status_is_in_step(status))
         link->ops->abort(link);
-    for (int i = 0; i < round->lane_count; i++) {
-        free(round->lanes[i].out.copy);
-        free(round->lanes[i].in.copy);
-    }
+    core_watch_pop(&round->tender.watch);
+    free_lanes(round->busy);
+    free_lanes(round->idle);
     core_scratch_give_back(&round->scratch);
     round->post->round = NULL;
     return status == CORE_OK ? round->misfit : status;
 }
 
-/* No peer has two, so one is left. The frames lie behind all the lanes. */
+/* Makes it the first of the busy ones. NULL, with a message, if memory is short. */
 static struct levels_lane *take_lane(struct levels_round *round)
 {
-    const struct group_roster *roster = round->post->roster;
-    struct levels_lane *lane = round->lanes;
+    struct levels_lane *lane = round->idle;
 
-    if (round->busy_count++ < round->lane_count) {
-        while (lane->peer >= 0)
-            lane++;
-        return lane;
+    if (lane) {
+        round->idle = lane->next;
+    } else {
+        bool allocates = round->unused == round->unused_end;
+
+        if (!(lane = allocates ? malloc(sizeof *lane) : round->unused++)) {
+            core_error_set("out of memory for messages to %d ranks", round->busy_count);
+            return NULL;
+        }
+        lane->is_allocated = allocates;
+        lane->out = lane->in = (struct levels_way){0};
     }
-
-    struct levels_frame *frames =
-        (void *)(lane + core_min((size_t)(roster->size - roster->local_count), MAX_LANES));
-
-    frames += 2 * (size_t)round->lane_count;
-    lane += round->lane_count++;
-    *lane = (struct levels_lane){.outgoing = frames, .incoming = frames + 1};
+    lane->next = round->busy;
+    round->busy = lane;
+    round->busy_count++;
     return lane;
+}
+
+/* Advances the lane at `place`, and takes it off the list once it is done. */
+static int advance_lane(struct levels_round *round, struct levels_lane **place)
+{
+    struct levels_lane *lane = *place;
+    int status = levels_lane_advance(round, lane);
+
+    if (status == CORE_OK && levels_lane_is_done(lane)) {
+        *place = lane->next;
+        lane->next = round->idle;
+        round->idle = lane;
+        round->busy_count--;
+    }
+    return status;
 }
 
 static struct core_edge_list between(struct core_edge_list list, int first_peer, int end_peer)
@@ -107,7 +148,7 @@ static int fill_lanes(struct levels_round *round)
     const struct group_roster *roster = round->post->roster;
     int status = CORE_OK;
 
-    while (status == CORE_OK && round->busy_count < JOB_LANES && has_more(round)) {
+    while (status == CORE_OK && has_more(round) && round->busy_count < round->most_lanes) {
         int to = first_peer_of(round->sends), from = first_peer_of(round->recvs);
         int peer = to < from ? to : from;
 
@@ -122,12 +163,12 @@ static int fill_lanes(struct levels_round *round)
         struct core_edge_list sends = cut(&round->sends, peer, done & LEVELS_SENT),
                               recvs = cut(&round->recvs, peer, done & LEVELS_RECEIVED);
 
-        if (sends.count > 0 || recvs.count > 0) {
-            struct levels_lane *lane = take_lane(round);
-
-            levels_lane_open(lane, peer, round->job, sends, recvs);
-            status = levels_lane_advance(round, lane);
-        }
+        if (sends.count == 0 && recvs.count == 0)
+            continue;
+        if (!take_lane(round))
+            return CORE_ERR_MEMORY;
+        levels_lane_open(round->busy, peer, round->job, sends, recvs);
+        status = advance_lane(round, &round->busy);
     }
     return status;
 }
@@ -137,30 +178,35 @@ int levels_round_start(struct levels_round *round, struct levels_job job)
     const struct group_roster *roster = round->post->roster;
 
     round->job = job;
+    round->most_lanes = FIRST_LANES;
+    round->idle_polls = 0;
     round->is_impatient = false;
     aim(round, (roster->size - roster->rank) % roster->size, roster->size);
     return fill_lanes(round);
 }
 
-int levels_round_advance(struct levels_round *round)
+static int advance(struct levels_round *round)
 {
     struct core_link *link = round->post->link;
     int status = link->ops->progress(link);
+    bool is_receiving = false;
 
-    for (int i = 0; i < round->lane_count && status == CORE_OK; i++)
-        if (round->lanes[i].peer >= 0)
-            status = levels_lane_advance(round, &round->lanes[i]);
+    round->idle_polls++;
+    for (struct levels_lane **place = &round->busy, *lane; status == CORE_OK && (lane = *place);) {
+        size_t before = lane->out.at + lane->in.at;
+
+        status = advance_lane(round, place);
+        if (*place != lane || lane->out.at + lane->in.at != before)
+            round->idle_polls = 0;
+        if (*place == lane) {
+            is_receiving |= lane->in.state == LEVELS_IN_BLOCK;
+            place = &lane->next;
+        }
+    }
+    /* The peers that hold the lanes may be waiting for one that has none. */
+    if (round->idle_polls % STUCK_POLLS == STUCK_POLLS - 1 && !is_receiving && has_more(round))
+        round->most_lanes = 2 * round->busy_count;
     return status == CORE_OK ? fill_lanes(round) : status;
-}
-
-/* It changes whenever a transfer does. */
-static size_t mark_of(const struct levels_round *round)
-{
-    size_t mark = 0;
-
-    for (int i = 0; i < round->lane_count; i++)
-        mark += (size_t)round->lanes[i].peer + round->lanes[i].out.at + round->lanes[i].in.at;
-    return mark;
 }
 
 int levels_round_finish(struct levels_round *round)
@@ -168,34 +214,35 @@ int levels_round_finish(struct levels_round *round)
     struct core_wait wait = core_wait_for(-1);
     int status = CORE_OK;
 
-    for (size_t last = 0, mark; status == CORE_OK && round->busy_count > 0; last = mark) {
-        status = levels_round_advance(round);
-        if ((mark = mark_of(round)) != last)
+    round->is_finishing = true;
+    while (status == CORE_OK && round->busy && (status = advance(round)) == CORE_OK) {
+        if (round->idle_polls == 0)
             wait = core_wait_for(-1);
-        else if (status == CORE_OK && round->busy_count > 0)
+        else
             status = core_wait_step(&wait);
         if (round->job.is_optional && wait.since_ns != 0)
             round->is_impatient |= core_clock_ns() - wait.since_ns > PATIENCE_NS;
     }
+    round->is_finishing = false;
     return status;
 }
 
 void levels_round_plead(const struct levels_round *round, const struct sched_lookout *lookout)
 {
-    for (int i = 0; round->may_plead && i < round->lane_count; i++)
-        if (round->lanes[i].peer >= 0)
-            sched_lookout_plead(lookout, round->lanes[i].peer);
+    for (const struct levels_lane *lane = round->busy; round->may_plead && lane; lane = lane->next)
+        sched_lookout_plead(lookout, lane->peer);
 }
 
+/* A plea that cannot be served comes again. */
 void levels_round_heed(struct levels_round *round, int peer)
 {
-    if (!round->offered || round->offered->edges->is_matched || round->offered_done[peer] ||
-        round->busy_count == MAX_LANES)
+    if (!round->offered || round->offered->edges->is_matched || round->offered_done[peer])
         return;
-    for (int i = 0; i < round->lane_count; i++)
-        if (round->lanes[i].peer == peer)
+    for (const struct levels_lane *lane = round->busy; lane; lane = lane->next)
+        if (lane->peer == peer)
             return;
-    levels_lane_serve(round, take_lane(round), peer);
+    if (take_lane(round))
+        levels_lane_serve(round, round->busy, peer);
 }
 
 void levels_round_check_fit(struct levels_round *round, const struct core_call *call, int sender,

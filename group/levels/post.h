@@ -3,7 +3,8 @@
  * ranks. Each has a frame before it, which says what call it belongs to (core/ledger.h).
  *
  * A lane deals with one peer, in both directions. Peers get lanes in the order of their sum with
- * this rank. So of all unfinished pairs, the one with the least sum has a lane at both ends.
+ * this rank. So of all unfinished pairs, the one with the least sum has a lane at both ends. A
+ * rank whose lanes are stuck opens more.
  */
 #pragma once
 
@@ -24,18 +25,26 @@ struct levels_job {
     bool is_optional;    /* peers that are long in coming are not waited for */
 };
 
+struct levels_tender {
+    struct core_watch watch;
+    struct levels_round *round;
+};
+
 /* One call's use of the post. It lives on the stack. */
 struct levels_round {
     struct core_scratch scratch;
     struct levels_post *post;
-    struct levels_lane *lanes;
-    int lane_count, busy_count;
+    struct levels_tender tender;             /* advances the lanes while the rank waits elsewhere */
+    struct levels_lane *busy, *idle;         /* lists */
+    struct levels_lane *unused, *unused_end; /* in `scratch` */
+    int busy_count, most_lanes;
+    unsigned idle_polls;
     int misfit; /* CORE_ERR_TRUNCATED, once a block has not fitted */
 
     struct levels_job job;
     struct core_edge_list sends, recvs; /* the job's, up to their end or to where it began */
     int wrap_peer;                      /* where it began, until it has wrapped; then 0 */
-    bool is_impatient;
+    bool is_finishing, is_impatient;
     bool may_plead; /* this rank sends no bundles, though its peers may try to */
 
     /* While bundles are tried: the program's call, whose blocks a peer can still ask for. */
@@ -48,7 +57,7 @@ struct levels_post {
     const struct core_engine *engine;
     const struct group_roster *roster;
     struct levels_round *round; /* NULL between calls */
-    bool has_leftovers;         /* frames may come that nobody takes */
+    uint64_t id;                /* the group's; the link may still hold frames of an earlier one */
 };
 
 int levels_round_open(struct levels_post *post, struct levels_round *round);
@@ -56,9 +65,8 @@ int levels_round_open(struct levels_post *post, struct levels_round *round);
 /* Gives the call's status. After a failure, it has aborted the link. */
 int levels_round_close(struct levels_round *round, int status);
 
-/* One job at a time. Starting and advancing never wait. */
+/* One job at a time. Starting never waits. */
 int levels_round_start(struct levels_round *round, struct levels_job job);
-int levels_round_advance(struct levels_round *round);
 int levels_round_finish(struct levels_round *round);
 
 static inline int levels_round_run(struct levels_round *round, struct levels_job job)

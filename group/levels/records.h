@@ -60,9 +60,13 @@ static inline char *levels_record_read(struct levels_round *round, const struct 
     return levels_records_end(record, 1);
 }
 
-/* In a list that has one edge for every other rank, and perhaps one for this rank. */
+/* In a list that has one edge for every other rank, and perhaps one for this rank; or none. */
 static inline const struct core_edge *levels_edge_of(struct core_edge_list list, int peer)
 {
+    static const struct core_edge empty;
+
+    if (list.count == 0)
+        return &empty;
     return &list.items[peer < list.count && list.items[peer].peer == peer ? peer : peer - 1];
 }
 

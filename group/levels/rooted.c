@@ -73,6 +73,15 @@ static bool is_empty(const struct tree *self)
     return self->call->edges->sends.count + self->call->edges->recvs.count == 0;
 }
 
+static bool root_leaves(const struct tree *self)
+{
+    const struct core_edges *edges = self->call->edges;
+
+    return is_empty(self) ||
+           (self->levels->habits.empty_root_leaves && core_coll_is_to_root(self->call->coll) &&
+            edges->sends.count == 0 && edges->recvs.count == self->levels->size);
+}
+
 /* Gives each child room for its subtree's records, from `at` on. */
 static void find_children(struct tree *self, char *at)
 {
@@ -260,7 +269,7 @@ static int run(struct levels *levels, struct levels_round *round, int (*at_root)
     struct tree self = {levels, round, call, .root_host = roster->host_of[call->root]};
 
     self.place = (roster->host + roster->host_count - self.root_host) % roster->host_count;
-    if (self.place == 0 && (!is_head(&self) || is_empty(&self)))
+    if (self.place == 0 && (!is_head(&self) || root_leaves(&self)))
         return group_levels_local_edges(levels, round, call);
     self.span = span_at(&self, self.place);
     self.limit_bytes =

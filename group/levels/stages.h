@@ -15,7 +15,7 @@ struct levels {
     struct core_engine *between; /* NULL unless this rank leads */
     struct levels_post post;
     struct sched_lookout lookout; /* over all ranks, where there is the post */
-    bool sends_empty_blocks;
+    struct group_habits habits;
     const struct group_roster *roster;
     struct group_hosts *hosts; /* NULL until a call needs them */
     int rank, size, host;

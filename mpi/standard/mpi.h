@@ -31,6 +31,7 @@ typedef struct {
 
 #define MPI_IN_PLACE ((void *)1)
 #define MPI_STATUS_IGNORE ((MPI_Status *)0)
+#define MPI_STATUSES_IGNORE ((MPI_Status *)0)
 
 #define MPI_ANY_SOURCE (-1)
 #define MPI_ANY_TAG (-2)

@@ -137,11 +137,11 @@ void shim_serve(void)
     uint64_t aside = shim_handshake(settings_status, tools.digest, &sights);
     int key;
 
-    shim_world.options =
-        (struct group_options){.engine = (enum core_engine_choice)core_settings.engine,
-                               .has_stock = true,
-                               .sends_empty_blocks = pmpi.quirks.alltoallv_sends_empty,
-                               .open_link = mpi_link_open};
+    shim_world.options = (struct group_options){
+        .engine = (enum core_engine_choice)core_settings.engine,
+        .has_stock = true,
+        .habits = {pmpi.quirks.alltoallv_sends_empty, pmpi.quirks.empty_root_leaves_gather},
+        .open_link = mpi_link_open};
     /* Where ranks may die, we wait for none from here on. */
     shim_world.comm = pmpi.comm_self;
     if ((!(aside >> CORE_REASON_FAULT_TOLERANCE & 1) && attach(aside) != CORE_OK) ||

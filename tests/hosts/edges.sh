@@ -29,7 +29,7 @@ user_ops() {
 
 all_cases() {
     check "a late rank holds up only its readers" served '1 1 2 3' hosts/post.c \
-        late_rank_holds_no_bystander blocks_move_during_a_local_wait
+        late_rank_holds_no_bystander blocks_move_during_a_local_wait a_block_is_left_behind
     check "with errors returned, every rank gets a failure" errors
     check "sloppy calls work" served '1 2 1' mpi/edges.c beside_an_idup short_block_in_a_derived_room \
         root_without_room_for_itself input_among_the_rooms rooms_overlap \
@@ -38,6 +38,10 @@ all_cases() {
     [ "$MPI_FAMILY" = openmpi ] || return 0
     check "messages go with hosts, not ranks" served '1 2 1 3 1 2 3' hosts/post.c \
         messages_go_with_hosts some_hosts_bundle
+    check "a host's vote, and empty calls" served '1 1 1 2 2' hosts/post.c a_vote_stays_on_its_host \
+        rooms_for_nothing
+    check "more peers than lanes" served "$(printf '1 %.0s' {1..34})2 2" hosts/post.c \
+        many_peers_wait_for_their_agent late_peers_hold_no_lanes
     check "nobody waits for a rank that it needs nothing from" served '1 2 1 3' mpi/edges.c \
         bystanders_are_not_awaited
     check "small calls run ahead" served '1 2 1' mpi/edges.c run_ahead_of_a_receive

@@ -155,6 +155,69 @@ static void blocks_move_during_a_local_wait(void)
         MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
 }
 
+/* The first host's ranks do not agree on bundles, and rank 1's plea is served while they vote. */
+static int second_rank_lacks_one(int from, int to)
+{
+    return from == 1 && to == world_size - 1 ? 0 : all_small(from, to);
+}
+
+/* Rank 2 is late, so that the last rank is likely to plead. */
+static void a_vote_stays_on_its_host(void)
+{
+    if (world_rank == 2)
+        usleep(700 * 1000);
+    alltoallv(WORLD, second_rank_lacks_one, false);
+    check_sum(WORLD, 1);
+    check_plain(WORLD, ALLGATHER, 1, 1);
+}
+
+static int last_rank_sends_more(int from, int to)
+{
+    return from == world_size - 1 ? LARGE_INTS / 10 : all_small(from, to);
+}
+
+/* Only the first host bundles, and the last rank's peers there outnumber its first lanes. */
+static void many_peers_wait_for_their_agent(void)
+{
+    alltoallv(WORLD, last_rank_sends_more, false);
+}
+
+static int star(int from, int to)
+{
+    return (from == world_size - 1) != (to == world_size - 1);
+}
+
+/* The last rank's peers on the first host come only after the one that gets a lane last. */
+static void late_peers_hold_no_lanes(void)
+{
+    if (world_rank > 0 && world_rank < world_size - 2)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    alltoallv(WORLD, star, false);
+    for (int rank = 1; world_rank == 0 && rank < world_size - 2; rank++)
+        MPI_Send(NULL, 0, MPI_INT, rank, 0, WORLD);
+}
+
+/* Open MPI runs these. Nobody sends anything, though some leave room. */
+static void rooms_for_nothing(void)
+{
+    int got[MAX_RANKS] = {-1};
+
+    check_plain(WORLD, SCATTER, 1, 0);
+    MPI_Scatter(NULL, 0, MPI_INT, got, 1, MPI_INT, 0, WORLD);
+    MPI_Gather(NULL, 0, MPI_INT, got, 1, MPI_INT, 0, WORLD);
+    REQUIRE_EQUAL(got[0], -1);
+}
+
+/* The root passes over a block. Neither other collectives mind, nor later communicators. */
+static void a_block_is_left_behind(void)
+{
+    int counts[MAX_RANKS] = {0}, got;
+
+    MPI_Gatherv(&world_rank, world_rank == world_size - 1, MPI_INT, &got, counts, counts, MPI_INT,
+                0, WORLD);
+    check_plain(WORLD, ALLTOALL, LARGE_INTS, 1);
+}
+
 /* MPI refuses one message: a leader's in a sum, and then another rank's in an Alltoallv. */
 static void every_rank_gets_the_error(void)
 {
@@ -176,10 +239,17 @@ static void every_rank_gets_the_error(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {
-        CASE(messages_go_with_hosts),       CASE(some_hosts_bundle),
-        CASE(late_rank_holds_no_bystander), CASE(blocks_move_during_a_local_wait),
-        CASE(every_rank_gets_the_error),    {0}};
+    static const struct test_case cases[] = {CASE(messages_go_with_hosts),
+                                             CASE(some_hosts_bundle),
+                                             CASE(late_rank_holds_no_bystander),
+                                             CASE(blocks_move_during_a_local_wait),
+                                             CASE(a_vote_stays_on_its_host),
+                                             CASE(many_peers_wait_for_their_agent),
+                                             CASE(late_peers_hold_no_lanes),
+                                             CASE(rooms_for_nothing),
+                                             CASE(a_block_is_left_behind),
+                                             CASE(every_rank_gets_the_error),
+                                             {0}};
 
     (void)argc;
     return run_cases(cases, argv + 1, MPI_THREAD_SINGLE);

@@ -40,7 +40,8 @@ static void these_never_race(void)
 {
     const struct plan plans[] = {{WORLD, ALLREDUCE, type_of(MPI_DOUBLE), SUM, 2},
                                  {WORLD, ALLREDUCE, type_of(MPI_UNSIGNED_LONG), MIN, 2},
-                                 {WORLD, ALLREDUCE, type_of(MPI_INT8_T), SUM, 2}};
+                                 {WORLD, ALLREDUCE, type_of(MPI_INT8_T), SUM, 2},
+                                 {WORLD, ALLREDUCE, type_of(MPI_OFFSET), MAX, 2}};
 
     for (size_t i = 0; i < CORE_LENGTH(plans); i++) {
         for (int call = 0; call < 2 * RACE_CALLS; call++) {

@@ -292,6 +292,21 @@ static void a_followers_failure_reaches_the_other_hosts(void **state)
     run_ranks("abaab", 12 * CORE_KIB, follower_gives_up);
 }
 
+/* A group takes its history's memory from one that has been freed. */
+static void a_first_call_tells_of_no_earlier_one(void **state)
+{
+    static struct core_history used = {.entries = {{.order = 7, .number = 1}}}, fresh;
+    struct core_ledger sender = {.history = &used}, receiver = {.history = &fresh};
+
+    (void)state;
+    core_ledger_enter(&sender, &(struct core_call){.coll = CORE_BARRIER}, 2, 0);
+    core_ledger_enter(&receiver, &(struct core_call){.coll = CORE_BARRIER}, 2, 0);
+
+    struct core_excerpt excerpt = core_ledger_excerpt(&sender);
+
+    assert_int_equal(core_ledger_compare_excerpt(&receiver, &excerpt), CORE_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +314,7 @@ int main(void)
         cmocka_unit_test(what_it_lacks_is_relayed),
         cmocka_unit_test(all_ranks_get_the_same_bits_again),
         cmocka_unit_test(a_small_bcast_root_does_not_wait),
+        cmocka_unit_test(a_first_call_tells_of_no_earlier_one),
         cmocka_unit_test(a_leaders_failure_reaches_its_host),
         cmocka_unit_test(a_followers_failure_reaches_the_other_hosts),
     };
