@@ -57,3 +57,14 @@ CLEANFILES += bench-floor
 
 bench-floor: bench/peers/floor.c
 	$(AM_V_CCLD)$(CC) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<
+
+# For scripts/simulate, likewise. SimGrid loads it as the program, and it is preloaded too.
+SIM_SRC = bench/sim/link.c bench/sim/link.h bench/sim/main.c bench/sim/simgrid.h bench/sim/work.c \
+	bench/sim/work.h
+EXTRA_DIST += $(SIM_SRC) bench/sim/dragonfly.xml bench/sim/fat-tree.xml
+CLEANFILES += pgshim-sim.so
+
+pgshim-sim.so: $(SIM_SRC) libengines.la
+	$(AM_V_CCLD)smpicc -DSMPI_NO_OVERRIDE_MALLOC -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) \
+		-fvisibility=default $(LDFLAGS) -o $@ $(filter %.c,$^) .libs/libengines.a $(LIBS) \
+		-Wl,--wrap=core_wait_slow_step,--wrap=memcpy,--wrap=mmap,--wrap=munmap
