@@ -4,6 +4,8 @@ libengines_la_SOURCES += \
 	sched/halving.c \
 	sched/limits.c \
 	sched/lookout.c sched/lookout.h \
+	sched/pattern.c sched/pattern.h \
+	sched/relay.c \
 	sched/ring.c \
 	sched/sched.h \
 	sched/steps.c sched/steps.h \

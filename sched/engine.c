@@ -17,16 +17,24 @@
     X(CORE_ALLGATHER, false, sched_tree_compare, sched_halving_allgather, sched_ring_all)        \
     X(CORE_REDUCE, false, sched_tree_reduce, sched_halving_reduce, sched_ring_reduce)            \
     X(CORE_ALLGATHERV, false, sched_tree_compare, sched_halving_allgather, sched_ring_all)       \
-    X(CORE_ALLTOALL, true, sched_tree_compare, sched_halving_alltoall, sched_ring_alltoall)
+    X(CORE_ALLTOALL, true, sched_tree_compare, sched_relay_alltoall, sched_ring_alltoall)
 
 #define SCHEDULES(coll, all_pairs, tree, halving, ring) [coll] = {tree, halving, ring},
 static sched_fn *const schedules[CORE_COLL_COUNT][SCHED_SHAPE_RING + 1] = {OFFERS(SCHEDULES)};
+
+static bool is_one_digit(int distance, int radix)
+{
+    while (distance % radix == 0)
+        distance /= radix;
+    return distance < radix;
+}
 
 static enum sched_reach reach_of(int distance, int size)
 {
     if (distance == 1 || size - distance == 1)
         return SCHED_REACH_NEIGHBOURS;
-    if (sched_is_power_of_two(distance) || sched_is_power_of_two(size - distance))
+    if (is_one_digit(distance, sched_radix(size)) ||
+        is_one_digit(size - distance, sched_radix(size)))
         return SCHED_REACH_POWERS;
     return SCHED_REACH_ALL;
 }
@@ -94,8 +102,8 @@ static int settle(struct sched_engine *self, int status)
     self->link = self->last_link;
     if (!core_status_is_in_step(status))
         sched_abort(&self->engine, status);
-    free(self->edges);
-    self->edges = NULL;
+    free(self->lists);
+    self->lists = NULL;
     if (!self->holds_pins)
         unpin(self->link);
     return status;
@@ -187,9 +195,11 @@ static void close_engine(struct core_engine *engine)
     sched_lookout_close(&self->lookout);
     if (self->scratch)
         munmap(self->scratch, self->scratch_bytes);
-    free(self->refuse);
-    free(self->outgoing);
-    free(self->incoming);
+    for (int i = 0; i < SCHED_MAX_LEGS; i++) {
+        free(self->refuse[i]);
+        free(self->outgoing[i]);
+        free(self->incoming[i]);
+    }
     free(self);
 }
 
@@ -197,11 +207,13 @@ static int make_frames(struct sched_engine *self)
 {
     /* Copying so much at both ends costs less than a message of its own. */
     self->rider_bytes = self->link->small_bytes / 4;
-    self->outgoing = malloc(sizeof *self->outgoing + self->rider_bytes);
-    self->incoming = malloc(sizeof *self->incoming + self->rider_bytes);
-    return self->outgoing && self->incoming
-               ? CORE_OK
-               : core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
+
+    size_t bytes = sizeof(struct sched_frame) + self->rider_bytes;
+
+    for (int i = 0; i < sched_radix(self->size) - 1; i++)
+        if (!(self->outgoing[i] = malloc(bytes)) || !(self->incoming[i] = malloc(bytes)))
+            return core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
+    return CORE_OK;
 }
 
 int sched_open(struct core_link *link, const struct core_team *team,

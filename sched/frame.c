@@ -1,116 +1,124 @@
 /*
  * Frames: the messages that say which call they belong to (core/ledger.h). A short payload rides in
- * its frame, and a long one follows it. Only the chunks of a ring go bare, between ranks that have
- * swapped a frame in that call. So whatever a peer is doing, a rank that expects a frame gets one.
+ * its frame, and a long one follows it. Data goes bare only between ranks of which one has heard
+ * from the other in that call. So whatever a peer is doing, a rank that expects a frame gets one.
  */
 #include "sched/steps.h"
 
 #include <stdlib.h>
 
-static bool rides(const struct sched_engine *self, size_t bytes)
+void sched_fill_frame(const struct sched_engine *self, const void *payload, size_t bytes,
+                      struct sched_frame *out_frame)
 {
-    return bytes <= self->rider_bytes;
+    *out_frame = (struct sched_frame){.excerpt = core_ledger_excerpt(self->engine.ledger),
+                                      .news = self->engine.ledger->news,
+                                      .lengths = self->lengths,
+                                      .bytes = bytes};
+    if (bytes > 0 && sched_rides(self, bytes))
+        memcpy(out_frame->payload, payload, bytes);
 }
 
-void sched_fill_frame(struct sched_engine *self, const void *payload, size_t bytes)
+int sched_send_frame(struct sched_engine *self, struct core_transfer *transfer, int to,
+                     const struct sched_frame *frame)
 {
-    *self->outgoing = (struct sched_frame){.excerpt = core_ledger_excerpt(self->engine.ledger),
-                                           .news = self->engine.ledger->news,
-                                           .lengths = self->lengths,
-                                           .bytes = bytes};
-    if (bytes > 0 && rides(self, bytes))
-        memcpy(self->outgoing->payload, payload, bytes);
+    return sched_send(self, transfer, to, frame,
+                      sizeof *frame + (sched_rides(self, frame->bytes) ? frame->bytes : 0));
 }
 
-int sched_send_frame(struct sched_engine *self, struct core_transfer transfers[2], int to,
-                     const void *payload)
+static int take_frame(struct sched_engine *self, struct core_transfer *transfer, int from,
+                      struct sched_frame *frame)
 {
-    size_t bytes = self->outgoing->bytes, riding_bytes = rides(self, bytes) ? bytes : 0;
-    int status =
-        sched_send(self, &transfers[0], to, self->outgoing, sizeof *self->outgoing + riding_bytes);
+    *transfer = (struct core_transfer){.peer = from,
+                                       .buffer = frame,
+                                       .bytes = sizeof *frame + self->rider_bytes,
+                                       .may_be_shorter = true};
+    int status = self->link->ops->recv(self->link, transfer);
 
-    return status == CORE_OK ? sched_send(self, &transfers[1], to, payload, bytes - riding_bytes)
-                             : status;
-}
-
-int sched_take_frame(struct sched_engine *self, int from)
-{
-    const struct sched_frame *frame = self->incoming;
-
-    *self->recvs = (struct core_transfer){.peer = from,
-                                          .buffer = self->incoming,
-                                          .bytes = sizeof *frame + self->rider_bytes,
-                                          .may_be_shorter = true};
-    int status = self->link->ops->recv(self->link, self->recvs);
-
-    if (status != CORE_OK || (status = sched_await(self, self->recvs)) != CORE_OK)
+    if (status != CORE_OK || (status = sched_await(self, transfer)) != CORE_OK)
         return status;
     if (frame->excerpt.entries[1].order != core_ledger_order(self->engine.ledger))
         return core_ledger_blame_excerpt(self->engine.ledger, &frame->excerpt);
     return CORE_OK;
 }
 
-int sched_take_payload(struct sched_engine *self, int from, void *buffer, size_t bytes)
+int sched_take_frame(struct sched_engine *self, int from)
 {
-    const struct sched_frame *frame = self->incoming;
-
-    if (frame->bytes != bytes)
-        return core_ledger_blame_excerpt(self->engine.ledger, &frame->excerpt);
-    if (rides(self, bytes)) {
-        if (bytes > 0)
-            memcpy(buffer, frame->payload, bytes);
-        return CORE_OK;
-    }
-
-    int status = sched_recv(self, self->recvs, from, buffer, bytes);
-    return status == CORE_OK ? sched_await(self, self->recvs) : status;
+    return take_frame(self, self->recvs, from, *self->incoming);
 }
 
-static int drop_payload(struct sched_engine *self, int from)
+/* A link may touch the memory until it is aborted, so after a failure it stays. */
+static int drop_payload(struct sched_engine *self, struct core_transfer *transfer, size_t bytes)
 {
-    size_t bytes = self->incoming->bytes;
+    void **refuse = &self->refuse[transfer - self->recvs];
 
-    if (rides(self, bytes))
+    if (sched_rides(self, bytes))
         return CORE_OK;
-    /* A link may touch it until it is aborted. */
-    self->refuse = malloc(bytes);
-    if (!self->refuse)
+    if (!(*refuse = malloc(bytes)))
         return core_fail(CORE_ERR_MEMORY, "out of memory for a message of %zu bytes", bytes);
-
-    int status = sched_take_payload(self, from, self->refuse, bytes);
-    if (status == CORE_OK) {
-        free(self->refuse);
-        self->refuse = NULL;
-    }
-    return status;
+    return sched_recv(self, transfer, transfer->peer, *refuse, bytes);
 }
 
-static int take(struct sched_engine *self, int from, void *buffer, size_t bytes)
+/* Leaves a long payload under way. */
+static int take(struct sched_engine *self, struct core_transfer *transfer, struct sched_swap *swap,
+                struct sched_frame *frame)
 {
-    int status = sched_take_frame(self, from);
+    struct core_ledger *ledger = self->engine.ledger;
+    int status = take_frame(self, transfer, swap->from, frame);
 
     if (status != CORE_OK)
         return status;
-    self->engine.ledger->news |= self->incoming->news;
-    if (self->incoming->lengths != self->lengths)
-        self->engine.ledger->news |= CORE_NEWS_DISSENT;
-    return core_ledger_has_dissent(self->engine.ledger)
-               ? drop_payload(self, from)
-               : sched_take_payload(self, from, buffer, bytes);
+    ledger->news |= frame->news;
+    if (frame->lengths != self->lengths)
+        ledger->news |= CORE_NEWS_DISSENT;
+    if (core_ledger_has_dissent(ledger))
+        return drop_payload(self, transfer, frame->bytes);
+    if (frame->bytes != swap->recv_bytes)
+        return core_ledger_blame_excerpt(ledger, &frame->excerpt);
+    if (!sched_rides(self, frame->bytes))
+        return sched_recv(self, transfer, swap->from, swap->recv, frame->bytes);
+    if (swap->may_stay)
+        swap->recv = frame->payload;
+    else if (frame->bytes > 0)
+        memcpy(swap->recv, frame->payload, frame->bytes);
+    return CORE_OK;
 }
 
-int sched_swap(struct sched_engine *self, int to, const void *send, size_t send_bytes, int from,
-               void *recv, size_t recv_bytes)
+/* All frames go first, so that no peer is late to ask for its payload. */
+static int give_all(struct sched_engine *self, const struct sched_swap *swaps, int count,
+                    int *out_sends)
 {
-    int status = CORE_OK;
+    bool is_empty = core_ledger_has_dissent(self->engine.ledger);
+    struct sched_frame *frame = NULL;
+    int status = CORE_OK, sends = 0;
 
-    if (to != SCHED_NOBODY) {
-        sched_fill_frame(self, send, core_ledger_has_dissent(self->engine.ledger) ? 0 : send_bytes);
-        status = sched_send_frame(self, self->sends, to, send);
+    for (int i = 0; i < count && swaps[i].to != SCHED_NOBODY && status == CORE_OK; i++) {
+        const struct sched_swap *swap = &swaps[i];
+
+        if (i == 0 || swap->send != swap[-1].send || swap->send_bytes != swap[-1].send_bytes)
+            sched_fill_frame(self, swap->send, is_empty ? 0 : swap->send_bytes,
+                             frame = self->outgoing[i]);
+        status = sched_send_frame(self, &self->sends[sends++], swap->to, frame);
     }
-    if (status == CORE_OK && from != SCHED_NOBODY)
-        status = take(self, from, recv, recv_bytes);
-    if (status == CORE_OK && to != SCHED_NOBODY)
-        status = sched_await_all(self, self->sends, 2);
+    for (int i = 0; i < count && !is_empty && status == CORE_OK; i++)
+        if (!sched_rides(self, swaps[i].send_bytes))
+            status = sched_send(self, &self->sends[sends++], swaps[i].to, swaps[i].send,
+                                swaps[i].send_bytes);
+    *out_sends = sends;
     return status;
+}
+
+int sched_swap_all(struct sched_engine *self, struct sched_swap *swaps, int count)
+{
+    int sends, recvs = 0, status = give_all(self, swaps, count, &sends);
+
+    for (; recvs < count && swaps[recvs].from != SCHED_NOBODY && status == CORE_OK; recvs++)
+        status = take(self, &self->recvs[recvs], &swaps[recvs], self->incoming[recvs]);
+    if (status == CORE_OK)
+        status = sched_await_all(self, self->recvs, recvs);
+    for (int i = 0; i < recvs && status == CORE_OK && core_ledger_has_dissent(self->engine.ledger);
+         i++) {
+        free(self->refuse[i]);
+        self->refuse[i] = NULL;
+    }
+    return status == CORE_OK ? sched_await_all(self, self->sends, sends) : status;
 }

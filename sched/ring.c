@@ -35,6 +35,7 @@ static struct pipeline cut(struct sched_engine *self, const struct core_call *ca
     struct pipeline pipeline = {
         .schedule = self, .call = call, .chunk_bytes = block_bytes, .chunks = 1, .lanes = 1};
 
+    chunk_bytes = core_min(core_div_up(chunk_bytes, unit) * unit, self->link->chunk_bytes);
     if (block_bytes > chunk_bytes) {
         pipeline.chunk_bytes = core_max(chunk_bytes / unit, 1) * unit;
         pipeline.chunks = core_div_up(block_bytes, pipeline.chunk_bytes);
@@ -42,6 +43,12 @@ static struct pipeline cut(struct sched_engine *self, const struct core_call *ca
     }
     pipeline.slot_bytes = core_round_up(pipeline.chunk_bytes, CORE_LINE_BYTES);
     return pipeline;
+}
+
+/* The chunk that lets all lanes share so much, so that they hide each other's latency. */
+static size_t lane_bytes(const struct sched_engine *self, size_t bytes)
+{
+    return sched_are_few(self->size) ? bytes : core_div_up(bytes, (size_t)self->link->inflight);
 }
 
 /* A lane fills its two slots of scratch memory in turn. */
@@ -143,14 +150,16 @@ static void describe_reduce_hop(const struct pipeline *pipeline, size_t hop, siz
 }
 
 static void describe_gather_hop(const struct pipeline *pipeline, size_t hop, size_t chunk,
-                                struct step *step)
+                                bool goes_left, struct step *step)
 {
     const struct core_call *call = pipeline->call;
-    struct core_block out = ring_chunk(pipeline, hop, chunk);
-    struct core_block in = ring_chunk(pipeline, hop + 1, chunk);
+    size_t size = (size_t)pipeline->schedule->size;
+    struct core_block out = ring_chunk(pipeline, goes_left ? size - hop : hop, chunk);
+    struct core_block in = ring_chunk(pipeline, goes_left ? size - hop - 1 : hop + 1, chunk);
     char *outgoing = (char *)call->recv + out.offset_bytes;
 
-    if (hop == 0 && pipeline->reduce_hops == 0 && out.bytes > 0 && call->send != pipeline->result)
+    if (hop == 0 && !goes_left && pipeline->reduce_hops == 0 && out.bytes > 0 &&
+        call->send != pipeline->result)
         memcpy(outgoing, (const char *)call->send + chunk * pipeline->chunk_bytes, out.bytes);
     step->send = outgoing;
     step->send_bytes = out.bytes;
@@ -168,7 +177,22 @@ static void describe_ring(const struct pipeline *pipeline, size_t round, size_t 
     if (hop < pipeline->reduce_hops)
         describe_reduce_hop(pipeline, hop, chunk, lane, step);
     else
-        describe_gather_hop(pipeline, hop - pipeline->reduce_hops, chunk, step);
+        describe_gather_hop(pipeline, hop - pipeline->reduce_hops, chunk, false, step);
+}
+
+/* An Allgather in half the hops: odd lanes pass the same chunks to the left. */
+static void describe_both_ways(const struct pipeline *pipeline, size_t round, size_t lane,
+                               struct step *step)
+{
+    size_t hop = round % pipeline->gather_hops;
+    size_t chunk = (round / pipeline->gather_hops * pipeline->lanes + lane) / 2;
+
+    if (lane % 2) {
+        if (2 * hop + 2 == (size_t)pipeline->schedule->size)
+            return;
+        *step = (struct step){.to = step->from, .from = step->to};
+    }
+    describe_gather_hop(pipeline, hop, chunk, lane % 2, step);
 }
 
 /* Pins the blocks of `recv` as one piece, unless they lie far apart. */
@@ -199,11 +223,18 @@ static int run_ring(struct sched_engine *self, const struct core_call *call, boo
     for (int rank = 1; call->blocks && rank < self->size; rank++)
         block_bytes = core_max(block_bytes, call->blocks[rank].bytes);
 
-    struct pipeline pipeline = cut(self, call, block_bytes, self->link->chunk_bytes);
+    struct pipeline pipeline = cut(
+        self, call, block_bytes, core_max(lane_bytes(self, block_bytes), self->link->small_bytes));
 
     pipeline.describe = describe_ring;
     pipeline.reduce_hops = call->reduction ? hops : 0;
     pipeline.gather_hops = gathers ? hops : 0;
+    if (!call->reduction && !sched_are_few(self->size)) {
+        pipeline.describe = describe_both_ways;
+        pipeline.gather_hops = (size_t)self->size / 2;
+        pipeline.lanes = core_min(2 * pipeline.lanes, CORE_MAX_INFLIGHT);
+        pipeline.chunks *= 2;
+    }
     pipeline.rounds = core_div_up(pipeline.chunks, pipeline.lanes) *
                       (pipeline.reduce_hops + pipeline.gather_hops);
     pipeline.result = result;
@@ -280,11 +311,11 @@ static void describe_chain(const struct pipeline *pipeline, size_t round, size_t
 
 static struct pipeline cut_chain(struct sched_engine *self, const struct core_call *call)
 {
-    size_t chunk_bytes = self->link->chunk_bytes, relays = (size_t)self->size - 2;
+    size_t chunk_bytes = call->bytes, relays = (size_t)self->size - 2;
 
     if (relays > 0)
-        chunk_bytes = core_min(chunk_bytes, core_max(call->bytes / SCHED_CHAIN_FILL_SHARE / relays,
-                                                     core_max(self->link->small_bytes, 1)));
+        chunk_bytes = core_max(lane_bytes(self, call->bytes / SCHED_CHAIN_FILL_SHARE / relays),
+                               core_max(self->link->small_bytes, 1));
 
     struct pipeline pipeline = cut(self, call, call->bytes, chunk_bytes);
 
@@ -362,12 +393,15 @@ static void describe_pairs(const struct pipeline *pipeline, size_t round, size_t
 
 int sched_ring_alltoall(struct sched_engine *self, const struct core_call *call)
 {
-    struct pipeline pipeline = cut(self, call, call->block_bytes, self->link->chunk_bytes);
+    struct pipeline pipeline = cut(self, call, call->block_bytes, call->block_bytes);
     size_t steps = pipeline.chunks * (size_t)self->size;
     int status = CORE_OK;
 
     pipeline.describe = describe_pairs;
-    pipeline.lanes = core_min(steps, (size_t)self->link->inflight);
+    /* Many peers at once even out the load on the switches. In place, each would need a slot. */
+    pipeline.lanes = core_min(steps, sched_are_few(self->size) || call->send == call->recv
+                                         ? (size_t)self->link->inflight
+                                         : CORE_MAX_INFLIGHT);
     pipeline.rounds = core_div_up(steps, pipeline.lanes);
     if (call->send == call->recv)
         status = reserve_slots(&pipeline, 1);

@@ -1,6 +1,6 @@
 /*
  * Every collective over a link, for any number of ranks. All ranks get the same bits, from an order
- * that only the sizes and tunings decide. It is not rank order: reductions must commute.
+ * that only the sizes decide, and never the link. It is not rank order: reductions must commute.
  */
 #pragma once
 
@@ -31,16 +31,18 @@ void sched_abort(struct core_engine *engine, int status);
 
 enum sched_shape {
     SCHED_SHAPE_TREE,    /* the fewest steps, each with the whole buffer */
-    SCHED_SHAPE_HALVING, /* few steps and few bytes, at the price of local copies */
+    SCHED_SHAPE_HALVING, /* few steps and few bytes, but not pipelined */
     SCHED_SHAPE_RING,    /* the fewest bytes, pipelined and not copied */
 };
 
 /* The largest call of each shape but the last. */
 struct sched_limits {
     size_t tree_bytes, halving_bytes;
+    size_t gather_bytes; /* of a tree's Allreduce in which every rank gathers all inputs */
 };
 
-/* Depends on the link's size and tunings alone. */
+/* Depends on the link's size and tunings alone, and for a reduction of over two ranks, on its size.
+ */
 struct sched_limits sched_limits_for(const struct core_link *link, enum core_coll coll);
 
 static inline enum sched_shape sched_shape_for(struct sched_limits limits, size_t bytes)

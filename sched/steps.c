@@ -1,6 +1,7 @@
 #include "sched/steps.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -18,6 +19,28 @@ struct core_block sched_block(const struct sched_engine *self, const struct core
 
     return (struct core_block){(ptrdiff_t)((share * index + core_min(index, extra)) * unit),
                                (share + (index < extra)) * unit};
+}
+
+/* The largest power of the radix, which is 2 or 4, that is no more than a power of two. */
+static int round_down(int power, int radix)
+{
+    return radix == 4 && __builtin_ctz((unsigned)power) % 2 ? power / 2 : power;
+}
+
+struct sched_branch sched_branch(const struct sched_engine *self, int root, int radix)
+{
+    struct sched_branch branch = {SCHED_NOBODY, self->size, 0};
+    int place = sched_peer(self, -root);
+
+    if (place > 0) {
+        int span = round_down(place & -place, radix);
+
+        branch.parent = sched_peer(self, -(place & (radix - 1) * span));
+        branch.ranks = span < self->size - place ? span : self->size - place;
+    }
+    if (branch.ranks > 1)
+        branch.stride = round_down(sched_floor_power(branch.ranks - 1), radix);
+    return branch;
 }
 
 int sched_reserve(struct sched_engine *self, size_t bytes)
@@ -43,6 +66,14 @@ int sched_reserve(struct sched_engine *self, size_t bytes)
     if (link->ops->pin)
         link->ops->pin(link, scratch, bytes, CORE_PIN_SCRATCH);
     return CORE_OK;
+}
+
+int sched_make_lists(struct sched_engine *self, size_t item_bytes)
+{
+    self->lists = malloc(((size_t)self->size + 1) * item_bytes);
+    return self->lists
+               ? CORE_OK
+               : core_fail(CORE_ERR_MEMORY, "out of memory for the blocks of %d ranks", self->size);
 }
 
 void sched_pin(struct sched_engine *self, const void *buffer, size_t bytes, enum core_pin use)
@@ -94,4 +125,20 @@ int sched_await_all(struct sched_engine *self, const struct core_transfer *trans
     for (int i = 0; i < count && status == CORE_OK; i++)
         status = sched_await(self, &transfers[i]);
     return status;
+}
+
+int sched_swap_bare(struct sched_engine *self, struct sched_swap *swaps, int count)
+{
+    int status = CORE_OK;
+
+    for (int i = 0; i < count && status == CORE_OK; i++) {
+        const struct sched_swap *swap = &swaps[i];
+
+        status = sched_send(self, &self->sends[i], swap->to, swap->send, swap->send_bytes);
+        if (status == CORE_OK)
+            status = sched_recv(self, &self->recvs[i], swap->from, swap->recv, swap->recv_bytes);
+    }
+    if (status == CORE_OK)
+        status = sched_await_all(self, self->recvs, count);
+    return status == CORE_OK ? sched_await_all(self, self->sends, count) : status;
 }

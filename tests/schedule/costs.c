@@ -1,6 +1,5 @@
 /* Messages, bytes, steps and peers of each schedule, counted on up to 1,024 ranks, against theory.
  */
-#include "sched/sched.h"
 #include "tests/schedule/memory_link.h"
 #include "tests/unit/unit.h"
 
@@ -8,20 +7,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { RDMA_SMALL_BYTES = 16 << 10, BLOCK_BYTES = 8 };
+enum { RDMA_SMALL_BYTES = 16 << 10, TCP_SMALL_BYTES = 64 << 10, BLOCK_BYTES = 8 };
 
-static const int sizes[] = {2, 3, 4, 7, 8, 33, 100, 1024};
+static const int sizes[] = {2, 3, 4, 7, 8, 16, 32, 33, 100, 1024};
 
 struct run {
     enum core_coll coll;
     size_t bytes;
+    struct sched_limits limits;
     struct memory_counts most; /* of any rank */
 };
 
 static void run_rank(struct core_link *link, void *context)
 {
     struct run *run = context;
-    struct core_engine *engine;
+    struct core_engine *engine = memory_open(link, &run->limits);
     char *buffer = calloc(2, run->bytes + 1);
     struct core_call call = {
         .coll = run->coll,
@@ -33,10 +33,10 @@ static void run_rank(struct core_link *link, void *context)
         .reduction =
             core_coll_reduces(run->coll) ? core_reduction_find(CORE_INT32, CORE_SUM) : NULL,
     };
-    int status = sched_open(link, NULL, &engine);
 
-    assert(buffer && status == CORE_OK);
-    status = core_engine_run(engine, &call);
+    assert(buffer);
+
+    int status = core_engine_run(engine, &call);
     assert(status == CORE_OK);
 
     const struct memory_counts *counts = memory_counts(link);
@@ -50,27 +50,40 @@ static void run_rank(struct core_link *link, void *context)
     free(buffer);
 }
 
-/* Turns the link's latency until the limits give the call this shape. False if none does. */
-static bool count(enum core_coll coll, enum sched_shape shape, int size, size_t bytes,
-                  struct memory_counts *out_most)
+static struct memory_counts count(enum core_coll coll, enum sched_shape shape, int size,
+                                  size_t bytes)
 {
-    struct memory_options options = {.tunings = {.size = size, .chunk_bytes = bytes, .inflight = 4},
-                                     .pace = MEMORY_RENDEZVOUS};
-    struct run run = {coll, bytes, {0}};
+    struct memory_options options = {
+        .tunings = {.size = size, .small_bytes = 64, .chunk_bytes = bytes, .inflight = 4},
+        .pace = MEMORY_RENDEZVOUS};
+    struct run run = {.coll = coll,
+                      .bytes = bytes,
+                      .limits = {.tree_bytes = shape == SCHED_SHAPE_TREE ? SIZE_MAX : 0,
+                                 .halving_bytes = shape == SCHED_SHAPE_HALVING ? SIZE_MAX : 0}};
 
-    while (sched_shape_for(sched_limits_for(&options.tunings, coll), bytes) != shape) {
-        options.tunings.small_bytes += options.tunings.small_bytes / 8 + 1;
-        if (options.tunings.small_bytes > CORE_MIB)
-            return false;
-    }
     memory_run(&options, run_rank, &run);
-    *out_most = run.most;
-    return true;
+    return run.most;
 }
 
-static size_t log2_up(int size)
+/* The rounds in which so many ranks all hear of each other, and a rank's messages in them. */
+struct theory {
+    size_t rounds, legs;
+};
+
+static struct theory theory_of(int size, size_t radix)
 {
-    return (size_t)(32 - __builtin_clz((unsigned)size - 1));
+    struct theory theory = {0};
+
+    for (size_t left = (size_t)size; left > 1; left = core_div_up(left, radix)) {
+        theory.rounds++;
+        theory.legs += core_min(left, radix) - 1;
+    }
+    return theory;
+}
+
+static size_t radix_of(int size)
+{
+    return size > 8 ? 4 : 2;
 }
 
 static void trees_take_log_steps(void **state)
@@ -80,16 +93,17 @@ static void trees_take_log_steps(void **state)
     (void)state;
     for (const int *size = sizes; size < sizes + CORE_LENGTH(sizes); size++) {
         for (const enum core_coll *coll = colls; coll < colls + CORE_LENGTH(colls); coll++) {
-            size_t levels = log2_up(*size), bytes = *coll == CORE_BARRIER ? 0 : 8;
+            struct theory theory = theory_of(*size, *coll == CORE_REDUCE ? 2 : radix_of(*size));
+            size_t bytes = *coll == CORE_BARRIER ? 0 : 8;
             size_t extra = *coll == CORE_ALLREDUCE && (*size & (*size - 1)) != 0;
-            struct memory_counts most;
+            struct memory_counts most = count(*coll, SCHED_SHAPE_TREE, *size, bytes);
 
-            assert_true(count(*coll, SCHED_SHAPE_TREE, *size, bytes, &most));
-            assert_in_range(most.steps, levels - 1, levels + extra);
-            assert_in_range(most.frames, 1, levels);
+            assert_in_range(most.steps, theory.rounds - 1, theory.rounds + 2 * extra);
+            assert_in_range(most.frames, 1, theory.legs);
             assert_int_equal(most.messages, bytes > 0 ? most.frames : 0);
-            assert_in_range(most.bytes, bytes, levels * bytes);
-            assert_in_range(most.peers, 1, 2 * levels);
+            assert_in_range(most.bytes, bytes, theory.legs * bytes);
+            /* What an RDMA link must budget for. */
+            assert_in_range(most.peers, 1, 2 * theory_of(*size, radix_of(*size)).legs);
         }
     }
 }
@@ -97,34 +111,29 @@ static void trees_take_log_steps(void **state)
 static void halving_takes_log_steps_and_the_fewest_bytes(void **state)
 {
     static const enum core_coll colls[] = {CORE_ALLGATHER, CORE_REDUCE_SCATTER_BLOCK,
-                                           CORE_ALLREDUCE, CORE_BCAST, CORE_REDUCE};
+                                           CORE_ALLREDUCE, CORE_BCAST};
 
     (void)state;
-    for (const int *size = sizes + 3; size < sizes + CORE_LENGTH(sizes); size++) {
-        size_t levels = log2_up(*size), bytes = (size_t)*size * BLOCK_BYTES;
+    for (const int *size = sizes; size < sizes + CORE_LENGTH(sizes); size++) {
+        struct theory theory = theory_of(*size, radix_of(*size));
+        size_t bytes = (size_t)*size * BLOCK_BYTES;
         struct memory_counts most;
 
         for (size_t i = 0; i < CORE_LENGTH(colls); i++) {
             size_t phases = i < 2 ? 1 : 2;
 
-            if (!count(colls[i], SCHED_SHAPE_HALVING, *size, bytes, &most)) {
-                assert_true(*size <= 8);
-                continue;
-            }
-            /* A Bcast's length goes ahead of its data, but no rank waits for it to reach all. */
-            size_t ahead = colls[i] == CORE_BCAST ? levels : 0;
-
-            assert_in_range(most.steps, phases * levels - 1, phases * levels + ahead);
-            assert_in_range(most.frames, levels, phases * levels + ahead);
-            assert_in_range(most.messages, levels, phases * levels);
-            if (colls[i] == CORE_REDUCE)
-                assert_in_range(most.bytes, bytes - BLOCK_BYTES, bytes * 3 / 2);
-            else
-                assert_int_equal(most.bytes, phases * (bytes - BLOCK_BYTES));
+            most = count(colls[i], SCHED_SHAPE_HALVING, *size, bytes);
+            assert_in_range(most.steps, phases * theory.rounds - 1, phases * theory.rounds);
+            assert_int_equal(most.frames, (colls[i] == CORE_BCAST ? 2 : 1) * theory.legs);
+            assert_int_equal(most.messages, phases * theory.legs);
+            assert_int_equal(most.bytes, phases * (bytes - BLOCK_BYTES));
         }
-        assert_true(count(CORE_ALLTOALL, SCHED_SHAPE_HALVING, *size, bytes, &most));
-        assert_int_equal(most.messages, levels);
-        assert_in_range(most.bytes, bytes - BLOCK_BYTES, levels * bytes / 2);
+        most = count(CORE_REDUCE, SCHED_SHAPE_HALVING, *size, bytes);
+        assert_in_range(most.steps, theory.rounds, theory.rounds + theory_of(*size, 2).rounds);
+        assert_in_range(most.bytes, bytes - BLOCK_BYTES, bytes * 3 / 2);
+        most = count(CORE_ALLTOALL, SCHED_SHAPE_HALVING, *size, bytes);
+        assert_int_equal(most.messages, theory.legs);
+        assert_in_range(most.bytes, bytes - BLOCK_BYTES, theory.rounds * bytes);
     }
 }
 
@@ -132,35 +141,58 @@ static void rings_take_the_fewest_bytes_and_log_frames(void **state)
 {
     (void)state;
     for (const int *size = sizes; size < sizes + CORE_LENGTH(sizes); size++) {
+        struct theory theory = theory_of(*size, radix_of(*size));
         size_t hops = (size_t)*size - 1, bytes = (size_t)*size * BLOCK_BYTES;
-        size_t levels = log2_up(*size);
-        struct memory_counts most;
+        struct memory_counts most = count(CORE_ALLREDUCE, SCHED_SHAPE_RING, *size, bytes);
 
-        assert_true(count(CORE_ALLREDUCE, SCHED_SHAPE_RING, *size, bytes, &most));
         assert_int_equal(most.messages, 2 * hops);
-        assert_int_equal(most.steps, levels + 2 * hops);
-        assert_int_equal(most.frames, levels);
+        assert_int_equal(most.steps, theory.rounds + 2 * hops);
+        assert_int_equal(most.frames, theory.legs);
         assert_int_equal(most.bytes, 2 * hops * BLOCK_BYTES);
-        assert_in_range(most.peers, 1, 2 * levels);
         for (int reduces = 0; reduces < 2; reduces++) {
-            assert_true(
-                count(reduces ? CORE_REDUCE : CORE_BCAST, SCHED_SHAPE_RING, *size, 64, &most));
+            most = count(reduces ? CORE_REDUCE : CORE_BCAST, SCHED_SHAPE_RING, *size, 64);
             assert_int_equal(most.bytes, 64);
-            assert_in_range(most.frames, 1, reduces ? 1 : levels + 1);
+            assert_in_range(most.frames, 1, reduces ? 1 : theory.legs + 1);
         }
-        if (*size <= 100) {
-            assert_true(count(CORE_ALLTOALL, SCHED_SHAPE_RING, *size, bytes, &most));
-            assert_int_equal(most.bytes, hops * BLOCK_BYTES);
+        if (*size <= 100)
+            assert_int_equal(count(CORE_ALLTOALL, SCHED_SHAPE_RING, *size, bytes).bytes,
+                             hops * BLOCK_BYTES);
+    }
+}
+
+static void a_sums_limits_do_not_depend_on_the_link(void **state)
+{
+    (void)state;
+    for (int size = 3; size <= 1024; size++) {
+        for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
+            struct core_link rdma = {.size = size, .small_bytes = RDMA_SMALL_BYTES};
+            struct core_link tcp = {.size = size, .small_bytes = TCP_SMALL_BYTES};
+            struct sched_limits limits[] = {sched_limits_for(&rdma, coll),
+                                            sched_limits_for(&tcp, coll)};
+
+            if (core_coll_reduces(coll))
+                assert_memory_equal(&limits[0], &limits[1], sizeof *limits);
         }
+    }
+}
+
+static void small_calls_with_a_root_take_the_tree(void **state)
+{
+    (void)state;
+    for (int size = 2; size <= 1024; size++) {
+        struct core_link link = {.size = size, .small_bytes = RDMA_SMALL_BYTES};
+
+        assert_true(sched_limits_for(&link, CORE_BCAST).tree_bytes > CORE_EAGER_BYTES);
+        assert_true(sched_limits_for(&link, CORE_REDUCE).tree_bytes >= CORE_EAGER_BYTES);
     }
 }
 
 /* Also prints, in KiB, the largest tree call and the largest call that is no ring. */
 static void thresholds_suit_the_number_of_ranks(void **state)
 {
-    static const enum core_coll colls[] = {CORE_ALLREDUCE, CORE_BCAST, CORE_REDUCE, CORE_ALLGATHER};
-    static const int listed[] = {2, 3, 4, 8, 16, 64, 256, 1024};
-    size_t last_halving_bytes = 0;
+    static const enum core_coll colls[] = {CORE_ALLREDUCE, CORE_BCAST, CORE_REDUCE, CORE_ALLGATHER,
+                                           CORE_ALLTOALL};
+    static const int listed[] = {2, 3, 4, 8, 16, 27, 64, 100, 256, 1024};
 
     (void)state;
     for (const int *size = listed; size < listed + CORE_LENGTH(listed); size++) {
@@ -169,9 +201,8 @@ static void thresholds_suit_the_number_of_ranks(void **state)
         char row[128];
         int length = snprintf(row, sizeof row, "| %d |", *size);
 
-        assert_in_range(limits.tree_bytes, RDMA_SMALL_BYTES / 8, 8 * RDMA_SMALL_BYTES);
-        assert_in_range(limits.halving_bytes, last_halving_bytes, 8 * CORE_MIB);
-        last_halving_bytes = limits.halving_bytes;
+        assert_in_range(limits.tree_bytes, RDMA_SMALL_BYTES / 8, 8 * TCP_SMALL_BYTES);
+        assert_in_range(limits.halving_bytes, (size_t)*size * RDMA_SMALL_BYTES / 2, 32 * CORE_MIB);
         for (size_t i = 0; i < CORE_LENGTH(colls); i++) {
             limits = sched_limits_for(&link, colls[i]);
             length += snprintf(row + length, sizeof row - (size_t)length, " %zu, %zu |",
@@ -188,6 +219,8 @@ int main(void)
         cmocka_unit_test(trees_take_log_steps),
         cmocka_unit_test(halving_takes_log_steps_and_the_fewest_bytes),
         cmocka_unit_test(rings_take_the_fewest_bytes_and_log_frames),
+        cmocka_unit_test(a_sums_limits_do_not_depend_on_the_link),
+        cmocka_unit_test(small_calls_with_a_root_take_the_tree),
         cmocka_unit_test(thresholds_suit_the_number_of_ranks),
     };
 

@@ -157,6 +157,22 @@ static void close_link(struct core_link *link)
     world.open_count--;
 }
 
+struct core_engine *memory_open(struct core_link *link, const struct sched_limits *limits)
+{
+    struct core_engine *engine;
+    int status = sched_open(link, NULL, &engine);
+
+    assert(status == CORE_OK);
+    for (enum core_coll coll = 0; limits && coll < CORE_COLL_COUNT; coll++) {
+        struct sched_limits *own = &((struct sched_engine *)engine)->limits[coll];
+
+        *own = *limits;
+        if (core_coll_has_blocks(coll))
+            own->tree_bytes = 0;
+    }
+    return engine;
+}
+
 struct memory_counts *memory_counts(struct core_link *link)
 {
     return &((struct rank *)link)->counts;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/link.h"
+#include "sched/sched.h"
 
 enum memory_pace {
     MEMORY_BUFFERED,   /* a send is done at once */
@@ -30,5 +30,9 @@ struct memory_options {
 /* Runs `body` on every rank, which must close its link. Aborts on a deadlock. */
 void memory_run(const struct memory_options *options,
                 void (*body)(struct core_link *link, void *context), void *context);
+
+/* The schedules over the link. `limits`, unless NULL, replace those of every collective that has
+ * the shapes, so that each is reached with little data. */
+struct core_engine *memory_open(struct core_link *link, const struct sched_limits *limits);
 
 struct memory_counts *memory_counts(struct core_link *link);

@@ -190,7 +190,8 @@ static void list_edges(struct trial *trial, const struct graph *graph, int rank,
             out_recvs[recvs] =
                 (struct core_edge){peer, recvs, 0, graph_room_bytes(graph, peer, rank, n)};
     }
-    trial->edges = (struct core_edges){{out_sends, sends}, {out_recvs, recvs}, graph->is_exact};
+    trial->edges =
+        (struct core_edges){{out_sends, sends}, {out_recvs, recvs}, .is_exact = graph->is_exact};
 }
 
 /* Where it may, a peer's block moves into that peer's room. */
