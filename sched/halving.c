@@ -11,6 +11,7 @@
 struct halving {
     struct sched_engine *schedule;
     const struct core_call *call;
+    struct sched_blocks blocks;
     struct sched_pattern pattern;
     size_t *edges; /* size + 1 of them: where the slots begin */
     int *owners;
@@ -20,10 +21,9 @@ struct halving {
 /* With a root, the even shares begin with the root's. */
 static struct core_block block_of(const struct halving *halving, int rank)
 {
-    const struct sched_engine *self = halving->schedule;
     int place = rank - halving->pattern.origin;
 
-    return sched_block(self, halving->call, place < 0 ? place + self->size : place);
+    return sched_block(&halving->blocks, place < 0 ? place + halving->pattern.size : place);
 }
 
 static int make_slots(struct halving *halving, struct sched_engine *self,
@@ -35,6 +35,7 @@ static int make_slots(struct halving *halving, struct sched_engine *self,
         return status;
     halving->schedule = self;
     halving->call = call;
+    halving->blocks = sched_blocks_of(self, call);
     halving->edges = self->lists;
     halving->owners = (int *)(halving->edges + self->size + 1);
     halving->edges[0] = 0;

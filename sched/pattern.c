@@ -7,17 +7,22 @@ static int wrap(int rank, int size)
     return rank < size ? rank : rank - size;
 }
 
+/* `left` counts the blocks that a rank still has. */
 static void list_rounds(struct sched_pattern *pattern, int radix)
 {
-    pattern->round_count = 0;
-    for (int left = pattern->size, stride = 1, shift = 0; left > 1;) {
-        struct sched_round *round = &pattern->rounds[pattern->round_count++];
+    int left = pattern->size, stride = 1, shift = 0;
+
+    for (pattern->round_count = 0; left > 1; pattern->round_count++) {
+        struct sched_round *round = &pattern->rounds[pattern->round_count];
 
         round->radix = left < radix ? left : radix;
         round->stride = stride;
-        round->shift = shift += (-left & (radix - 1)) * (left > radix) * stride;
-        left = (left + radix - 1) >> radix / 2;
-        stride *= left > 1 ? radix : 1;
+
+        int sets = (left + round->radix - 1) / round->radix;
+
+        round->shift = shift += (sets * round->radix - left) * stride;
+        stride *= round->radix;
+        left = sets;
     }
 }
 
@@ -28,8 +33,7 @@ static void pair_up(struct sched_pattern *pattern)
 
     for (int i = 0; i < pattern->round_count; i++) {
         struct sched_round *round = &pattern->rounds[i];
-        int own = place >> __builtin_ctz((unsigned)round->stride) & (round->radix - 1);
-        int count = run.count >> round->radix / 2;
+        int own = place / round->stride % round->radix, count = run.count / round->radix;
         struct sched_run kept = {run.first + own * count, count};
 
         for (int digit = 1; digit < round->radix; digit++) {

@@ -1,7 +1,7 @@
 /*
  * Large calls, pipelined. A schedule is a list of steps, dealt in turn to a few lanes. A step sends
  * one chunk, receives one, and may reduce it while the other lanes' chunks fly. It starts once the
- * step before it in its lane has ended, and depends on no other.
+ * step before it in its lane has ended, and depends on no other that has yet to start.
  */
 #include "sched/steps.h"
 
@@ -24,6 +24,7 @@ struct pipeline {
     size_t slot_bytes;
     void (*describe)(const struct pipeline *pipeline, size_t round, size_t lane, struct step *step);
     /* The ring's. */
+    struct sched_blocks blocks;
     size_t reduce_hops, gather_hops;
     char *result; /* of this rank's block */
 };
@@ -129,7 +130,7 @@ static struct core_block ring_chunk(const struct pipeline *pipeline, size_t dist
     const struct sched_engine *self = pipeline->schedule;
     int owner = sched_peer(self, -(int)distance);
 
-    return chunk_of(pipeline, sched_block(self, pipeline->call, owner), chunk);
+    return chunk_of(pipeline, sched_block(&pipeline->blocks, owner), chunk);
 }
 
 /* A block's sum starts to the right of its owner, and gains one rank's input with each hop. */
@@ -218,7 +219,8 @@ static void pin_blocks(struct sched_engine *self, const struct core_call *call)
 static int run_ring(struct sched_engine *self, const struct core_call *call, bool gathers,
                     char *result)
 {
-    size_t block_bytes = sched_block(self, call, 0).bytes, hops = (size_t)self->size - 1;
+    struct sched_blocks blocks = sched_blocks_of(self, call);
+    size_t block_bytes = sched_block(&blocks, 0).bytes, hops = (size_t)self->size - 1;
 
     for (int rank = 1; call->blocks && rank < self->size; rank++)
         block_bytes = core_max(block_bytes, call->blocks[rank].bytes);
@@ -227,6 +229,7 @@ static int run_ring(struct sched_engine *self, const struct core_call *call, boo
         self, call, block_bytes, core_max(lane_bytes(self, block_bytes), self->link->small_bytes));
 
     pipeline.describe = describe_ring;
+    pipeline.blocks = blocks;
     pipeline.reduce_hops = call->reduction ? hops : 0;
     pipeline.gather_hops = gathers ? hops : 0;
     if (!call->reduction && !sched_are_few(self->size)) {
@@ -246,7 +249,7 @@ static int run_ring(struct sched_engine *self, const struct core_call *call, boo
     if (gathers)
         pin_blocks(self, call);
     if (call->reduction && !(gathers && call->send == call->recv)) {
-        struct core_block first = sched_block(self, call, sched_peer(self, -1));
+        struct core_block first = sched_block(&blocks, sched_peer(self, -1));
 
         sched_pin(self, (const char *)call->send + first.offset_bytes, first.bytes,
                   CORE_PIN_SOURCE);
@@ -257,7 +260,8 @@ static int run_ring(struct sched_engine *self, const struct core_call *call, boo
 /* Allgather, after a reduce-scatter if the call is an Allreduce. */
 int sched_ring_all(struct sched_engine *self, const struct core_call *call)
 {
-    struct core_block own = sched_block(self, call, self->rank);
+    struct sched_blocks blocks = sched_blocks_of(self, call);
+    struct core_block own = sched_block(&blocks, self->rank);
 
     return run_ring(self, call, true, (char *)call->recv + own.offset_bytes);
 }

@@ -7,18 +7,15 @@
 
 #define SCRATCH_UNIT_BYTES (64 * CORE_KIB)
 
-struct core_block sched_block(const struct sched_engine *self, const struct core_call *call,
-                              int rank)
+struct sched_blocks sched_blocks_of(const struct sched_engine *self, const struct core_call *call)
 {
     if (core_coll_has_blocks(call->coll))
-        return core_call_block(call, rank);
+        return (struct sched_blocks){.list = call->blocks, .share_bytes = call->block_bytes};
 
-    size_t unit = call->reduction ? call->reduction->element_bytes : 1, index = (size_t)rank;
-    size_t count = call->bytes / unit;
-    size_t share = count / (size_t)self->size, extra = count % (size_t)self->size;
+    size_t unit = call->reduction ? call->reduction->element_bytes : 1, count = call->bytes / unit;
 
-    return (struct core_block){(ptrdiff_t)((share * index + core_min(index, extra)) * unit),
-                               (share + (index < extra)) * unit};
+    return (struct sched_blocks){NULL, count / (size_t)self->size * unit, unit,
+                                 count % (size_t)self->size};
 }
 
 /* The largest power of the radix, which is 2 or 4, that is no more than a power of two. */

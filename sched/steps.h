@@ -96,9 +96,25 @@ static inline int sched_branch_children(struct sched_branch branch, int stride, 
     return radix * stride < branch.ranks ? radix - 1 : (branch.ranks - 1) / stride;
 }
 
-/* The call's own block, or an even share of whole elements if the collective has no blocks. */
-struct core_block sched_block(const struct sched_engine *self, const struct core_call *call,
-                              int rank);
+/* A call's own blocks, or even shares of whole elements if the collective has none. */
+struct sched_blocks {
+    const struct core_block *list;
+    size_t share_bytes;
+    size_t extra_bytes, extra_count; /* the first few shares are longer */
+};
+
+struct sched_blocks sched_blocks_of(const struct sched_engine *self, const struct core_call *call);
+
+static inline struct core_block sched_block(const struct sched_blocks *blocks, int rank)
+{
+    size_t index = (size_t)rank, extras = core_min(index, blocks->extra_count);
+
+    if (blocks->list)
+        return blocks->list[rank];
+    return (struct core_block){
+        (ptrdiff_t)(index * blocks->share_bytes + extras * blocks->extra_bytes),
+        blocks->share_bytes + (index < blocks->extra_count ? blocks->extra_bytes : 0)};
+}
 
 /* Makes `scratch` at least this large. Its contents are lost. */
 int sched_reserve(struct sched_engine *self, size_t bytes);

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Without SimGrid, the linters see the machine's own mpi.h. */
 #include <mpi.h>
 
 enum { SIM_MAX_RANKS = 8192 };
 
-#if __has_include(<simgrid/barrier.h>) && defined(SMPI_H)
+/* The linters see the machine's own mpi.h, and need no SimGrid. */
+#ifdef SMPI_H
 #include <simgrid/actor.h>
 #include <simgrid/barrier.h>
 #else
