@@ -210,7 +210,7 @@ static int make_frames(struct sched_engine *self)
 
     size_t bytes = sizeof(struct sched_frame) + self->rider_bytes;
 
-    for (int i = 0; i < sched_radix(self->size) - 1; i++)
+    for (int i = 0; i < SCHED_MAX_LEGS && i < self->size - 1; i++)
         if (!(self->outgoing[i] = malloc(bytes)) || !(self->incoming[i] = malloc(bytes)))
             return core_fail(CORE_ERR_MEMORY, "out of memory for the schedules");
     return CORE_OK;

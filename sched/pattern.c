@@ -16,6 +16,9 @@ static void list_rounds(struct sched_pattern *pattern, int radix)
         struct sched_round *round = &pattern->rounds[pattern->round_count];
 
         round->radix = left < radix ? left : radix;
+        /* No more messages than with 2, and they go both ways, so TCP's acknowledgements ride. */
+        if (radix == 2 && (left == 3 || left == 5))
+            round->radix = 3;
         round->stride = stride;
 
         int sets = (left + round->radix - 1) / round->radix;
