@@ -11,9 +11,8 @@ typedef int core_run_fn(struct core_engine *engine, const struct core_call *call
 
 /* What an engine does for one collective. */
 struct core_offer {
-    core_run_fn *run;        /* NULL: it is not served */
-    bool packs_in_chunks;    /* the call may have a `mover`, as one with edges always may */
-    bool connects_all_pairs; /* so where there is stock MPI, it is taken only if forced */
+    core_run_fn *run;     /* NULL: it is not served */
+    bool packs_in_chunks; /* the call may have a `mover`, as one with edges always may */
 };
 
 struct core_engine_ops {

@@ -62,12 +62,20 @@ struct core_link {
     size_t chunk_bytes; /* the unit of pipelining */
     int inflight;       /* chunks under way at once, up to CORE_MAX_INFLIGHT */
     bool polls_slowly;  /* `progress` costs a system call, so waits do not spin */
+    size_t cut_bytes;   /* if not 0, a link over MPI cuts transfers into messages of so much */
     int reach;          /* its user's own: how far it has been connected */
 };
 
 /* This rank's end of a link between the team's ranks, with the tunings of the settings. */
 struct core_link core_link_for(const struct core_team *team, const struct core_link_ops *ops,
                                size_t small_bytes);
+
+/* What a frame, which is one message, may carry: where copying it at both ends costs less than a
+ * message of its own. */
+static inline size_t core_link_rider_bytes(const struct core_link *link)
+{
+    return link->cut_bytes > CORE_KIB ? link->cut_bytes - CORE_KIB : link->small_bytes / 4;
+}
 
 /* Collective over the team's coordinator, and fails on all its ranks or on none. A rank outside the
  * team gets NULL. */

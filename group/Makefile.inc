@@ -32,6 +32,7 @@ libengines_la_SOURCES += \
 	group/levels/records.h \
 	group/levels/rooted.c \
 	group/levels/scan.c \
+	group/levels/slices.c \
 	group/levels/stages.c group/levels/stages.h \
 	group/levels/whole.c
 

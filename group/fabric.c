@@ -6,14 +6,16 @@
 
 #include <stdlib.h>
 
-enum { SMALL, LARGE, SIZE_COUNT };
-enum { MAX_CHUNKS = 4, MAX_TIMES = 16, LARGE_BYTES = CORE_MIB };
+enum { MPI_SMALL, MPI_LARGE, MPI_CUT, RDMA_SMALL, RDMA_LARGE, TRIAL_COUNT };
+enum { MAX_CHUNKS = 4, MAX_TIMES = 8, SMALL_BYTES = 64, LARGE_BYTES = CORE_MIB, CUT_PERCENT = 90 };
 
-/* Each is tried once more, first, without being timed. */
+/* Each has one more pass, first, that is not timed. A rank that is ahead finds every other small
+ * message waiting, so those are timed in pairs. */
 static const struct trial {
     size_t bytes;
-    int chunks, times;
-} trials[SIZE_COUNT] = {{64, 1, MAX_TIMES}, {LARGE_BYTES, MAX_CHUNKS, 3}};
+    int chunks;
+    size_t passes, times;
+} small = {SMALL_BYTES, 1, 2, MAX_TIMES}, large = {LARGE_BYTES, MAX_CHUNKS, 1, 3};
 
 /* As a step of a ring does it, registration and all. */
 static int pass_round(struct core_link *link, const struct trial *trial, char *buffer)
@@ -49,64 +51,87 @@ static int compare_times(const void *first, const void *second)
            (*(const uint64_t *)first < *(const uint64_t *)second);
 }
 
-/* Gives the median of each size. A rank that is ahead finds every other message waiting, so small
- * ones are timed in pairs. */
-static int time_link(struct core_link *link, char *buffer, uint64_t out_ns[SIZE_COUNT])
+/* Gives the median. */
+static int time_link(struct core_link *link, const struct trial *trial, char *buffer,
+                     uint64_t *out_ns)
 {
-    int status = CORE_OK;
+    uint64_t ns[MAX_TIMES] = {0};
+    int status = pass_round(link, trial, buffer);
 
-    for (int size = 0; size < SIZE_COUNT && status == CORE_OK; size++) {
-        const struct trial *trial = &trials[size];
-        size_t run = size == SMALL ? 2 : 1, count = (size_t)trial->times / run;
-        uint64_t ns[MAX_TIMES] = {0};
+    for (size_t i = 0; i < trial->times * trial->passes && status == CORE_OK; i++) {
+        uint64_t start_ns = core_clock_ns();
 
         status = pass_round(link, trial, buffer);
-        for (size_t i = 0; i < count * run && status == CORE_OK; i++) {
-            uint64_t start_ns = core_clock_ns();
-
-            status = pass_round(link, trial, buffer);
-            ns[i / run] += core_clock_ns() - start_ns;
-        }
-        qsort(ns, count, sizeof *ns, compare_times);
-        out_ns[size] = ns[count / 2] / run;
+        ns[i / trial->passes] += core_clock_ns() - start_ns;
     }
+    qsort(ns, trial->times, sizeof *ns, compare_times);
+    *out_ns = ns[trial->times / 2] / trial->passes;
     return status;
 }
 
-/* The slowest leader sets a collective's pace. */
-static int agree(struct group *group, uint64_t ns[2][SIZE_COUNT], struct group_fabric *out_fabric)
+static int time_links(struct core_link *mpi, struct core_link *rdma, char *buffer,
+                      uint64_t out_ns[TRIAL_COUNT])
+{
+    int status = CORE_OK;
+
+    memset(buffer, 0, 2 * LARGE_BYTES);
+    for (int i = rdma ? MPI_SMALL : MPI_LARGE;
+         i < (rdma ? TRIAL_COUNT : RDMA_SMALL) && status == CORE_OK; i++) {
+        mpi->cut_bytes = i == MPI_CUT ? GROUP_CUT_BYTES : 0;
+        status = time_link(i < RDMA_SMALL ? mpi : rdma,
+                           i == MPI_SMALL || i == RDMA_SMALL ? &small : &large, buffer, &out_ns[i]);
+    }
+    mpi->cut_bytes = 0;
+    return status;
+}
+
+static void announce(const struct group *group, const char *subject, size_t bytes, uint64_t our_ns,
+                     uint64_t stock_ns, bool is_taken)
+{
+    if (group->rank == 0 && our_ns > 0)
+        group_findings_add((struct group_finding){subject, group->roster->host_count, bytes, bytes,
+                                                  our_ns, stock_ns, !is_taken});
+}
+
+/* The slowest leader sets a collective's pace. A link that nobody has timed has 0. */
+static int agree(struct group *group, uint64_t ns[TRIAL_COUNT], struct group_fabric *out_fabric)
 {
     int status = group_run_bare(
         group, &(struct core_call){.coll = CORE_ALLREDUCE,
                                    .send = ns,
                                    .recv = ns,
-                                   .bytes = 2 * sizeof *ns,
+                                   .bytes = TRIAL_COUNT * sizeof *ns,
                                    .reduction = core_reduction_find(CORE_UINT64, CORE_MAX)});
 
-    *out_fabric = (struct group_fabric){ns[0][SMALL] < ns[1][SMALL], ns[0][LARGE] < ns[1][LARGE]};
-    for (int size = 0; size < SIZE_COUNT && status == CORE_OK && group->rank == 0; size++)
-        group_findings_add((struct group_finding){
-            "link", group->roster->host_count, trials[size].bytes, trials[size].bytes, ns[0][size],
-            ns[1][size], ns[0][size] >= ns[1][size]});
-    return status;
+    if (status != CORE_OK)
+        return status;
+
+    bool cuts = ns[MPI_CUT] * 100 < ns[MPI_LARGE] * CUT_PERCENT;
+    uint64_t large_ns = ns[cuts ? MPI_CUT : MPI_LARGE];
+
+    *out_fabric = (struct group_fabric){ns[RDMA_SMALL] > 0 &&
+                                            ns[RDMA_SMALL]<ns[MPI_SMALL], ns[RDMA_LARGE]> 0 &&
+                                            ns[RDMA_LARGE] < large_ns,
+                                        cuts};
+    announce(group, "pieces", LARGE_BYTES, ns[MPI_CUT], ns[MPI_LARGE], cuts);
+    announce(group, "link", SMALL_BYTES, ns[RDMA_SMALL], ns[MPI_SMALL], out_fabric->takes_small);
+    announce(group, "link", LARGE_BYTES, ns[RDMA_LARGE], large_ns, out_fabric->takes_large);
+    return CORE_OK;
 }
 
 int group_fabric_measure(struct group *group, struct core_link *mpi, struct core_link *rdma,
                          struct group_fabric *out_fabric)
 {
     struct core_team everyone = {group->coord, .rank = group->rank, .size = group->size};
-    uint64_t ns[2][SIZE_COUNT] = {{0}};
-    char *buffer = rdma ? malloc(2 * LARGE_BYTES) : NULL;
+    bool leads = group->roster->local_rank == 0;
+    uint64_t ns[TRIAL_COUNT] = {0};
+    char *buffer = leads ? malloc(2 * LARGE_BYTES) : NULL;
     int status = core_team_vote(
         &everyone,
-        rdma && !buffer ? core_fail(CORE_ERR_MEMORY, "out of memory to time the link") : CORE_OK);
+        leads && !buffer ? core_fail(CORE_ERR_MEMORY, "out of memory to time the link") : CORE_OK);
 
-    if (status == CORE_OK) {
-        if (buffer &&
-            (status = time_link(mpi, memset(buffer, 0, 2 * LARGE_BYTES), ns[1])) == CORE_OK)
-            status = time_link(rdma, buffer, ns[0]);
-        status = core_team_vote(&everyone, status);
-    }
+    if (status == CORE_OK)
+        status = core_team_vote(&everyone, buffer ? time_links(mpi, rdma, buffer, ns) : CORE_OK);
     free(buffer);
     return status == CORE_OK ? agree(group, ns, out_fabric) : status;
 }

@@ -3,15 +3,18 @@
 
 #include "group/group.h"
 
-/* Whether RDMA takes small messages, and large ones. Equal on all ranks. */
+/* Below the 64 KiB from which MPIs over TCP wait for the receiver. */
+enum { GROUP_CUT_BYTES = 62 * CORE_KIB };
+
+/* Equal on all ranks. */
 struct group_fabric {
-    bool takes_small, takes_large;
+    bool takes_small, takes_large; /* whether RDMA takes such messages */
+    bool cuts;                     /* whether MPI is faster in pieces of GROUP_CUT_BYTES */
 };
 
 /*
- * Collective over a group that has its engine. The leaders bring both links, with nothing under
- * way, and pass messages round their ring: 17 of 64 bytes and 4 MiB in all, on each. A failure of
- * RDMA is every rank's.
+ * Collective over a group that has its engine. The first leaders bring their links, with nothing
+ * under way, and pass messages round their ring. A failure is every rank's.
  */
 int group_fabric_measure(struct group *group, struct core_link *mpi, struct core_link *rdma,
                          struct group_fabric *out_fabric);

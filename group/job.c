@@ -79,15 +79,16 @@ int group_job_roster_here(const struct group_job *job, const int *arena_ranks, i
     return status;
 }
 
+/* `seen` has a zero for each host. */
 static void fill_roster(const struct group_job *job, const int *job_ranks, const int *host_of,
-                        struct group_roster *roster)
+                        int *seen, struct group_roster *roster)
 {
-    for (int rank = 0, hosts = 0; rank < roster->size; rank++) {
+    for (int rank = 0; rank < roster->size; rank++) {
         roster->has_gpu |= job->seats[job_ranks[rank]].has_gpu;
         if (roster->job_ranks)
             roster->job_ranks[rank] = job_ranks[rank];
-        if (roster->leaders && host_of[rank] == hosts)
-            roster->leaders[hosts++] = job_ranks[rank];
+        if (roster->leaders && seen[host_of[rank]]++ == roster->local_rank)
+            roster->leaders[host_of[rank]] = job_ranks[rank];
     }
     for (int local = 0; local < roster->local_count; local++)
         roster->arena_ranks[local] =
@@ -97,12 +98,12 @@ static void fill_roster(const struct group_job *job, const int *job_ranks, const
 int group_job_roster(const struct group_job *job, const int *job_ranks, int rank, int size,
                      bool is_flat, struct group_roster **out_roster)
 {
-    int *host_of = calloc((size_t)size + (size_t)job->host_count, sizeof *host_of);
+    int *host_of = calloc(2 * (size_t)size + (size_t)job->host_count, sizeof *host_of);
 
     if (!host_of)
         return fail_for_memory(size);
 
-    int *numbers = host_of + size; /* of the job's hosts, from 1 */
+    int *numbers = host_of + 2 * (size_t)size; /* of the job's hosts, from 1 */
     for (int member = 0, hosts = 0; member < size; member++) {
         int *number = &numbers[job->seats[job_ranks[member]].host];
 
@@ -113,7 +114,7 @@ int group_job_roster(const struct group_job *job, const int *job_ranks, int rank
 
     int status = group_roster_make(host_of, rank, size, out_roster);
     if (status == CORE_OK)
-        fill_roster(job, job_ranks, host_of, *out_roster);
+        fill_roster(job, job_ranks, host_of, host_of + size, *out_roster);
     free(host_of);
     return status;
 }

@@ -4,7 +4,6 @@
  */
 #include "core/log.h"
 #include "group/guards/hang.h"
-#include "group/hosts.h"
 #include "group/job.h"
 #include "group/levels/levels.h"
 #include "rdma/rdma.h"
@@ -18,7 +17,7 @@ enum {
     MAX_TRIES = 64,               /* at a tag that is free on every leader */
 };
 
-/* The leaders, for a link that needs no exchange; or no team. */
+/* This rank's team of leaders, for a link that needs no exchange; or no team. */
 static struct core_team leaders_of(const struct group *group)
 {
     const struct group_roster *roster = group->roster;
@@ -71,41 +70,45 @@ static bool takes_rdma(const struct group_job *job)
 
 /* The leaders' link has an even id and the post an odd one, since a post may leave frames behind.
  */
-static int open_mpi_link(const struct group *group, struct core_team team, bool is_post,
-                         struct core_link **out_link)
+static int open_mpi_link(const struct group *group, const struct group_job *job,
+                         struct core_team team, bool is_post, struct core_link **out_link)
 {
     struct core_coord coord = *group->coord;
 
     coord.id = coord.id << 1 | is_post;
     team.coord = &coord;
     *out_link = NULL;
-    return team.size > 0 ? group->options->open_link(&team, out_link) : CORE_OK;
+
+    int status = team.size > 0 ? group->options->open_link(&team, out_link) : CORE_OK;
+
+    if (*out_link && takes_rdma(job))
+        (*out_link)->small_bytes = RDMA_SMALL_BYTES;
+    else if (*out_link && job->fabric.cuts)
+        (*out_link)->cut_bytes = GROUP_CUT_BYTES;
+    return status;
 }
 
 static int open_between(struct group *group, const struct group_job *job,
                         struct core_engine **out_engine)
 {
-    int status = open_mpi_link(group, leaders_of(group), false, &group->mpi_link);
+    int status = open_mpi_link(group, job, leaders_of(group), false, &group->mpi_link);
 
-    if (!group->mpi_link)
-        return status;
-    if (takes_rdma(job))
-        group->mpi_link->small_bytes = RDMA_SMALL_BYTES;
-    return sched_open(group->mpi_link, NULL, out_engine);
+    return group->mpi_link ? sched_open(group->mpi_link, NULL, out_engine) : status;
 }
 
 static int try_between_hosts(struct group *group, const struct group_job *job)
 {
     struct core_team everyone = {group->coord, group->rank, group->size,
                                  .job_ranks = group->roster->job_ranks};
-    struct group_levels_parts parts = {group->roster, &core_engine_alone, .everyone = &everyone,
-                                       .habits = group->options->habits};
+    struct group_levels_parts parts = {group->roster, &core_engine_alone,
+                                       .leader_count = group->roster->leader_count,
+                                       .everyone = &everyone, .habits = group->options->habits};
     int status = group->roster->widest > 1 ? join_host(group, job, &parts.inside) : CORE_OK;
 
     if (status == CORE_OK)
         status = open_between(group, job, &parts.between);
     if (status == CORE_OK)
-        status = open_mpi_link(group, everyone, true, &parts.post);
+        status = open_mpi_link(group, job, everyone, true, &parts.post);
     if (status == CORE_OK)
         status = group_levels_open(&parts, &group->engine);
     if (status != CORE_OK) {
@@ -235,20 +238,22 @@ int group_open(struct group *group, const struct group_job *job, bool *out_is_jo
 /* Collective, and joint. A rank that does not lead gets NULL. */
 static int open_rdma(const struct group *group, struct core_link **out_link)
 {
-    struct core_team everyone = {group->coord, .rank = group->rank, .size = group->size};
-    struct group_hosts *hosts = NULL;
-    int status =
-        core_team_vote(&everyone, group_hosts_from(group->roster->host_of, group->size, &hosts));
+    const struct group_roster *roster = group->roster;
+    struct core_team team = leaders_of(group);
+    int *members = calloc(2 * (size_t)roster->host_count, sizeof *members);
+    int status = core_team_vote(
+        &team, members ? CORE_OK : core_fail(CORE_ERR_MEMORY, "out of memory in set-up of RDMA"));
 
-    if (status == CORE_OK && hosts) {
-        struct core_team leaders = group_hosts_leader_team(hosts, group->coord);
-
-        status = rdma_link_open_hardware(&leaders, out_link);
-    }
-    free(hosts);
-    return status == CORE_OK
-               ? core_team_vote(&everyone, *out_link ? sched_connect(*out_link) : CORE_OK)
-               : status;
+    for (int rank = 0; members && rank < group->size; rank++)
+        if (members[roster->host_count + roster->host_of[rank]]++ == roster->local_rank)
+            members[roster->host_of[rank]] = rank;
+    team.members = members;
+    if (status == CORE_OK)
+        status = rdma_link_open_hardware(&team, out_link);
+    if (status == CORE_OK)
+        status = core_team_vote(&team, *out_link ? sched_connect(*out_link) : CORE_OK);
+    free(members);
+    return status;
 }
 
 /* Ends a group's try at RDMA, whose outcome so far is `status`. */
@@ -275,15 +280,20 @@ static int adopt_rdma(struct group *group, const struct group_job *job, struct c
     return status;
 }
 
+/* Without a card, a job with one rank a host has no use for any figure. */
 static int try_job_rdma(struct group *group, struct group_job *job)
 {
     struct core_link *link = NULL;
     int status = open_rdma(group, &link);
+    bool is_open = status == CORE_OK;
 
-    if (status == CORE_OK && core_settings.measure)
+    if (is_open && core_settings.measure)
         status = group_fabric_measure(group, group->mpi_link, link, &job->fabric);
     job->has_card = status == CORE_OK;
-    return adopt_rdma(group, job, link, status);
+    status = adopt_rdma(group, job, link, status);
+    if (!is_open && core_settings.measure && group->roster->widest > 1 && !core_team_out_of_step())
+        group_fabric_measure(group, group->mpi_link, NULL, &job->fabric);
+    return status;
 }
 
 static void rename_for_rdma(struct core_route *route)
@@ -299,7 +309,7 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
     struct core_route route = core_route_on(CORE_ENGINE_SHM);
 
     job->has_card = true;
-    job->fabric = (struct group_fabric){true, true};
+    job->fabric = (struct group_fabric){true, true, false};
 
     int status = open_engine(group, job, &route, out_is_joint);
 
@@ -310,7 +320,7 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
         rename_for_rdma(&route);
     } else if ((*out_is_joint = !core_team_out_of_step())) {
         /* Again, with the schedules that suit the MPI's link. */
-        job->fabric = (struct group_fabric){0};
+        job->fabric.takes_small = job->fabric.takes_large = false;
         core_engine_close(&group->engine);
         group->coord->id = core_mix(group->coord->id, UINT64_MAX);
         return group_open(group, job, out_is_joint);

@@ -21,6 +21,10 @@ static int survey(const int *host_of, struct group_roster *roster)
             roster->local_rank = width - 1;
     }
     roster->local_count = widths[roster->host];
+    roster->leader_count = GROUP_MAX_LEADERS;
+    for (int host = 0; host < roster->host_count; host++)
+        if (widths[host] < roster->leader_count)
+            roster->leader_count = widths[host];
     free(widths);
     return CORE_OK;
 }
@@ -41,8 +45,9 @@ int group_roster_make(const int *host_of, int rank, int size, struct group_roste
 
     bool spans = shape.host_count > 1;
     size_t locals = (size_t)shape.local_count, ranks = spans ? (size_t)size : 0;
-    size_t leaders =
-        spans && shape.local_rank == 0 && shape.widest > 1 ? (size_t)shape.host_count : 0;
+    size_t leaders = spans && shape.local_rank < shape.leader_count && shape.widest > 1
+                         ? (size_t)shape.host_count
+                         : 0;
     struct group_roster *roster =
         malloc(sizeof *roster + (2 * locals + 2 * ranks + leaders) * sizeof(int));
 
@@ -54,7 +59,7 @@ int group_roster_make(const int *host_of, int rank, int size, struct group_roste
     if (ranks > 0 && host_of) {
         roster->host_of = memcpy(roster->arena_ranks + locals, host_of, ranks * sizeof(int));
         roster->job_ranks = roster->host_of + ranks;
-        if (shape.local_rank == 0)
+        if (shape.local_rank < shape.leader_count)
             roster->leaders = leaders > 0 ? roster->job_ranks + ranks : roster->job_ranks;
     }
     for (int other = 0, count = 0; other < size; other++)

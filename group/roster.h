@@ -8,10 +8,14 @@
 
 #include <stdatomic.h>
 
+/* A host's lowest ranks are its leaders. Leaders of the same number on all hosts make a team. */
+enum { GROUP_MAX_LEADERS = 4 };
+
 struct group_roster {
     _Atomic unsigned users;
     int rank, size;
     int host_count, widest; /* as in struct group_hosts */
+    int leader_count;       /* on each host */
     int host;               /* this rank's */
     bool has_gpu;           /* some rank sees one */
     int local_rank, local_count;
@@ -19,7 +23,7 @@ struct group_roster {
     int *arena_ranks; /* theirs in the host's arena */
     int *host_of;     /* of each rank; NULL on one host */
     int *job_ranks;   /* of each rank; likewise */
-    int *leaders; /* the job rank of each host's leader; NULL unless this rank is one of several */
+    int *leaders;     /* the job ranks of this rank's team; NULL on one host, and unless it leads */
 };
 
 /* Local. `host_of` numbers the hosts in the order of their leaders, and is NULL for one host. The

@@ -75,9 +75,9 @@ static int open_two_levels(struct group *group, const struct group_hosts *hosts,
         status = open_best_link(group, &leaders, ids, &between, out_id);
     if (status == CORE_OK)
         status = core_team_vote(
-            &host, group_levels_open(
-                       &(struct group_levels_parts){group->roster, inside, .between = between},
-                       &group->engine));
+            &host, group_levels_open(&(struct group_levels_parts){group->roster, inside, between,
+                                                                  .leader_count = 1},
+                                     &group->engine));
     if (status != CORE_OK && group->engine) {
         core_engine_close(&group->engine);
     } else if (status != CORE_OK) {

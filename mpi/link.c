@@ -79,20 +79,37 @@ static bool make_room(struct mpi_link *self)
     return self->pending < self->room;
 }
 
-static int start(struct mpi_link *self, struct core_transfer *transfer, bool sends)
+static int start_piece(struct mpi_link *self, struct core_transfer *transfer, bool sends, size_t at,
+                       size_t bytes)
 {
     if (!make_room(self))
         return core_fail(CORE_ERR_MEMORY, "out of memory for %d messages", self->pending);
 
     MPI_Request *request = &self->requests[self->pending];
-    int bytes = (int)transfer->bytes, peer = self->world_ranks[transfer->peer];
-    int code =
-        sends ? pmpi.Isend(transfer->buffer, bytes, pmpi.byte, peer, self->tag, world, request)
-              : pmpi.Irecv(transfer->buffer, bytes, pmpi.byte, peer, self->tag, world, request);
+    char *piece = (char *)transfer->buffer + at;
+    int peer = self->world_ranks[transfer->peer];
+    /* MPI keeps any number of short messages for a late rank, so the first of many must wait. */
+    __typeof__(pmpi.Isend) send = at == 0 && 2 * bytes < transfer->bytes ? pmpi.Issend : pmpi.Isend;
+    int code = sends ? send(piece, (int)bytes, pmpi.byte, peer, self->tag, world, request)
+                     : pmpi.Irecv(piece, (int)bytes, pmpi.byte, peer, self->tag, world, request);
 
     if (code == MPI_SUCCESS)
         self->transfers[self->pending++] = transfer;
     return mpi_status(code, "start a message between hosts");
+}
+
+/* The transfer's `handle` counts its pieces under way. */
+static int start(struct mpi_link *self, struct core_transfer *transfer, bool sends)
+{
+    size_t bytes = transfer->bytes, piece_bytes = bytes;
+    int status = CORE_OK;
+
+    if (self->link.cut_bytes > 0)
+        piece_bytes = core_div_up(bytes, core_div_up(bytes, self->link.cut_bytes));
+    transfer->handle = core_div_up(bytes, piece_bytes);
+    for (size_t at = 0; at < bytes && status == CORE_OK; at += piece_bytes)
+        status = start_piece(self, transfer, sends, at, core_piece(bytes, at, piece_bytes));
+    return status;
 }
 
 static int start_send(struct core_link *link, struct core_transfer *transfer)
@@ -124,7 +141,7 @@ static int progress(struct core_link *link)
             break;
         for (int i = 0; i < self->pending; i++) {
             if (self->requests[i] == pmpi.request_null) {
-                self->transfers[i]->done = code == MPI_SUCCESS;
+                self->transfers[i]->done = --self->transfers[i]->handle == 0 && code == MPI_SUCCESS;
             } else {
                 self->requests[kept] = self->requests[i];
                 self->transfers[kept++] = self->transfers[i];

@@ -84,6 +84,7 @@
     X(Ireduce_scatter)            \
     X(Is_thread_main)             \
     X(Isend)                      \
+    X(Issend)                     \
     X(Mrecv)                      \
     X(Op_commutative)             \
     X(Op_create)                  \

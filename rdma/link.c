@@ -147,7 +147,8 @@ static int open_link(const struct core_team *team, bool takes_any, struct core_l
             core_log(CORE_LOG_INFO, "RDMA on %s", rdma_port_text(&self->rails[rail].port).text);
         *out_link = &self->link;
     } else if (self) {
-        if (!takes_any && team->rank == 0 && (self->rails->device || core_settings.rdma_device[0]))
+        if (!takes_any && team->coord->rank == 0 &&
+            (self->rails->device || core_settings.rdma_device[0]))
             warn_of_fallback();
         close_link(&self->link);
     }

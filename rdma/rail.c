@@ -80,9 +80,10 @@ static int open_first(struct rdma_link *self, const struct rdma_port *port, bool
         2 * (size_t)self->link.inflight * self->piece_bytes + RDMA_PROBE_BYTES + CORE_MESSAGE_BYTES;
 
     /* Count the peers that connect on first use now, while ranks can still fall back. */
-    size_t peers = 0;
-    for (size_t distance = 1; distance < size; distance *= 2)
-        peers = core_min(peers + 2, size - 1);
+    size_t peers = 0, radix = size > 8 ? 4 : 2; /* as in sched/pattern.h */
+
+    for (size_t distance = 1; distance < size; distance *= radix)
+        peers = core_min(peers + 2 * (radix - 1), size - 1);
     status = rdma_memory_promise(self, staging_bytes + peers * (self->recv_depth + self->window) *
                                                            self->slot_bytes);
     if (status == CORE_OK || takes_any)

@@ -6,20 +6,19 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* X(collective, whether its ring connects all pairs, its schedule in each shape) */
-#define OFFERS(X)                                                                                \
-    X(CORE_ALLREDUCE, false, sched_tree_allreduce, sched_halving_allreduce, sched_ring_all)      \
-    X(CORE_BCAST, false, NULL, sched_halving_bcast, sched_ring_bcast)                            \
-    X(CORE_BARRIER, false, sched_tree_barrier, NULL, NULL)                                       \
-    X(CORE_REDUCE_SCATTER, false, NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter) \
-    X(CORE_REDUCE_SCATTER_BLOCK, false, NULL, sched_halving_reduce_scatter,                      \
-      sched_ring_reduce_scatter)                                                                 \
-    X(CORE_ALLGATHER, false, sched_tree_compare, sched_halving_allgather, sched_ring_all)        \
-    X(CORE_REDUCE, false, sched_tree_reduce, sched_halving_reduce, sched_ring_reduce)            \
-    X(CORE_ALLGATHERV, false, sched_tree_compare, sched_halving_allgather, sched_ring_all)       \
-    X(CORE_ALLTOALL, true, sched_tree_compare, sched_relay_alltoall, sched_ring_alltoall)
+/* X(collective, its schedule in each shape) */
+#define OFFERS(X)                                                                               \
+    X(CORE_ALLREDUCE, sched_tree_allreduce, sched_halving_allreduce, sched_ring_all)            \
+    X(CORE_BCAST, NULL, sched_halving_bcast, sched_ring_bcast)                                  \
+    X(CORE_BARRIER, sched_tree_barrier, NULL, NULL)                                             \
+    X(CORE_REDUCE_SCATTER, NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter)       \
+    X(CORE_REDUCE_SCATTER_BLOCK, NULL, sched_halving_reduce_scatter, sched_ring_reduce_scatter) \
+    X(CORE_ALLGATHER, sched_tree_compare, sched_halving_allgather, sched_ring_all)              \
+    X(CORE_REDUCE, sched_tree_reduce, sched_halving_reduce, sched_ring_reduce)                  \
+    X(CORE_ALLGATHERV, sched_tree_compare, sched_halving_allgather, sched_ring_all)             \
+    X(CORE_ALLTOALL, sched_tree_compare, sched_relay_alltoall, sched_ring_alltoall)
 
-#define SCHEDULES(coll, all_pairs, tree, halving, ring) [coll] = {tree, halving, ring},
+#define SCHEDULES(coll, tree, halving, ring) [coll] = {tree, halving, ring},
 static sched_fn *const schedules[CORE_COLL_COUNT][SCHED_SHAPE_RING + 1] = {OFFERS(SCHEDULES)};
 
 static bool is_one_digit(int distance, int radix)
@@ -138,8 +137,7 @@ static int run_other(struct sched_engine *self, const struct core_call *call)
         self->link = self->first_link;
     if (shape == SCHED_SHAPE_RING && !core_coll_is_to_root(call->coll))
         status = sched_tree_compare(self, call);
-    if (status == CORE_OK && shape == SCHED_SHAPE_RING &&
-        self->engine.ops->offers[call->coll].connects_all_pairs) {
+    if (status == CORE_OK && shape == SCHED_SHAPE_RING && call->coll == CORE_ALLTOALL) {
         self->link = self->first_link;
         status = reach(self->link, SCHED_REACH_ALL);
     }
@@ -205,8 +203,7 @@ static void close_engine(struct core_engine *engine)
 
 static int make_frames(struct sched_engine *self)
 {
-    /* Copying so much at both ends costs less than a message of its own. */
-    self->rider_bytes = self->link->small_bytes / 4;
+    self->rider_bytes = core_link_rider_bytes(self->link);
 
     size_t bytes = sizeof(struct sched_frame) + self->rider_bytes;
 
@@ -219,7 +216,7 @@ static int make_frames(struct sched_engine *self)
 int sched_open(struct core_link *link, const struct core_team *team,
                struct core_engine **out_engine)
 {
-#define OFFER(coll, all_pairs, ...) [coll] = {run, .connects_all_pairs = (all_pairs)},
+#define OFFER(coll, ...) [coll] = {.run = run},
     static const struct core_engine_ops ops = {{OFFERS(OFFER)}, .close = close_engine};
     struct sched_engine *self = calloc(1, sizeof *self);
 

@@ -199,21 +199,9 @@ static void describe_both_ways(const struct pipeline *pipeline, size_t round, si
 /* Pins the blocks of `recv` as one piece, unless they lie far apart. */
 static void pin_blocks(struct sched_engine *self, const struct core_call *call)
 {
-    ptrdiff_t start = 0, end = (ptrdiff_t)call->bytes;
+    struct core_block span = core_call_span(call, self->size);
 
-    if (call->blocks) {
-        start = PTRDIFF_MAX;
-        end = PTRDIFF_MIN;
-        for (int rank = 0; rank < self->size; rank++) {
-            struct core_block block = call->blocks[rank];
-            ptrdiff_t block_end = block.offset_bytes + (ptrdiff_t)block.bytes;
-
-            start = block.bytes > 0 && block.offset_bytes < start ? block.offset_bytes : start;
-            end = block.bytes > 0 && block_end > end ? block_end : end;
-        }
-    }
-    if ((size_t)(end - start) / 2 <= call->bytes)
-        sched_pin(self, (char *)call->recv + start, (size_t)(end - start), CORE_PIN_TARGET);
+    sched_pin(self, (char *)call->recv + span.offset_bytes, span.bytes, CORE_PIN_TARGET);
 }
 
 static int run_ring(struct sched_engine *self, const struct core_call *call, bool gathers,

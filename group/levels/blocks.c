@@ -134,7 +134,7 @@ static int scatter_down(struct levels *self, size_t round)
 
 static int run_reduce_scatter(struct levels *self)
 {
-    static const struct levels_stages stages = {scatter_up, scatter_across, scatter_down};
+    static const struct levels_stages stages = {scatter_up, scatter_across, .down = scatter_down};
     bool has_empty_block = false;
 
     for (int rank = 0; rank < self->size; rank++)
@@ -223,20 +223,21 @@ static int direct_up(struct levels *self, size_t round)
                      self->call->recv, bytes);
 }
 
-/* The first rank of every host, then the second, and so on. */
+/* The first rank of every host, then the second, and so on. The leaders take those in turn. */
 static int direct_across(struct levels *self, size_t round)
 {
     char *recv = self->call->recv;
     int status = CORE_OK;
 
-    for (int local = 0; local < self->hosts->widest && status == CORE_OK; local++) {
+    for (int local = self->roster->local_rank; local < self->hosts->widest && status == CORE_OK;
+         local += self->leader_count) {
         size_t bytes = 0;
 
         for (int host = 0; host < self->hosts->host_count; host++) {
             self->host_blocks[host] = piece_at(self, host, local, round);
             bytes += self->host_blocks[host].bytes;
         }
-        status = allgather(self, self->between, self->host_blocks,
+        status = allgather(self, self->team, self->host_blocks,
                            recv + self->host_blocks[self->host].offset_bytes, recv, bytes);
     }
     return status;
@@ -250,16 +251,16 @@ static int direct_down(struct levels *self, size_t round)
         struct core_block piece = piece_of(self, rank, round);
 
         if (self->hosts->host_of[rank] != self->host && piece.bytes > 0)
-            status = levels_bcast(self->inside, 0, (char *)self->call->recv + piece.offset_bytes,
-                                  piece.bytes);
+            status = levels_bcast(self->inside, self->hosts->local_of[rank] % self->leader_count,
+                                  (char *)self->call->recv + piece.offset_bytes, piece.bytes);
     }
     return status;
 }
 
 static int run_allgather(struct levels *self)
 {
-    static const struct levels_stages packed = {packed_up, packed_across, packed_down};
-    static const struct levels_stages direct = {direct_up, direct_across, direct_down};
+    static const struct levels_stages packed = {packed_up, packed_across, .down = packed_down};
+    static const struct levels_stages direct = {direct_up, direct_across, direct_down, true};
 
     size_t bytes = self->call->bytes;
     bool packs = bytes / (size_t)self->size < DIRECT_MIN_BYTES;

@@ -80,18 +80,18 @@ static int run_posted(struct levels *self, levels_posted_fn *function)
 
 static int run_call(struct levels *self, const struct core_call *call)
 {
-    if (self->roster->widest == 1 && self->between->ops->offers[call->coll].run)
-        return core_engine_run(self->between, call);
+    if (self->roster->widest == 1 && self->team->ops->offers[call->coll].run)
+        return core_engine_run(self->team, call);
     self->call = call;
     if (!staged[call->coll])
         return run_posted(self, posted[call->coll]);
 
     int status = staged[call->coll](self);
 
-    if (self->between && !core_status_is_in_step(status))
-        sched_abort(self->between, status);
-    if (self->between)
-        sched_drop_pins(self->between);
+    if (self->team && !core_status_is_in_step(status))
+        sched_abort(self->team, status);
+    if (self->team)
+        sched_drop_pins(self->team);
     return status;
 }
 
@@ -124,13 +124,13 @@ static void close_engine(struct core_engine *engine)
     struct core_link *post = self->post.link;
 
     /* Messages may still come to these. */
-    if (self->between && self->status != CORE_OK)
-        sched_abort(self->between, self->status);
+    if (self->team && self->status != CORE_OK)
+        sched_abort(self->team, self->status);
     if (post && self->status != CORE_OK)
         post->ops->abort(post);
     if (post)
         post->ops->close(post);
-    core_engine_close(&self->between);
+    core_engine_close(&self->team);
     core_engine_close(&self->inside);
     sched_lookout_close(&self->lookout);
     free(self->hosts);
@@ -154,7 +154,9 @@ int group_levels_open(const struct group_levels_parts *parts, struct core_engine
     *self = (struct levels){
         .engine = {parts->post ? &all_ops : &some_ops, ledger},
         .inside = parts->inside,
-        .between = parts->between,
+        .between = roster->local_rank == 0 ? parts->between : NULL,
+        .team = parts->between,
+        .leader_count = parts->leader_count,
         .post = {parts->post, &self->engine, roster,
                  .id = parts->post ? parts->everyone->coord->id : 0},
         .habits = parts->habits,
@@ -163,7 +165,7 @@ int group_levels_open(const struct group_levels_parts *parts, struct core_engine
         .size = roster->size,
         .host = roster->host,
         /* Two chunks for each step of the leaders' ring, so that it has something to overlap. */
-        .round_bytes = core_min(2 * core_settings.chunk_bytes * hosts, MAX_ROUND_BYTES),
+        .round_bytes = core_min(2 * core_settings.chunk_bytes * (hosts - 1), MAX_ROUND_BYTES),
     };
 
     int status = sched_lookout_open(&self->lookout, &self->engine, parts->everyone);
@@ -175,8 +177,8 @@ int group_levels_open(const struct group_levels_parts *parts, struct core_engine
     self->lookout.on_long_wait = plead;
     self->lookout.on_plea = heed;
     ledger->history->rank = roster->rank;
-    if (self->between)
-        self->between->ledger = ledger;
+    if (self->team)
+        self->team->ledger = ledger;
     *out_engine = &self->engine;
     return CORE_OK;
 }

@@ -58,6 +58,11 @@ static int reserve_copy(struct levels_way *way, size_t bytes)
                      : core_fail(CORE_ERR_MEMORY, "out of memory for a copy of %zu bytes", bytes);
 }
 
+static size_t rider_bytes(const struct levels_post *post)
+{
+    return core_min(core_link_rider_bytes(post->link), LEVELS_MAX_RIDER_BYTES);
+}
+
 static int send(struct core_link *link, struct core_transfer *transfer, int peer, void *buffer,
                 size_t bytes)
 {
@@ -79,7 +84,7 @@ static int send_frame(const struct levels_post *post, struct levels_lane *lane)
     frame->is_bundle = lane->job.is_bundle;
     frame->bytes = out->edge->bytes;
     out->state = LEVELS_IN_BLOCK;
-    out->at = frame->bytes <= LEVELS_RIDER_BYTES ? frame->bytes : 0;
+    out->at = frame->bytes <= rider_bytes(post) ? frame->bytes : 0;
     out->piece.done = true;
     core_edge_take(lane->job.call, out->edge, 0, frame->payload, out->at);
     return send(post->link, &out->frame, lane->peer, frame,
@@ -127,10 +132,11 @@ static int advance_out(const struct levels_post *post, struct levels_lane *lane)
 static int await_frame(const struct levels_post *post, struct levels_lane *lane)
 {
     lane->in.state = LEVELS_AT_FRAME;
-    lane->in.frame = (struct core_transfer){.peer = lane->peer,
-                                            .buffer = &lane->incoming,
-                                            .bytes = sizeof lane->incoming,
-                                            .may_be_shorter = true};
+    lane->in.frame =
+        (struct core_transfer){.peer = lane->peer,
+                               .buffer = &lane->incoming,
+                               .bytes = offsetof(struct levels_frame, payload) + rider_bytes(post),
+                               .may_be_shorter = true};
     return post->link->ops->recv(post->link, &lane->in.frame);
 }
 
@@ -193,7 +199,7 @@ static void read_frame(struct levels_round *round, struct levels_lane *lane)
                                   core_ledger_call_name(ledger), lane->peer, ledger->history->rank);
     }
     lane->in.state = LEVELS_IN_BLOCK;
-    lane->in.at = frame->bytes <= LEVELS_RIDER_BYTES ? frame->bytes : 0;
+    lane->in.at = frame->bytes <= rider_bytes(round->post) ? frame->bytes : 0;
     lane->in.piece = (struct core_transfer){.done = true};
     keep(lane, 0, frame->payload, lane->in.at);
 }

@@ -4,13 +4,13 @@
 #include "core/mover.h"
 #include "group/levels/post.h"
 
-enum { LEVELS_RIDER_BYTES = 16 * CORE_KIB };
+enum { LEVELS_MAX_RIDER_BYTES = 61 * CORE_KIB };
 
 struct levels_frame {
     struct core_excerpt excerpt;
     uint16_t news, is_bundle;
     uint64_t group, bytes;
-    char payload[LEVELS_RIDER_BYTES]; /* if it all fits */
+    char payload[LEVELS_MAX_RIDER_BYTES]; /* if it all fits */
 };
 
 /* One direction. */

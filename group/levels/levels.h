@@ -1,4 +1,4 @@
-/* The engine of a group that spans hosts: shared memory inside each, and its leader between them.
+/* The engine of a group that spans hosts: shared memory inside each, and its leaders between them.
  */
 #pragma once
 
@@ -15,7 +15,8 @@ struct group_habits {
 struct group_levels_parts {
     const struct group_roster *roster; /* it must outlive the engine */
     struct core_engine *inside;        /* of this rank's host */
-    struct core_engine *between;       /* the leaders' schedules; NULL on the other ranks */
+    struct core_engine *between;       /* of this rank's team of leaders; NULL if it has none */
+    int leader_count;                  /* the roster's, or 1 */
     /* Between all ranks, with no connecting, and their team. Without it, the collectives that the
      * schedules lack are not offered, nor is Alltoall. */
     struct core_link *post;

@@ -244,12 +244,3 @@ void levels_round_heed(struct levels_round *round, int peer)
     if (take_lane(round))
         levels_lane_serve(round, round->busy, peer);
 }
-
-void levels_round_check_fit(struct levels_round *round, const struct core_call *call, int sender,
-                            size_t sent_bytes, size_t room_bytes)
-{
-    if (!core_edges_fit(call->edges, sent_bytes, room_bytes))
-        round->misfit =
-            core_edges_misfit(core_ledger_call_name(round->post->engine->ledger), sender,
-                              sent_bytes, round->post->roster->rank, room_bytes);
-}

@@ -26,14 +26,15 @@ static int reserve_scratch(struct levels *self, size_t slot_bytes)
 int group_levels_pipeline(struct levels *self, const struct levels_stages *stages, size_t rounds,
                           size_t slot_bytes)
 {
+    bool crosses = stages->uses_all_leaders ? self->team : self->between;
     int status = reserve_scratch(self, slot_bytes);
 
-    if (status == CORE_OK && rounds > 1 && slot_bytes > 0)
+    if (status == CORE_OK && crosses && rounds > 1 && slot_bytes > 0)
         levels_hold_pin(self, self->scratch, 2 * self->slot_bytes, CORE_PIN_TARGET);
     if (status == CORE_OK)
         status = stages->up(self, 0);
     for (size_t round = 0; round < rounds && status == CORE_OK; round++) {
-        if (self->between)
+        if (crosses)
             status = stages->across(self, round);
         if (status == CORE_OK && round + 1 < rounds)
             status = stages->up(self, round + 1);

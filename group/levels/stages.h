@@ -12,7 +12,9 @@
 struct levels {
     struct core_engine engine;
     struct core_engine *inside;
-    struct core_engine *between; /* NULL unless this rank leads */
+    struct core_engine *between; /* NULL unless this rank is its host's first leader */
+    struct core_engine *team;    /* the same, of any leader */
+    int leader_count;
     struct levels_post post;
     struct sched_lookout lookout; /* over all ranks, where there is the post */
     struct group_habits habits;
@@ -37,7 +39,8 @@ struct levels {
 typedef int levels_stage_fn(struct levels *self, size_t round);
 
 struct levels_stages {
-    levels_stage_fn *up, *across, *down; /* only leaders go across */
+    levels_stage_fn *up, *across, *down;
+    bool uses_all_leaders; /* to go across; or else only the first */
 };
 
 /* Runs the rounds of `self->call`, with scratch slots of at least `slot_bytes`. */
@@ -49,6 +52,7 @@ int group_levels_find_hosts(struct levels *self);
 
 int group_levels_barrier(struct levels *self);
 int group_levels_allreduce(struct levels *self);
+int group_levels_allreduce_in_slices(struct levels *self);
 int group_levels_bcast(struct levels *self);
 int group_levels_reduce(struct levels *self);
 
@@ -76,8 +80,8 @@ static inline struct core_call levels_piece_of(const struct levels *self, size_t
 static inline void levels_hold_pin(const struct levels *self, const void *buffer, size_t bytes,
                                    enum core_pin use)
 {
-    if (self->between)
-        sched_hold_pin(self->between, buffer, bytes, use);
+    if (self->team)
+        sched_hold_pin(self->team, buffer, bytes, use);
 }
 
 /* The most whole elements that fit in `bytes`, but at least one. */

@@ -3,7 +3,10 @@
 
 #include "core/bcast.h"
 
-enum { NOTICE_BYTES = CORE_EAGER_BYTES };
+enum {
+    NOTICE_BYTES = CORE_EAGER_BYTES,
+    SLICED_MIN_BYTES = 128 * CORE_KIB, /* from scripts/simulate */
+};
 
 static bool has_root(const struct levels *self)
 {
@@ -99,7 +102,7 @@ static int run_in_pieces(struct levels *self, const struct levels_stages *stages
         self->piece_bytes = levels_whole_elements(call, self->round_bytes);
         rounds = core_div_up(call->bytes, self->piece_bytes);
     }
-    if (rounds > 1 && !needs_scratch)
+    if (rounds > 1 && !needs_scratch && self->between)
         levels_hold_pin(self, call->recv, call->bytes,
                         core_call_receives(call, self->rank) ? CORE_PIN_TARGET : CORE_PIN_SOURCE);
     return group_levels_pipeline(self, stages, rounds, needs_scratch ? self->piece_bytes : 0);
@@ -140,7 +143,7 @@ static int spread_notice(struct levels *self, struct notice *notice)
 /* The root's length decides the rounds, so it goes ahead. */
 int group_levels_bcast(struct levels *self)
 {
-    static const struct levels_stages stages = {bcast_up, bcast_across, bcast_down};
+    static const struct levels_stages stages = {bcast_up, bcast_across, .down = bcast_down};
     const struct core_call *call = self->call;
     bool is_root = self->rank == call->root;
     struct core_call whole;
@@ -168,14 +171,17 @@ int group_levels_bcast(struct levels *self)
 
 int group_levels_allreduce(struct levels *self)
 {
-    static const struct levels_stages stages = {allreduce_up, allreduce_across, allreduce_down};
+    static const struct levels_stages stages = {allreduce_up, allreduce_across,
+                                                .down = allreduce_down};
 
+    if (self->leader_count > 1 && self->call->bytes >= SLICED_MIN_BYTES)
+        return group_levels_allreduce_in_slices(self);
     return run_in_pieces(self, &stages);
 }
 
 int group_levels_reduce(struct levels *self)
 {
-    static const struct levels_stages stages = {reduce_up, reduce_across, reduce_down};
+    static const struct levels_stages stages = {reduce_up, reduce_across, .down = reduce_down};
 
     return run_in_pieces(self, &stages);
 }

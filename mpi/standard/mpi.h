@@ -220,6 +220,7 @@ int PMPI_Ireduce_scatter(const void *, void *, const int *, MPI_Datatype, MPI_Op
                          MPI_Request *);
 int PMPI_Is_thread_main(int *);
 int PMPI_Isend(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
+int PMPI_Issend(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 int PMPI_Mrecv(void *, int, MPI_Datatype, MPI_Message *, MPI_Status *);
 int PMPI_Op_commutative(MPI_Op, int *);
 int PMPI_Op_create(MPI_User_function *, int, MPI_Op *);

@@ -52,13 +52,23 @@ static struct rank join(const char *hosts, int rank, int port)
     REQUIRE(group_hosts_make(places, self.size, &spread) == CORE_OK);
 
     struct core_team host = group_hosts_host_team(spread, self.coord);
-    struct core_team leaders = group_hosts_leader_team(spread, self.coord);
+    struct core_team leaders = {self.coord, .rank = -1};
+    int members[MAX_RANKS];
+
+    REQUIRE(group_roster_make(spread->host_of, rank, self.size, &self.roster) == CORE_OK);
+    if (host.rank < self.roster->leader_count) {
+        for (int i = 0; i < spread->host_count; i++)
+            members[i] = spread->by_host[spread->first[i] + host.rank];
+        leaders = (struct core_team){self.coord, self.roster->host, spread->host_count,
+                                     .members = members};
+    }
     REQUIRE(shm_team_open(&host, places, &inside) == CORE_OK);
     REQUIRE(tcp_link_open(&leaders, &link) == CORE_OK);
     REQUIRE(!link || sched_open(link, &leaders, &between) == CORE_OK);
-    REQUIRE(group_roster_make(spread->host_of, rank, self.size, &self.roster) == CORE_OK);
-    REQUIRE(group_levels_open(&(struct group_levels_parts){self.roster, inside, .between = between},
-                              &self.engine) == CORE_OK);
+    REQUIRE(
+        group_levels_open(&(struct group_levels_parts){self.roster, inside, between,
+                                                       .leader_count = self.roster->leader_count},
+                          &self.engine) == CORE_OK);
     free(spread);
     return self;
 }
@@ -185,7 +195,8 @@ static void what_it_lacks_is_relayed(void **state)
 
 static void every_layout_is_right(void **state)
 {
-    static const char *const layouts[] = {"aabb", "abab", "abb", "aab", "abcbab", "abbbbbcad"};
+    static const char *const layouts[] = {"aabb",   "abab",      "abb",        "aab",
+                                          "abcbab", "abbbbbcad", "aaaaababbbb"};
 
     (void)state;
     for (size_t i = 0; i < CORE_LENGTH(layouts); i++) {
