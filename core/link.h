@@ -63,12 +63,19 @@ struct core_link {
     int inflight;       /* chunks under way at once, up to CORE_MAX_INFLIGHT */
     bool polls_slowly;  /* `progress` costs a system call, so waits do not spin */
     size_t cut_bytes;   /* if not 0, a link over MPI cuts transfers into messages of so much */
+    bool may_yield;     /* `progress` may give up the core by itself */
     int reach;          /* its user's own: how far it has been connected */
 };
 
 /* This rank's end of a link between the team's ranks, with the tunings of the settings. */
 struct core_link core_link_for(const struct core_team *team, const struct core_link_ops *ops,
                                size_t small_bytes);
+
+/* Whether a wait takes a step after so many polls in vain. */
+static inline bool core_link_rests(const struct core_link *link, unsigned polls)
+{
+    return !link->may_yield || polls % 4 == 0;
+}
 
 /* What a frame, which is one message, may carry: where copying it at both ends costs less than a
  * message of its own. */

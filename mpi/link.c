@@ -209,6 +209,7 @@ int mpi_link_open(const struct core_team *team, struct core_link **out_link)
         return core_fail(CORE_ERR_BUSY, "nearly %d communicators span hosts", TAG_COUNT / 2);
     }
     *self = (struct mpi_link){core_link_for(team, &ops, SMALL_BYTES), team->job_ranks, .tag = tag};
+    self->link.may_yield = true;
     *out_link = &self->link;
     return CORE_OK;
 }

@@ -106,9 +106,9 @@ int sched_await(struct sched_engine *self, const struct core_transfer *transfer)
     if (link->polls_slowly)
         core_wait_skip_spin(&wait);
     sched_lookout_begin(&self->lookout);
-    while (status == CORE_OK && !transfer->done) {
+    for (unsigned polls = 1; status == CORE_OK && !transfer->done; polls++) {
         status = link->ops->progress(link);
-        if (status == CORE_OK && !transfer->done)
+        if (status == CORE_OK && !transfer->done && core_link_rests(link, polls))
             status = core_wait_step(&wait);
     }
     sched_lookout_end(&self->lookout);

@@ -218,7 +218,7 @@ int levels_round_finish(struct levels_round *round)
     while (status == CORE_OK && round->busy && (status = advance(round)) == CORE_OK) {
         if (round->idle_polls == 0)
             wait = core_wait_for(-1);
-        else
+        else if (core_link_rests(round->post->link, round->idle_polls))
             status = core_wait_step(&wait);
         if (round->job.is_optional && wait.since_ns != 0)
             round->is_impatient |= core_clock_ns() - wait.since_ns > PATIENCE_NS;

@@ -111,6 +111,22 @@ static void messages_go_with_hosts(void)
     REQUIRE_EQUAL(messages(), 2);
 }
 
+/* The narrowest host has two ranks. */
+static void large_calls_take_several_leaders(void)
+{
+    static const enum coll colls[] = {ALLREDUCE, ALLGATHER};
+
+    for (size_t i = 0; i < CORE_LENGTH(colls); i++) {
+        messages();
+        check_plain(WORLD, colls[i], LARGE_INTS, 1);
+
+        int senders = sends > 0;
+
+        PMPI_Allreduce(MPI_IN_PLACE, &senders, 1, MPI_INT, MPI_SUM, WORLD);
+        REQUIRE_EQUAL(senders, 3 * 2);
+    }
+}
+
 static uint64_t pattern;
 
 /* Most ranks could bundle. It is symmetric, so that it may be in place. */
@@ -240,6 +256,7 @@ static void every_rank_gets_the_error(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {CASE(messages_go_with_hosts),
+                                             CASE(large_calls_take_several_leaders),
                                              CASE(some_hosts_bundle),
                                              CASE(late_rank_holds_no_bystander),
                                              CASE(blocks_move_during_a_local_wait),

@@ -23,7 +23,7 @@ stock_is_faster() {
     says 'measured bcast on 3 ranks: pgshim [0-9.]+ us, stock MPI [0-9.]+ us; takes stock MPI$'
     says 'measured allreduce of up to 256 KiB on 3 ranks: .* takes stock MPI$'
     ran allgather mpi 'measured against stock MPI'
-    jq -e '[.measured[] | select(.takes == "stock" and .stock_seconds < .pgshim_seconds)] | length == 6' report.json
+    jq -e '[.measured[] | select(.subject != "pieces" and .takes == "stock" and .stock_seconds < .pgshim_seconds)] | length == 6' report.json
     "$BUILD/pgshim" report report.json >output
     says 'measured against stock MPI'
     says '^ *allreduce +256 KiB +3 .* stock$'
@@ -49,11 +49,22 @@ a_table_wins() {
     PGSHIM_ROUTES=$PWD/table ours_stay 'small large'
 }
 
+# A forced engine leaves only the link to be measured.
+messages_are_cut() {
+    need_hosts
+    PGTEST_PRELOAD="${PGTEST_PRELOAD:-} $(rigged_preload)" PGSHIM_HANDSHAKE_TIMEOUT=0 PGSHIM_ENGINE=shm \
+        PGSHIM_LOG=info placed '1 2 2 1' env PGTEST_SLOW=uncut "$(mpi_program mpi/property.c)" \
+        11 200 3000000 world tame allreduce bcast allgatherv alltoall{,v} gather scatterv scan >output 2>&1
+    says 'measured pieces of 1 MiB on 2 ranks: .* takes pgshim$'
+    checked_by shm+mpi
+}
+
 all_cases() {
     check "stock MPI is faster at large sizes only" stock_is_faster_when_large
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
     [ "$MPI_FAMILY" = openmpi ] || return 0
     check "stock MPI is faster, but gets no sum that rounds" reported stock_is_faster
+    check "large messages go in pieces where that is faster" messages_are_cut
     check "stock MPI is slower" ours_stay stock
     PGSHIM_ENGINE=shm check "a forced engine wins" ours_stay 'small large'
     check "a route table wins" a_table_wins

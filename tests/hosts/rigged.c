@@ -4,6 +4,7 @@
  *
  *   stock          one of MPI's own collectives
  *   rdma           a doorbell of Soft-RoCE
+ *   uncut          a message through MPI of over 64 KiB
  *   small, large   a message through MPI of up to 32 KiB, or of more; these jump much further
  */
 #include "core/clock.h"
@@ -57,6 +58,8 @@ ssize_t write(int fd, const void *data, size_t bytes)
 int PMPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
                MPI_Request *request)
 {
+    if (count > 2 * SMALL_BYTES)
+        jump_at("uncut", JUMP_S);
     jump_at(count > SMALL_BYTES ? "large" : "small", FAR_JUMP_S);
     PASS_ON(PMPI_Isend, buffer, count, type, to, tag, comm, request);
 }

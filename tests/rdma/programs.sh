@@ -67,7 +67,7 @@ faster_link_is_taken() {
 
 rounds_register_once() {
     PGTEST_PRELOAD="$PGTEST_PRELOAD $(flaky_preload)" PG_CHUNK_BYTES=32K PGSHIM_RDMA_RAILS=1 \
-        on_named_hosts 3 2 hosts/races registers_once
+        PGSHIM_RDMA_REGISTER_MIN=16K on_named_hosts 4 2 hosts/races registers_once
     ran_only '.*' shm+rdma
 }
 
