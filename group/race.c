@@ -58,8 +58,8 @@ static void judge(struct group *group, enum core_coll coll, int size_class, stru
 
     for (int lap = 0; lap < GROUP_RACE_LAPS; lap++) {
         finding.takes_stock &= heat->ns[lap][1] * 100 < heat->ns[lap][0] * (100 - MARGIN_PERCENT);
-        finding.our_ns += heat->ns[lap][0] / TIMED_CALLS / (uint64_t)group->size;
-        finding.stock_ns += heat->ns[lap][1] / TIMED_CALLS / (uint64_t)group->size;
+        finding.our_ns += heat->ns[lap][0] / TIMED_CALLS;
+        finding.stock_ns += heat->ns[lap][1] / TIMED_CALLS;
     }
     heat->state = finding.takes_stock ? GROUP_HEAT_STOCKS : GROUP_HEAT_OURS;
     if (size_class != GROUP_RACE_ALL_SIZES) {
@@ -75,8 +75,8 @@ static void judge(struct group *group, enum core_coll coll, int size_class, stru
 
 void group_race_judge(struct group *group)
 {
-    struct core_call sum = {.coll = CORE_ALLREDUCE,
-                            .reduction = core_reduction_find(CORE_UINT64, CORE_SUM)};
+    struct core_call slowest = {.coll = CORE_ALLREDUCE,
+                                .reduction = core_reduction_find(CORE_UINT64, CORE_MAX)};
 
     group->race->is_due = false;
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
@@ -85,9 +85,9 @@ void group_race_judge(struct group *group)
 
             if (heat->state != GROUP_HEAT_DUE)
                 continue;
-            sum.send = sum.recv = heat->ns;
-            sum.bytes = sizeof heat->ns;
-            if (group_run_bare(group, &sum) != CORE_OK)
+            slowest.send = slowest.recv = heat->ns;
+            slowest.bytes = sizeof heat->ns;
+            if (group_run_bare(group, &slowest) != CORE_OK)
                 return;
             judge(group, coll, i, heat);
         }

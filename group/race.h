@@ -3,10 +3,10 @@
  *
  * A heat is one collective at one class of sizes, or at all sizes. After GROUP_RACE_WAIT_CALLS of
  * the program's calls in it, the two sides take turns at the next ones, and each rank times them.
- * The ranks add up their times in the next call that makes all wait. Stock MPI gets the heat for
- * good if it was clearly faster in every lap.
+ * The slowest rank's times are found in the next call that makes all wait. Stock MPI gets the heat
+ * for good if it was clearly faster in every lap.
  *
- * All ranks must count the same calls. A route then depends only on that count and on those sums.
+ * All ranks must count the same calls. A route then depends only on that count and on those times.
  */
 #pragma once
 

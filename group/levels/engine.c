@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-enum { MAX_ROUND_BYTES = 16 * CORE_MIB };
-
 /* X(collective, its function). These need only the two levels. */
 #define STAGED(X)                                     \
     X(CORE_ALLREDUCE, group_levels_allreduce)         \
@@ -165,7 +163,8 @@ int group_levels_open(const struct group_levels_parts *parts, struct core_engine
         .size = roster->size,
         .host = roster->host,
         /* Two chunks for each step of the leaders' ring, so that it has something to overlap. */
-        .round_bytes = core_min(2 * core_settings.chunk_bytes * (hosts - 1), MAX_ROUND_BYTES),
+        .round_bytes =
+            core_min(2 * core_settings.chunk_bytes * (hosts - 1), LEVELS_MAX_ROUND_BYTES),
     };
 
     int status = sched_lookout_open(&self->lookout, &self->engine, parts->everyone);

@@ -59,11 +59,13 @@ int group_levels_allreduce_in_slices(struct levels *self)
 {
     static const struct levels_stages stages = {go_up, go_across, go_down, true};
     const struct core_call *call = self->call;
+    size_t round_bytes =
+        core_min(self->round_bytes * (size_t)self->leader_count, LEVELS_MAX_ROUND_BYTES);
 
     self->local_blocks = malloc((size_t)self->roster->local_count * sizeof *self->local_blocks);
     if (!self->local_blocks)
         return core_fail(CORE_ERR_MEMORY, "out of memory for the slices of an Allreduce");
-    self->piece_bytes = core_min(call->bytes, levels_whole_elements(call, self->round_bytes));
+    self->piece_bytes = core_min(call->bytes, levels_whole_elements(call, round_bytes));
 
     struct core_call first = levels_piece_of(self, 0);
 

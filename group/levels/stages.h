@@ -9,6 +9,8 @@
 #include "group/levels/post.h"
 #include "sched/sched.h"
 
+enum { LEVELS_MAX_ROUND_BYTES = 16 * CORE_MIB };
+
 struct levels {
     struct core_engine engine;
     struct core_engine *inside;
