@@ -3,30 +3,38 @@
 #include "core/clock.h"
 #include "core/wait.h"
 #include "group/findings.h"
+#include "rdma/rdma.h"
 
 #include <stdlib.h>
 
 enum { MPI_SMALL, MPI_LARGE, MPI_CUT, RDMA_SMALL, RDMA_LARGE, TRIAL_COUNT };
-enum { MAX_CHUNKS = 4, MAX_TIMES = 8, SMALL_BYTES = 64, LARGE_BYTES = CORE_MIB, CUT_PERCENT = 90 };
+enum {
+    MAX_CHUNKS = 4,
+    MAX_TIMES = 8,
+    TINY_BYTES = 64,
+    SMALL_BYTES = RDMA_SMALL_BYTES / 4, /* what a frame carries */
+    LARGE_BYTES = CORE_MIB,
+    WINNING_PERCENT = 90, /* a tie goes to the MPI as it is */
+};
 
-/* Each has one more pass, first, that is not timed. A rank that is ahead finds every other small
- * message waiting, so those are timed in pairs. */
+/* Each has one more pass, first, that is not timed. Small messages are timed in pairs, with a tiny
+ * one, as a rank that is ahead finds every other waiting. */
 static const struct trial {
-    size_t bytes;
+    size_t bytes[2];
     int chunks;
     size_t passes, times;
-} small = {SMALL_BYTES, 1, 2, MAX_TIMES}, large = {LARGE_BYTES, MAX_CHUNKS, 1, 3};
+} small = {{SMALL_BYTES, TINY_BYTES}, 1, 2, MAX_TIMES}, large = {{LARGE_BYTES}, MAX_CHUNKS, 1, 3};
 
 /* As a step of a ring does it, registration and all. */
-static int pass_round(struct core_link *link, const struct trial *trial, char *buffer)
+static int pass_round(struct core_link *link, const struct trial *trial, size_t pass, char *buffer)
 {
     struct core_transfer transfers[2 * MAX_CHUNKS];
-    size_t bytes = trial->bytes / (size_t)trial->chunks;
+    size_t bytes = trial->bytes[pass] / (size_t)trial->chunks;
     int count = 2 * trial->chunks, status = CORE_OK;
     struct core_wait wait = core_wait_for(-1);
 
     if (link->ops->pin)
-        link->ops->pin(link, buffer, 2 * trial->bytes, CORE_PIN_TARGET);
+        link->ops->pin(link, buffer, 2 * trial->bytes[pass], CORE_PIN_TARGET);
     for (int i = 0; i < count && status == CORE_OK; i++) {
         transfers[i] =
             (struct core_transfer){.peer = (link->rank + (i % 2 ? link->size - 1 : 1)) % link->size,
@@ -56,12 +64,12 @@ static int time_link(struct core_link *link, const struct trial *trial, char *bu
                      uint64_t *out_ns)
 {
     uint64_t ns[MAX_TIMES] = {0};
-    int status = pass_round(link, trial, buffer);
+    int status = pass_round(link, trial, 0, buffer);
 
     for (size_t i = 0; i < trial->times * trial->passes && status == CORE_OK; i++) {
         uint64_t start_ns = core_clock_ns();
 
-        status = pass_round(link, trial, buffer);
+        status = pass_round(link, trial, i % trial->passes, buffer);
         ns[i / trial->passes] += core_clock_ns() - start_ns;
     }
     qsort(ns, trial->times, sizeof *ns, compare_times);
@@ -89,8 +97,28 @@ static void announce(const struct group *group, const char *subject, size_t byte
                      uint64_t stock_ns, bool is_taken)
 {
     if (group->rank == 0 && our_ns > 0)
-        group_findings_add((struct group_finding){subject, group->roster->host_count, bytes, bytes,
+        group_findings_add((struct group_finding){subject, group->roster->host_count,
+                                                  bytes == SMALL_BYTES ? TINY_BYTES : bytes, bytes,
                                                   our_ns, stock_ns, !is_taken});
+}
+
+static bool wins(uint64_t our_ns, uint64_t stock_ns)
+{
+    return our_ns > 0 && our_ns * 100 < stock_ns * WINNING_PERCENT;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
+/* Where a link that leads at one size has lost its lead to the other, if time is linear in size.
+ * Every frame must count as small. */
+static size_t crossover(uint64_t small_lead_ns, uint64_t large_lead_ns)
+{
+    size_t parts = small_lead_ns * CORE_KIB / core_max(small_lead_ns + large_lead_ns, 1);
+
+    return core_max(parts * (LARGE_BYTES / CORE_KIB), SMALL_BYTES + CORE_KIB);
 }
 
 /* The slowest leader sets a collective's pace. A link that nobody has timed has 0. */
@@ -106,13 +134,13 @@ static int agree(struct group *group, uint64_t ns[TRIAL_COUNT], struct group_fab
     if (status != CORE_OK)
         return status;
 
-    bool cuts = ns[MPI_CUT] * 100 < ns[MPI_LARGE] * CUT_PERCENT;
+    bool cuts = wins(ns[MPI_CUT], ns[MPI_LARGE]);
     uint64_t large_ns = ns[cuts ? MPI_CUT : MPI_LARGE];
 
-    *out_fabric = (struct group_fabric){ns[RDMA_SMALL] > 0 &&
-                                            ns[RDMA_SMALL]<ns[MPI_SMALL], ns[RDMA_LARGE]> 0 &&
-                                            ns[RDMA_LARGE] < large_ns,
-                                        cuts};
+    *out_fabric = (struct group_fabric){
+        wins(ns[RDMA_SMALL], ns[MPI_SMALL]), wins(ns[RDMA_LARGE], large_ns),
+        crossover(distance(ns[RDMA_SMALL], ns[MPI_SMALL]), distance(ns[RDMA_LARGE], large_ns)),
+        cuts};
     announce(group, "pieces", LARGE_BYTES, ns[MPI_CUT], ns[MPI_LARGE], cuts);
     announce(group, "link", SMALL_BYTES, ns[RDMA_SMALL], ns[MPI_SMALL], out_fabric->takes_small);
     announce(group, "link", LARGE_BYTES, ns[RDMA_LARGE], large_ns, out_fabric->takes_large);

@@ -9,6 +9,7 @@ enum { GROUP_CUT_BYTES = 62 * CORE_KIB };
 /* Equal on all ranks. */
 struct group_fabric {
     bool takes_small, takes_large; /* whether RDMA takes such messages */
+    size_t small_bytes;            /* up to which they count as small */
     bool cuts;                     /* whether MPI is faster in pieces of GROUP_CUT_BYTES */
 };
 

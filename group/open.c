@@ -201,9 +201,9 @@ static void plan_races(struct group *group, const struct group_job *job)
                        !group_hang_is_watched() &&
                        !group_routes_cover(group_routes_table(), (size_t)roster->host_count,
                                            (size_t)roster->widest);
-    /* With neither shared memory nor a faster link, we stay only to keep the bits of sums. */
+    /* With neither shared memory nor more bandwidth, we stay only to keep the bits of sums. */
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++)
-        if (group->is_racing && roster->widest == 1 && !takes_rdma(job) &&
+        if (group->is_racing && roster->widest == 1 && !job->fabric.takes_large &&
             !core_coll_reduces(coll) && group->slots[coll].run)
             group->slots[coll] =
                 (struct group_slot){.route = core_route_stock(CORE_REASON_MEASURED)};
@@ -309,7 +309,7 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
     struct core_route route = core_route_on(CORE_ENGINE_SHM);
 
     job->has_card = true;
-    job->fabric = (struct group_fabric){true, true, false};
+    job->fabric = (struct group_fabric){.takes_small = true, .takes_large = true};
 
     int status = open_engine(group, job, &route, out_is_joint);
 

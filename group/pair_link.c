@@ -4,18 +4,17 @@
 
 #include <stdlib.h>
 
-enum { SMALL_BYTES = 32 * CORE_KIB };
-
 struct pair {
     struct core_link link;
     struct core_link *small, *large, *rdma;
+    size_t small_bytes;
 };
 
 static struct core_link *link_for(struct core_link *link, const struct core_transfer *transfer)
 {
     const struct pair *self = (struct pair *)link;
 
-    return transfer->bytes <= SMALL_BYTES ? self->small : self->large;
+    return transfer->bytes <= self->small_bytes ? self->small : self->large;
 }
 
 static int send(struct core_link *link, struct core_transfer *transfer)
@@ -83,7 +82,7 @@ int group_fabric_join(struct group_fabric fabric, struct core_link *mpi, struct 
     if (!self)
         return core_fail(CORE_ERR_MEMORY, "out of memory for a link");
     *self = (struct pair){*rdma, fabric.takes_small ? rdma : mpi, fabric.takes_large ? rdma : mpi,
-                          rdma};
+                          rdma, fabric.small_bytes};
     self->link.ops = &ops;
     *out_link = &self->link;
     return CORE_OK;

@@ -53,7 +53,7 @@ measured() {
 faster_link_is_taken() {
     need_guest
     measured 'rdma large'
-    says 'measured link of 64 B on 3 ranks: .* takes stock MPI$'
+    says 'measured link of up to 4 KiB on 3 ranks: .* takes stock MPI$'
     says 'measured link of 1 MiB on 3 ranks: .* takes pgshim$'
     says '^rough allreduce: rdma$'
     measured rdma
