@@ -1,4 +1,5 @@
 libengines_la_SOURCES += \
+	group/connect.c group/connect.h \
 	group/fabric.c group/fabric.h \
 	group/findings.c group/findings.h \
 	group/group.c group/group.h \

@@ -13,6 +13,11 @@ struct group_fabric {
     bool cuts;                     /* whether MPI is faster in pieces of GROUP_CUT_BYTES */
 };
 
+static inline bool group_fabric_takes_rdma(struct group_fabric fabric)
+{
+    return fabric.takes_small || fabric.takes_large;
+}
+
 /*
  * Collective over a group that has its engine. The first leaders bring their links, with nothing
  * under way, and pass messages round their ring. A failure is every rank's.

@@ -2,9 +2,8 @@
  * Opens the engines of a job's groups. Between hosts they start on the link over the program's MPI,
  * which needs no connecting. RDMA joins it later, under the same schedules, so no sum changes.
  */
-#include "core/log.h"
+#include "group/connect.h"
 #include "group/guards/hang.h"
-#include "group/job.h"
 #include "group/levels/levels.h"
 #include "rdma/rdma.h"
 #include "sched/sched.h"
@@ -16,17 +15,6 @@ enum {
     CALLS_BEFORE_CONNECTING = 16, /* of those that make all ranks wait */
     MAX_TRIES = 64,               /* at a tag that is free on every leader */
 };
-
-/* This rank's team of leaders, for a link that needs no exchange; or no team. */
-static struct core_team leaders_of(const struct group *group)
-{
-    const struct group_roster *roster = group->roster;
-
-    if (!roster->leaders)
-        return (struct core_team){.coord = group->coord, .rank = -1};
-    return (struct core_team){group->coord, roster->host, roster->host_count,
-                              .job_ranks = roster->leaders};
-}
 
 static struct core_team host_of(const struct group *group)
 {
@@ -63,11 +51,6 @@ int group_open_board(const struct group *group, const struct group_job *job, uin
                           out_board);
 }
 
-static bool takes_rdma(const struct group_job *job)
-{
-    return job->fabric.takes_small || job->fabric.takes_large;
-}
-
 /* The leaders' link has an even id and the post an odd one, since a post may leave frames behind.
  */
 static int open_mpi_link(const struct group *group, const struct group_job *job,
@@ -81,7 +64,7 @@ static int open_mpi_link(const struct group *group, const struct group_job *job,
 
     int status = team.size > 0 ? group->options->open_link(&team, out_link) : CORE_OK;
 
-    if (*out_link && takes_rdma(job))
+    if (*out_link && group_fabric_takes_rdma(job->fabric))
         (*out_link)->small_bytes = RDMA_SMALL_BYTES;
     else if (*out_link && job->fabric.cuts)
         (*out_link)->cut_bytes = GROUP_CUT_BYTES;
@@ -91,7 +74,7 @@ static int open_mpi_link(const struct group *group, const struct group_job *job,
 static int open_between(struct group *group, const struct group_job *job,
                         struct core_engine **out_engine)
 {
-    int status = open_mpi_link(group, job, leaders_of(group), false, &group->mpi_link);
+    int status = open_mpi_link(group, job, group_leaders_of(group), false, &group->mpi_link);
 
     return group->mpi_link ? sched_open(group->mpi_link, NULL, out_engine) : status;
 }
@@ -141,14 +124,14 @@ static int open_between_hosts(struct group *group, const struct group_job *job,
         group->coord->id = core_mix(group->coord->id, UINT64_MAX);
         status = try_between_hosts(group, job);
     }
-    if (status == CORE_OK && takes_rdma(job))
+    if (status == CORE_OK && group_fabric_takes_rdma(job->fabric))
         group->calls_to_connect = CALLS_BEFORE_CONNECTING;
     return status;
 }
 
 static int open_forced_link(struct group *group, struct core_route *out_route)
 {
-    struct core_team everyone = leaders_of(group);
+    struct core_team everyone = group_leaders_of(group);
     bool is_rdma = group->options->engine == CORE_CHOICE_RDMA;
 
     *out_route = core_route_on(is_rdma ? CORE_ENGINE_RDMA : CORE_ENGINE_TCP);
@@ -235,75 +218,6 @@ int group_open(struct group *group, const struct group_job *job, bool *out_is_jo
     return conclude(group, job, route, status, out_is_joint);
 }
 
-/* Collective, and joint. A rank that does not lead gets NULL. */
-static int open_rdma(const struct group *group, struct core_link **out_link)
-{
-    const struct group_roster *roster = group->roster;
-    struct core_team team = leaders_of(group);
-    int *members = calloc(2 * (size_t)roster->host_count, sizeof *members);
-    int status = core_team_vote(
-        &team, members ? CORE_OK : core_fail(CORE_ERR_MEMORY, "out of memory in set-up of RDMA"));
-
-    for (int rank = 0; members && rank < group->size; rank++)
-        if (members[roster->host_count + roster->host_of[rank]]++ == roster->local_rank)
-            members[roster->host_of[rank]] = rank;
-    team.members = members;
-    if (status == CORE_OK)
-        status = rdma_link_open_hardware(&team, out_link);
-    if (status == CORE_OK)
-        status = core_team_vote(&team, *out_link ? sched_connect(*out_link) : CORE_OK);
-    free(members);
-    return status;
-}
-
-/* Ends a group's try at RDMA, whose outcome so far is `status`. */
-static int adopt_rdma(struct group *group, const struct group_job *job, struct core_link *link,
-                      int status)
-{
-    struct core_team everyone = {group->coord, .rank = group->rank, .size = group->size};
-    struct group_fabric fabric = job->fabric;
-
-    if (status == CORE_OK && !takes_rdma(job))
-        status = core_fail(CORE_ERR_UNAVAILABLE, "the MPI's own link is faster");
-    if (status == CORE_OK && fabric.takes_small != fabric.takes_large)
-        status = core_team_vote(
-            &everyone, link ? group_fabric_join(fabric, group->mpi_link, link, &link) : CORE_OK);
-    if (link && status == CORE_OK)
-        sched_add_link(group->between, link);
-    else if (link)
-        link->ops->close(link);
-    if (status != CORE_OK && group->rank == 0)
-        core_log(CORE_LOG_INFO, "a group of %d ranks goes without RDMA: %s", group->size,
-                 core_error_text());
-    group->calls_to_connect = 0;
-    group->is_unsettled = false;
-    return status;
-}
-
-/* Without a card, a job with one rank a host has no use for any figure. */
-static int try_job_rdma(struct group *group, struct group_job *job)
-{
-    struct core_link *link = NULL;
-    int status = open_rdma(group, &link);
-    bool is_open = status == CORE_OK;
-
-    if (is_open && core_settings.measure)
-        status = group_fabric_measure(group, group->mpi_link, link, &job->fabric);
-    job->has_card = status == CORE_OK;
-    status = adopt_rdma(group, job, link, status);
-    if (!is_open && core_settings.measure && group->roster->widest > 1 && !core_team_out_of_step())
-        group_fabric_measure(group, group->mpi_link, NULL, &job->fabric);
-    return status;
-}
-
-static void rename_for_rdma(struct core_route *route)
-{
-    if (route->engine == CORE_ENGINE_SHM_MPI)
-        route->engine = CORE_ENGINE_SHM_RDMA;
-    else if (route->engine == CORE_ENGINE_MPI_LINK)
-        route->engine = CORE_ENGINE_RDMA;
-}
-
 int group_open_whole(struct group *group, struct group_job *job, bool *out_is_joint)
 {
     struct core_route route = core_route_on(CORE_ENGINE_SHM);
@@ -316,8 +230,8 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
     if (group->calls_to_connect == 0) {
         job->has_card = false;
         job->fabric = (struct group_fabric){0};
-    } else if ((status = try_job_rdma(group, job)) == CORE_OK) {
-        rename_for_rdma(&route);
+    } else if ((status = group_connect_whole(group, job)) == CORE_OK) {
+        group_rename_for_rdma(&route);
     } else if ((*out_is_joint = !core_team_out_of_step())) {
         /* Again, with the schedules that suit the MPI's link. */
         job->fabric.takes_small = job->fabric.takes_large = false;
@@ -326,23 +240,4 @@ int group_open_whole(struct group *group, struct group_job *job, bool *out_is_jo
         return group_open(group, job, out_is_joint);
     }
     return conclude(group, job, route, status, out_is_joint);
-}
-
-int group_connect_if_due(struct group *group, const struct group_job *job, enum core_coll coll)
-{
-    if (group->calls_to_connect == 0 || !core_coll_synchronises(coll) ||
-        --group->calls_to_connect > 0)
-        return CORE_OK;
-    group->is_unsettled = false;
-    /* Ranks that disagree on this call find out here, and the engine then refuses it. */
-    if (group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER}) != CORE_OK)
-        return CORE_OK;
-
-    struct core_link *link = NULL;
-    int status = open_rdma(group, &link);
-
-    status = adopt_rdma(group, job, link, status);
-    for (enum core_coll each = 0; status == CORE_OK && each < CORE_COLL_COUNT; each++)
-        rename_for_rdma(&group->slots[each].route);
-    return core_team_out_of_step() ? status : CORE_OK;
 }

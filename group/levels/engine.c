@@ -71,6 +71,8 @@ static int run_posted(struct levels *self, levels_posted_fn *function)
     struct levels_round round;
     int status = function == group_levels_direct ? CORE_OK : group_levels_find_hosts(self);
 
+    self->keeps_hosts |=
+        self->hosts && (core_coll_has_root(self->call->coll) || core_coll_scans(self->call->coll));
     if (status == CORE_OK && (status = levels_round_open(&self->post, &round)) == CORE_OK)
         status = levels_round_close(&round, function(self, &round));
     return status;
@@ -109,6 +111,10 @@ static int run(struct core_engine *engine, const struct core_call *call)
 
     sched_lookout_end(&self->lookout);
     core_watch_pop(&watch.watch);
+    if (self->hosts && !self->keeps_hosts) {
+        free(self->hosts);
+        self->hosts = NULL;
+    }
     if (!core_status_is_in_step(status)) {
         self->status = core_ledger_fail(engine->ledger, status);
         sched_lookout_spread(&self->lookout, status);

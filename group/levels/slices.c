@@ -16,7 +16,7 @@ static size_t slice(struct levels *self, const struct core_call *piece)
         self->local_blocks[local] =
             (struct core_block){(ptrdiff_t)at, core_piece(piece->bytes, at, share_bytes)};
     }
-    return self->local_blocks[self->roster->local_rank].bytes;
+    return core_piece(piece->bytes, (size_t)self->roster->local_rank * share_bytes, share_bytes);
 }
 
 static char *own_slot(const struct levels *self, size_t round)
@@ -62,7 +62,7 @@ int group_levels_allreduce_in_slices(struct levels *self)
     size_t round_bytes =
         core_min(self->round_bytes * (size_t)self->leader_count, LEVELS_MAX_ROUND_BYTES);
 
-    self->local_blocks = malloc((size_t)self->roster->local_count * sizeof *self->local_blocks);
+    self->local_blocks = calloc((size_t)self->roster->local_count, sizeof *self->local_blocks);
     if (!self->local_blocks)
         return core_fail(CORE_ERR_MEMORY, "out of memory for the slices of an Allreduce");
     self->piece_bytes = core_min(call->bytes, levels_whole_elements(call, round_bytes));

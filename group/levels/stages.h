@@ -22,6 +22,7 @@ struct levels {
     struct group_habits habits;
     const struct group_roster *roster;
     struct group_hosts *hosts; /* NULL until a call needs them */
+    bool keeps_hosts;          /* between calls, since some do not go through all ranks anyway */
     int rank, size, host;
     int status;         /* of the call that failed */
     size_t round_bytes; /* what a round should carry; equal on all ranks */

@@ -62,7 +62,7 @@ in_rank_order_on_hosts() {
     need_hosts
     PGSHIM_REPRODUCIBLE=1 placed '1 2 1 2' "$(mpi_program tools/rank_order.c)"
     ran_only '.*reduce.*' shm+mpi
-    ran_only '.*scan' mpi-ordered
+    ran_only '.*scan' shm+mpi
 }
 
 # Otherwise the cases above would prove nothing.
