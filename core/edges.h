@@ -36,6 +36,12 @@ CORE_INLINE char *core_edge_at(const void *buffer, const struct core_edge *edge)
     return (char *)((uintptr_t)buffer + (uintptr_t)edge->offset_bytes);
 }
 
+/* For a call whose buffers are NULL. */
+CORE_INLINE struct core_edge core_edge_of(int peer, const void *address, size_t bytes)
+{
+    return (struct core_edge){peer, 0, (ptrdiff_t)(uintptr_t)address, bytes};
+}
+
 CORE_INLINE bool core_edges_fit(const struct core_edges *edges, size_t sent_bytes,
                                 size_t room_bytes)
 {

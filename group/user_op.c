@@ -44,11 +44,6 @@ static char *slot(const struct work *self, int index)
     return self->slots + (size_t)index * self->slot_bytes;
 }
 
-static struct core_edge edge_at(int peer, const void *address, size_t bytes)
-{
-    return (struct core_edge){peer, 0, (ptrdiff_t)(uintptr_t)address, bytes};
-}
-
 CORE_INLINE int move(const struct work *self, int send_count, int recv_count)
 {
     struct core_edges edges = {{self->sends, send_count}, {self->recvs, recv_count}, true, true};
@@ -77,13 +72,13 @@ CORE_INLINE int combine(const struct work *self, int send_count, struct ranks so
         if (rank_at(sources, i) == rank)
             own_place = place;
         else
-            self->recvs[recv_count++] = edge_at(rank_at(sources, i), place, bytes);
+            self->recvs[recv_count++] = core_edge_of(rank_at(sources, i), place, bytes);
     }
     if (input == out && bytes > 0 && sources.count > 0 && own_place != out) {
         own_place = own_place ? own_place : slot(self, sources.count - 1);
         for (struct core_edge *edge = self->sends; edge < self->sends + send_count; edge++)
             if (core_edge_at(NULL, edge) == input)
-                *edge = edge_at(edge->peer, own_place, edge->bytes);
+                *edge = core_edge_of(edge->peer, own_place, edge->bytes);
     }
 
     bool uses_input = self->call->reduction->spares_left && own_place != out && input != out;
@@ -105,7 +100,7 @@ CORE_INLINE int combine_whole(const struct work *self, struct ranks targets, str
 
     for (int i = 0; i < targets.count; i++)
         if (rank_at(targets, i) != self->group->rank)
-            self->sends[send_count++] = edge_at(rank_at(targets, i), input, self->call->bytes);
+            self->sends[send_count++] = core_edge_of(rank_at(targets, i), input, self->call->bytes);
     return combine(self, send_count, sources, input, out, self->call->bytes);
 }
 
@@ -199,7 +194,7 @@ static int reduce_scatter(const struct work *self)
         struct core_block block = core_call_block(call, rank);
 
         if (rank != self->group->rank)
-            self->sends[send_count++] = edge_at(rank, send + block.offset_bytes, block.bytes);
+            self->sends[send_count++] = core_edge_of(rank, send + block.offset_bytes, block.bytes);
     }
 
     int status = combine(self, send_count, everyone(self), send + own.offset_bytes, out, own.bytes);
@@ -227,7 +222,7 @@ static int reduce_slices(const struct work *self, size_t start, size_t end)
         size_t at = core_min(start + slice_bytes * (size_t)rank, end);
 
         if (rank != self->group->rank)
-            self->sends[count++] = edge_at(rank, send + at, core_piece(end, at, slice_bytes));
+            self->sends[count++] = core_edge_of(rank, send + at, core_piece(end, at, slice_bytes));
     }
 
     int status = combine(self, count, everyone(self), send + own_at, own, own_bytes);
@@ -235,10 +230,11 @@ static int reduce_slices(const struct work *self, size_t start, size_t end)
         int peer = self->sends[i].peer;
 
         if (receives)
-            self->recvs[i] = edge_at(peer, recv + core_min(start + slice_bytes * (size_t)peer, end),
-                                     self->sends[i].bytes);
+            self->recvs[i] =
+                core_edge_of(peer, recv + core_min(start + slice_bytes * (size_t)peer, end),
+                             self->sends[i].bytes);
         if (core_call_receives(call, peer))
-            self->sends[send_count++] = edge_at(peer, own, own_bytes);
+            self->sends[send_count++] = core_edge_of(peer, own, own_bytes);
     }
     return status == CORE_OK ? move(self, send_count, receives ? count : 0) : status;
 }

@@ -3,8 +3,6 @@
 #include "group/levels/edges.h"
 #include "group/levels/records.h"
 
-#include <stdlib.h>
-
 enum {
     MIN_LIMIT_BYTES = 512,
     MAX_LIMIT_BYTES = 8 * CORE_KIB,
@@ -134,18 +132,13 @@ static int go_up(const struct work *self)
         at = mempcpy(at, &self->mark, sizeof(mark));
         for (int i = 0; i < hosts_of(self, agent); i++)
             at = write_records(self, host_at(self, agent, i), at);
-        self->sends[agent] = levels_edge_at(agent, start, (size_t)(at - start));
+        self->sends[agent] = core_edge_of(agent, start, (size_t)(at - start));
     }
     for (int local = 0; local < recv_count; local++) {
         self->rooms[local] = self->in + (size_t)local * room_bytes;
-        self->recvs[local] = levels_edge_at(local, self->rooms[local], room_bytes);
+        self->recvs[local] = core_edge_of(local, self->rooms[local], room_bytes);
     }
     return swap_inside(self, self->agents, recv_count);
-}
-
-static int compare_peers(const void *first, const void *second)
-{
-    return ((const struct core_edge *)first)->peer - ((const struct core_edge *)second)->peer;
 }
 
 /* To each host: a mark, and the records by sender and then by receiver. */
@@ -167,7 +160,7 @@ static int go_across(const struct work *self)
             self->rooms[local] = levels_records_end(records, group_hosts_width(self->hosts, host));
             at = mempcpy(at, records, (size_t)(self->rooms[local] - records));
         }
-        self->sends[i] = levels_edge_at(far_agent(self, host), start, (size_t)(at - start));
+        self->sends[i] = core_edge_of(far_agent(self, host), start, (size_t)(at - start));
     }
     for (int i = 0; i < count; i++) {
         size_t blocks =
@@ -175,11 +168,11 @@ static int go_across(const struct work *self)
 
         self->rooms[i] = memset(room, 0, sizeof(mark));
         self->recvs[i] =
-            levels_edge_at(self->sends[i].peer, room, sizeof(mark) + blocks * self->record_room);
+            core_edge_of(self->sends[i].peer, room, sizeof(mark) + blocks * self->record_room);
         room += self->recvs[i].bytes;
     }
-    qsort(self->sends, (size_t)count, sizeof *self->sends, compare_peers);
-    qsort(self->recvs, (size_t)count, sizeof *self->recvs, compare_peers);
+    levels_sort_edges(self->sends, count);
+    levels_sort_edges(self->recvs, count);
 
     struct core_edges edges = {{self->sends, count}, {self->recvs, count}, .is_matched = true};
     struct core_call call = levels_call_of(CORE_ALLTOALLV, &edges);
@@ -231,10 +224,10 @@ static int go_down(const struct work *self)
         const char *start = at;
 
         at = pass_on(self, at);
-        self->sends[local] = levels_edge_at(local, start, (size_t)(at - start));
+        self->sends[local] = core_edge_of(local, start, (size_t)(at - start));
     }
     for (int agent = 0; agent < self->agents; room += self->recvs[agent++].bytes)
-        self->recvs[agent] = levels_edge_at(agent, room, room_of(self, agent));
+        self->recvs[agent] = core_edge_of(agent, room, room_of(self, agent));
     return swap_inside(self, send_count, self->agents);
 }
 

@@ -7,6 +7,8 @@
 #include "group/levels/lane.h"
 #include "group/levels/stages.h"
 
+#include <stdlib.h>
+
 #define LEVELS_STUB UINT32_MAX
 
 static inline size_t levels_record_room(size_t limit_bytes)
@@ -70,19 +72,12 @@ static inline const struct core_edge *levels_edge_of(struct core_edge_list list,
     return &list.items[peer < list.count && list.items[peer].peer == peer ? peer : peer - 1];
 }
 
-/* Bytes of our own, as an edge of a call whose buffers are NULL. */
-static inline struct core_edge levels_edge_at(int peer, const char *start, size_t bytes)
+static inline int levels_compare_peers(const void *first, const void *second)
 {
-    return (struct core_edge){peer, 0, (ptrdiff_t)(uintptr_t)start, bytes};
+    return ((const struct core_edge *)first)->peer - ((const struct core_edge *)second)->peer;
 }
 
 static inline void levels_sort_edges(struct core_edge *edges, int count)
 {
-    for (int i = 1, at; i < count; i++) {
-        struct core_edge edge = edges[i];
-
-        for (at = i; at > 0 && edges[at - 1].peer > edge.peer; at--)
-            edges[at] = edges[at - 1];
-        edges[at] = edge;
-    }
+    qsort(edges, (size_t)count, sizeof *edges, levels_compare_peers);
 }

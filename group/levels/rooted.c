@@ -89,8 +89,8 @@ static void find_children(struct tree *self, char *at)
         int place = self->place + step;
         struct core_edge *child = &self->children[self->child_count++];
 
-        *child = levels_edge_at(head_at(self, place), at,
-                                (size_t)ranks_at(self, place) * self->record_room);
+        *child = core_edge_of(head_at(self, place), at,
+                              (size_t)ranks_at(self, place) * self->record_room);
         child->block = place;
         at += child->bytes;
     }
@@ -116,7 +116,7 @@ static int pass(const struct tree *self, const struct core_edge *list, int count
 static int pass_with_parent(const struct tree *self, size_t bytes, bool sends)
 {
     struct core_edge parent =
-        levels_edge_at(head_at(self, self->place & (self->place - 1)), self->records, bytes);
+        core_edge_of(head_at(self, self->place & (self->place - 1)), self->records, bytes);
 
     return pass(self, &parent, 1, sends);
 }
@@ -124,7 +124,7 @@ static int pass_with_parent(const struct tree *self, size_t bytes, bool sends)
 /* Between the leader's `locals` and each rank's own record. */
 static int pass_inside(const struct tree *self, size_t own_bytes)
 {
-    struct core_edge own = levels_edge_at(0, self->own, own_bytes);
+    struct core_edge own = core_edge_of(0, self->own, own_bytes);
     struct core_edge_list one = {&own, !is_empty(self)},
                           all = {self->locals, is_head(self) && !is_empty(self)
                                                    ? self->levels->roster->local_count
@@ -184,7 +184,7 @@ static int gather_elsewhere(struct tree *self)
     /* A block that is missing leaves an empty record. */
     for (int local = 0; local < width; local++, at += self->record_room)
         self->locals[local] =
-            levels_edge_at(local, memset(at, 0, sizeof(uint32_t)), self->record_room);
+            core_edge_of(local, memset(at, 0, sizeof(uint32_t)), self->record_room);
 
     int status = pass_inside(self, (size_t)(own_end - self->own));
 

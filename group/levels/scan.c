@@ -4,7 +4,6 @@
  * totals, by doubling, and hand them to the next run. So no rank waits for a later one.
  */
 #include "group/levels/edges.h"
-#include "group/levels/records.h"
 
 #include <assert.h>
 
@@ -31,8 +30,8 @@ static int last_of(const struct scan *self, int run)
 /* Sends `total`, and receives in `before`. Where runs are single ranks, all take each step. */
 static int step(const struct scan *self, int to, int from, size_t bytes)
 {
-    struct core_edge block = levels_edge_at(to, self->total, bytes),
-                     room = levels_edge_at(from, self->before, bytes);
+    struct core_edge block = core_edge_of(to, self->total, bytes),
+                     room = core_edge_of(from, self->before, bytes);
     struct core_edges edges = {{&block, to != NOBODY}, {&room, from != NOBODY}, true, true};
     struct core_call call = levels_call_of(CORE_ALLTOALLV, &edges);
 
