@@ -134,7 +134,7 @@ static void find_place(void)
     here.host = core_hash(here.machine, name, strlen(name));
     here.host = hash_file_identity(here.host, "/dev/shm");
     here.host = hash_file_identity(here.host, "/proc/self/ns/net");
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     here.has_gpu = core_settings.gpu == CORE_GPU_ON ||
                    (core_settings.gpu == CORE_GPU_AUTO && access("/dev/nvidiactl", F_OK) == 0);
 #endif

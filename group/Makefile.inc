@@ -37,7 +37,7 @@ libengines_la_SOURCES += \
 	group/levels/stages.c group/levels/stages.h \
 	group/levels/whole.c
 
-if HAVE_CUDA
+if HAVE_GPU
 libengines_la_SOURCES += \
 	group/device/device.c \
 	group/device/direct.c group/device/direct.h \

@@ -98,7 +98,7 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
 
 void group_close(struct group *group)
 {
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     group_device_close(group);
 #endif
     core_engine_close(&group->engine);

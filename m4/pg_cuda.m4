@@ -12,4 +12,6 @@ CPPFLAGS="$CPPFLAGS $CUDA_CPPFLAGS"
 test "x$with_cuda" != xno || with_nccl=no
 PG_OPTIONAL([nccl], [NCCL], [nccl.h], [], [], [NCCL engine], [libnccl-dev])
 CPPFLAGS=$pg_plain_CPPFLAGS
+AS_IF([test $pg_have_cuda = yes], [AC_DEFINE([HAVE_GPU], [1], [Define to 1 for: any GPU runtime.])])
+AM_CONDITIONAL([HAVE_GPU], [test $pg_have_cuda = yes])
 ])

@@ -13,12 +13,12 @@ libapi_la_SOURCES = \
 	pg/op.c \
 	pg/request.c \
 	pg/step.c
-if HAVE_CUDA
+if HAVE_GPU
 libapi_la_SOURCES += pg/device.c pg/gpus.c pg/room.c pg/staging.c
 else
-libapi_la_SOURCES += pg/without_cuda.c
+libapi_la_SOURCES += pg/without_gpu.c
 endif
-libapi_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(FFI_CPPFLAGS)
+libapi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FFI_CPPFLAGS)
 LIBPG_LIBS = $(FFI_LIBS) -lm
 
 lib_LTLIBRARIES += libpg.la

@@ -90,7 +90,7 @@ static int open_ring(pg_group *group)
     return open_gloo(group);
 }
 
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
 static int run_beside_gpus(pg_group *group, const struct api_call *call)
 {
     struct core_route route;
@@ -108,7 +108,7 @@ static int step_engines(pg_group *group, struct api_call *call, bool blocks, boo
 {
     (void)blocks;
     *out_done = true;
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (group->engines.gpu.is_present && call->core.edges)
         return api_staging_run(group, &call->core);
     if (group->engines.gpu.is_present || call->has_stream)

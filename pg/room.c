@@ -1,7 +1,6 @@
 /* The steps of a mean, for a call that has a buffer on a GPU. */
-#include "gpu/cuda/driver.h"
-#include "gpu/gpu.h"
 #include "gpu/mean.h"
+#include "gpu/runtime.h"
 #include "pg/mean.h"
 
 void api_room_leave_gpu(struct api_room *room)
@@ -12,7 +11,7 @@ void api_room_leave_gpu(struct api_room *room)
         gpu_lane_enter(room->lane);
         gpu_free(room->device);
         if (room->event)
-            gpu_cuda.cuEventDestroy(room->event);
+            gpu_runtime->free_event(room->event);
         gpu_lane_leave(room->lane);
     }
     gpu_lane_give_back(room->lane);
@@ -28,8 +27,7 @@ static int order(struct api_room *room, const struct api_call *call)
     room->stream = call->has_stream ? call->stream : room->lane->stream;
     if (status != CORE_OK || !room->event || room->event_stream == room->stream)
         return status;
-    return gpu_cuda_check(gpu_cuda.cuStreamWaitEvent(room->stream, room->event, 0),
-                          "order a stream after another");
+    return gpu_runtime->await_event(room->event, room->stream);
 }
 
 int api_room_meet_gpu(struct api_room *room, const struct api_call *call, bool prefers_host)
@@ -94,15 +92,8 @@ void api_room_run(struct api_room *room, enum core_type type, enum core_mean_ste
 
 static int record_end(struct api_room *room)
 {
-    CUevent event = room->event;
-    CUresult result =
-        event ? CUDA_SUCCESS : gpu_cuda.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-
-    room->event = event;
     room->event_stream = room->stream;
-    if (result == CUDA_SUCCESS)
-        result = gpu_cuda.cuEventRecord(event, room->stream);
-    return gpu_cuda_check(result, "record an event on the stream");
+    return gpu_runtime->record_event(&room->event, room->stream);
 }
 
 int api_room_settle(struct api_room *room, const struct api_call *call)

@@ -104,7 +104,7 @@ SHIM_ABI_FILES = \
 	shim/watch/roll_call.c shim/watch/roll_call.h \
 	shim/watch/watch.c shim/watch/watch.h
 
-if HAVE_CUDA
+if HAVE_GPU
 SHIM_ABI_FILES += shim/device/device.c shim/device/shadow.c
 endif
 

@@ -7,7 +7,7 @@
 CORE_INLINE int shim_follow(struct shim_comm *comm, const struct shim_args *args,
                             const struct shim_call *described, struct core_route route)
 {
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (CORE_UNLIKELY(shim_world.has_gpu) &&
         !shim_device_passes(comm, SHIM_COPY_CALL(&described->call), shim_is_indirect(described),
                             route))

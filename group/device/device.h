@@ -6,7 +6,7 @@
 
 #include "group/group.h"
 
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
 
 /* Whether these routes take the collective. If not, its device buffers are the caller's business.
  */

@@ -80,14 +80,14 @@ static int pass(struct call *call)
 
 CORE_INLINE bool may_have_device_buffers(void)
 {
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     return CORE_UNLIKELY(shim_world.has_gpu) && gpu_is_started();
 #else
     return false;
 #endif
 }
 
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
 /* Open MPI's non-blocking reductions run on the host, even if it is CUDA-aware. */
 static bool stock_takes_device(const struct call *call)
 {
@@ -282,7 +282,7 @@ static int run_ordered(struct call *call)
 /* For a request that MPI has made. */
 static void follow(struct call *call, int code)
 {
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (call->shadows &&
         (code != MPI_SUCCESS || call->shadows->send.is_split || call->shadows->recv.is_split)) {
         (void)shim_shadows_close(call->shadows, false);
@@ -314,7 +314,7 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
     call->verdict = SHIM_INVALID;
     if (CORE_LIKELY(may_be_ours) || shim_world.mode != SHIM_PLAIN || may_have_device_buffers())
         call->verdict = shim_describe_any(call->comm, &call->args, &call->described);
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (may_have_device_buffers())
         stage(call);
 #endif
@@ -322,7 +322,7 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
         return MPI_SUCCESS;
     if (!(may_be_ours && is_persistent) && is_ordered(call))
         return run_ordered(call);
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (call->shadows)
         pass_shadows(call);
 #endif

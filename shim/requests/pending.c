@@ -13,7 +13,7 @@ static const char *name_of(const struct shim_pending *pending)
 
 void shim_pending_pack(struct shim_pending *pending)
 {
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (CORE_UNLIKELY(pending->shadows) && pending->form == CORE_PERSISTENT &&
         shim_shadows_refill(pending->shadows) != CORE_OK)
         shim_world_stop(true);
@@ -63,7 +63,7 @@ void shim_pending_unpack(struct shim_pending *pending)
         verify(pending);
     if (pending->has_plan && shim_plan_is_indirect(&pending->plan))
         note(pending, shim_plan_unpack(&pending->plan, pending->status));
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (CORE_UNLIKELY(pending->shadows) && core_status_is_in_step(pending->status))
         note(pending, shim_shadows_keep(pending->shadows));
 #endif
@@ -80,7 +80,7 @@ void shim_pending_clear(struct shim_pending *pending)
         shm_board_close(pending->own_board);
     if (pending->hold)
         shim_hold_end(pending->hold);
-#ifdef HAVE_CUDA
+#ifdef HAVE_GPU
     if (pending->shadows)
         (void)shim_shadows_close(pending->shadows, false);
 #endif

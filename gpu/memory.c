@@ -1,6 +1,6 @@
 #include "gpu/memory.h"
 
-#include "gpu/cuda/driver.h"
+#include "gpu/runtime.h"
 
 #include <link.h>
 #include <pthread.h>
@@ -70,29 +70,14 @@ CORE_INLINE bool is_surely_host(const void *pointer)
            (address >= data_start && address < data_end) || is_on_stack(address);
 }
 
-static void ask(const void *pointer, CUpointer_attribute attribute, void *out_value)
-{
-    gpu_cuda.cuPointerGetAttributes(1, &attribute, &out_value, gpu_cuda_address(pointer));
-}
-
 bool gpu_is_started(void)
 {
-    int count;
-
-    return gpu_cuda_is_loaded() && gpu_cuda.cuDeviceGetCount(&count) == CUDA_SUCCESS;
-}
-
-static bool driver_says_device(const void *pointer)
-{
-    unsigned type = 0;
-
-    ask(pointer, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, &type);
-    return type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED;
+    return gpu_runtime->is_loaded() && gpu_runtime->is_started();
 }
 
 bool gpu_memory_is_device(const void *pointer)
 {
-    return !is_surely_host(pointer) && gpu_cuda_is_loaded() && driver_says_device(pointer);
+    return !is_surely_host(pointer) && gpu_runtime->is_loaded() && gpu_runtime->is_device(pointer);
 }
 
 bool gpu_memory_either_is_device(const void *first, const void *second)
@@ -100,35 +85,21 @@ bool gpu_memory_either_is_device(const void *first, const void *second)
     bool asks_first = !is_surely_host(first);
     bool asks_second = second != first && !is_surely_host(second);
 
-    return (asks_first || asks_second) && gpu_cuda_is_loaded() &&
-           ((asks_first && driver_says_device(first)) ||
-            (asks_second && driver_says_device(second)));
+    return (asks_first || asks_second) && gpu_runtime->is_loaded() &&
+           ((asks_first && gpu_runtime->is_device(first)) ||
+            (asks_second && gpu_runtime->is_device(second)));
 }
 
 bool gpu_memory_find(const void *pointer, struct gpu_memory *out_memory)
 {
     if (!gpu_memory_is_device(pointer))
         return false;
-
-    unsigned can_share = 0;
-    CUpointer_attribute attributes[] = {
-        CU_POINTER_ATTRIBUTE_CONTEXT,    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-        CU_POINTER_ATTRIBUTE_BUFFER_ID,  CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-        CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};
-    void *values[] = {&out_memory->context, &out_memory->gpu,   &out_memory->id,
-                      &out_memory->base,    &out_memory->bytes, &can_share};
-
     *out_memory = (struct gpu_memory){0};
-    gpu_cuda.cuPointerGetAttributes(CORE_LENGTH(values), attributes, values,
-                                    gpu_cuda_address(pointer));
-    out_memory->can_share = can_share != 0;
+    gpu_runtime->find(pointer, out_memory);
     return true;
 }
 
 uint64_t gpu_memory_id(const void *pointer)
 {
-    uint64_t id = 0;
-
-    ask(pointer, CU_POINTER_ATTRIBUTE_BUFFER_ID, &id);
-    return id;
+    return gpu_runtime->id(pointer);
 }

@@ -1,6 +1,6 @@
 #include "gpu/kernel.h"
 
-#include "gpu/cuda/driver.h"
+#include "gpu/runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,17 +62,12 @@ char *gpu_kernel_end_source(FILE *out, char **text)
 
 int gpu_kernel_compile(char *text, void **out_kernel)
 {
-    CUmodule module;
-    CUfunction function = NULL;
-
     if (!text)
         return core_fail(CORE_ERR_MEMORY, "out of memory for a GPU kernel");
-    CUresult result = gpu_cuda.cuModuleLoadData(&module, text);
+
+    int status = gpu_runtime->compile(text, out_kernel);
     free(text);
-    if (result == CUDA_SUCCESS)
-        result = gpu_cuda.cuModuleGetFunction(&function, module, "kernel");
-    *out_kernel = function;
-    return gpu_cuda_check(result, "compile a reduction for this GPU");
+    return status;
 }
 
 void gpu_kernel_launch(struct gpu_lane *lane, void *kernel, size_t threads, void *job)
@@ -80,9 +75,7 @@ void gpu_kernel_launch(struct gpu_lane *lane, void *kernel, size_t threads, void
     unsigned blocks = (unsigned)core_min(core_div_up(threads, BLOCK_THREADS), MAX_BLOCKS);
 
     if (lane->status == CORE_OK)
-        lane->status = gpu_cuda_check(gpu_cuda.cuLaunchKernel(kernel, blocks, 1, 1, BLOCK_THREADS,
-                                                              1, 1, 0, lane->stream, &job, NULL),
-                                      "launch a reduction on the GPU");
+        lane->status = gpu_runtime->launch(kernel, blocks, BLOCK_THREADS, job, lane->stream);
 }
 
 static bool is_half(const struct gpu_math *math)

@@ -1,11 +1,11 @@
 #include "gpu/ipc.h"
 
 #include "core/settings.h"
-#include "gpu/cuda/driver.h"
+#include "gpu/runtime.h"
 
 #include <string.h>
 
-_Static_assert(sizeof(CUipcMemHandle) == sizeof((struct gpu_ipc_slot *)0)->handle, "handle size");
+_Static_assert(GPU_HANDLE_BYTES == sizeof((struct gpu_ipc_slot *)0)->handle, "handle size");
 
 bool gpu_ipc_can_lend(const struct gpu_memory *memory)
 {
@@ -30,17 +30,15 @@ static int lend_buffer(struct gpu_ipc_lender *lender, const char *pointer,
                        struct gpu_ipc_buffer *out_buffer)
 {
     struct gpu_ipc_slot *slot = find_slot(lender, gpu_memory_id(pointer));
-    CUipcMemHandle handle;
 
     if (slot->memory.id != gpu_memory_id(pointer)) {
         *slot = (struct gpu_ipc_slot){0};
         gpu_memory_find(pointer, &slot->memory);
-        CUresult result = gpu_cuda.cuIpcGetMemHandle(&handle, gpu_cuda_address(slot->memory.base));
-        if (result != CUDA_SUCCESS) {
+        int status = gpu_runtime->share(slot->memory.base, slot->handle);
+        if (status != CORE_OK) {
             slot->memory.id = 0;
-            return gpu_cuda_check(result, "share a GPU buffer with another process");
+            return status;
         }
-        memcpy(slot->handle, &handle, sizeof handle);
     }
     slot->last_use = lender->uses;
     out_buffer->slot = slot - lender->slots;
@@ -85,7 +83,7 @@ static void return_changed(struct gpu_ipc_borrower *borrower, const uint64_t *id
 {
     for (int slot = 0; slot < GPU_IPC_SLOTS; slot++)
         if (borrower->ids[slot] != 0 && borrower->ids[slot] != ids[slot]) {
-            gpu_cuda.cuIpcCloseMemHandle(gpu_cuda_address(borrower->bases[slot]));
+            gpu_runtime->unmap(borrower->bases[slot]);
             borrower->ids[slot] = 0;
         }
 }
@@ -96,20 +94,16 @@ int gpu_ipc_borrow(struct gpu_ipc_borrower *borrower, const struct gpu_ipc_offer
     return_changed(borrower, offer->ids);
     for (int side = 0; side < GPU_IPC_SIDES; side++) {
         const struct gpu_ipc_buffer *buffer = &offer->buffers[side];
-        CUipcMemHandle handle;
-        CUdeviceptr base;
 
         out_pointers[side] = NULL;
         if (buffer->slot < 0)
             continue;
         if (borrower->ids[buffer->slot] == 0) {
-            memcpy(&handle, buffer->handle, sizeof handle);
-            CUresult result =
-                gpu_cuda.cuIpcOpenMemHandle(&base, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-            if (result != CUDA_SUCCESS)
-                return gpu_cuda_check(result, "map another rank's GPU buffer");
+            int status = gpu_runtime->map(buffer->handle, &borrower->bases[buffer->slot]);
+
+            if (status != CORE_OK)
+                return status;
             borrower->ids[buffer->slot] = offer->ids[buffer->slot];
-            borrower->bases[buffer->slot] = (char *)(uintptr_t)base;
         }
         out_pointers[side] = borrower->bases[buffer->slot] + buffer->offset_bytes;
     }

@@ -1,8 +1,7 @@
 #include "gpu/lane.h"
 
 #include "core/wait.h"
-#include "gpu/cuda/driver.h"
-#include "gpu/gpu.h"
+#include "gpu/runtime.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -21,53 +20,27 @@ bool gpu_lane_is_alive(const struct gpu_lane *lane)
 
 void gpu_lane_enter(struct gpu_lane *lane)
 {
-    gpu_cuda.cuCtxPushCurrent(lane->context);
+    gpu_runtime->enter(lane);
 }
 
 void gpu_lane_leave(struct gpu_lane *lane)
 {
-    CUcontext context;
-
     (void)lane;
-    gpu_cuda.cuCtxPopCurrent(&context);
-}
-
-/* Keeps a reference to the primary context only where the memory brings no context of its own. */
-static CUresult find_context(const struct gpu_memory *memory, struct gpu_lane *lane)
-{
-    CUdevice device;
-    CUcontext primary;
-    CUresult result;
-
-    if ((result = gpu_cuda.cuDeviceGet(&device, memory->gpu)) ||
-        (result = gpu_cuda.cuDevicePrimaryCtxRetain(&primary, device)))
-        return result;
-    lane->gpu = memory->gpu;
-    lane->context = memory->context ? memory->context : primary;
-    lane->is_primary = lane->context == primary;
-    return memory->context ? gpu_cuda.cuDevicePrimaryCtxRelease(device) : CUDA_SUCCESS;
+    gpu_runtime->leave();
 }
 
 static int open_lane(const struct gpu_memory *memory, struct gpu_lane **out_lane)
 {
     struct gpu_lane *lane = calloc(1, sizeof *lane);
-    CUstream stream = NULL;
 
     if (!lane)
         return core_fail(CORE_ERR_MEMORY, "out of memory for a GPU stream");
-    CUresult result = find_context(memory, lane);
-    if (result == CUDA_SUCCESS) {
-        gpu_lane_enter(lane);
-        result = gpu_cuda.cuMemHostAlloc(&lane->canary, 1, 0);
-        if (result == CUDA_SUCCESS)
-            result = gpu_cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
-        gpu_lane_leave(lane);
-    }
-    if (result != CUDA_SUCCESS) {
+
+    int status = gpu_runtime->open_lane(memory, lane);
+    if (status != CORE_OK) {
         free(lane);
-        return gpu_cuda_check(result, "make a stream on the buffer's GPU");
+        return status;
     }
-    lane->stream = stream;
     lane->canary_id = gpu_memory_id(lane->canary);
     *out_lane = lane;
     return CORE_OK;
@@ -77,7 +50,7 @@ static void drop_staging(struct gpu_lane *lane)
 {
     if (lane->staging_is_pinned && gpu_lane_is_alive(lane)) {
         gpu_lane_enter(lane);
-        gpu_cuda.cuMemHostUnregister(lane->staging.data);
+        gpu_runtime->unpin(lane->staging.data);
         gpu_lane_leave(lane);
     }
     if (lane->staging.data)
@@ -127,37 +100,16 @@ void gpu_lane_give_back(struct gpu_lane *lane)
 void gpu_lane_copy(struct gpu_lane *lane, void *to, const void *from, size_t bytes)
 {
     if (lane->status == CORE_OK && bytes > 0 && to != from)
-        lane->status =
-            gpu_cuda_check(gpu_cuda.cuMemcpyAsync(gpu_cuda_address(to), gpu_cuda_address(from),
-                                                  bytes, lane->stream),
-                           "copy a GPU buffer");
+        lane->status = gpu_runtime->copy(to, from, bytes, lane->stream);
 }
 
 void gpu_lane_copy_rows(struct gpu_lane *lane, void *to, const void *from, size_t bytes,
                         size_t pitch_bytes, size_t rows)
 {
-    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .srcDevice = gpu_cuda_address(from),
-                          .srcPitch = pitch_bytes,
-                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .dstDevice = gpu_cuda_address(to),
-                          .dstPitch = pitch_bytes,
-                          .WidthInBytes = bytes,
-                          .Height = rows};
-
-    /* The driver may refuse a pitch that did not come from cuMemAllocPitch. */
-    if (rows > 1 && gpu_cuda.cuMemcpy2DAsync(&copy, lane->stream) == CUDA_SUCCESS)
+    if (rows > 1 && gpu_runtime->copy_rows(to, from, bytes, pitch_bytes, rows, lane->stream))
         return;
     for (size_t at = 0; at < rows * pitch_bytes; at += pitch_bytes)
         gpu_lane_copy(lane, (char *)to + at, (const char *)from + at, bytes);
-}
-
-static int poll_stream(CUstream stream, bool *out_idle)
-{
-    CUresult result = gpu_cuda.cuStreamQuery(stream);
-
-    *out_idle = result != CUDA_ERROR_NOT_READY;
-    return *out_idle ? gpu_cuda_check(result, "finish work on the GPU") : CORE_OK;
 }
 
 static int report(struct gpu_lane *lane, int status)
@@ -170,7 +122,7 @@ static int report(struct gpu_lane *lane, int status)
 
 int gpu_lane_poll(struct gpu_lane *lane, bool *out_idle)
 {
-    return report(lane, poll_stream(lane->stream, out_idle));
+    return report(lane, gpu_runtime->poll(lane->stream, out_idle));
 }
 
 int gpu_stream_wait(void *stream)
@@ -179,7 +131,7 @@ int gpu_stream_wait(void *stream)
     bool idle;
     int status;
 
-    while ((status = poll_stream(stream, &idle)) == CORE_OK && !idle)
+    while ((status = gpu_runtime->poll(stream, &idle)) == CORE_OK && !idle)
         if ((status = core_wait_step(&wait)) != CORE_OK)
             break;
     return status;
@@ -202,9 +154,7 @@ int gpu_lane_staging(struct gpu_lane *lane, size_t bytes, char **out_data)
                              "out of host memory to stage %zu bytes of a GPU buffer", bytes);
         lane->staging = (struct gpu_buffer){data, bytes};
         /* Pinning costs more than it saves in a single use. */
-        lane->staging_is_pinned =
-            bytes <= STAGING_KEPT_BYTES &&
-            gpu_cuda.cuMemHostRegister(data, bytes, CU_MEMHOSTREGISTER_PORTABLE) == CUDA_SUCCESS;
+        lane->staging_is_pinned = bytes <= STAGING_KEPT_BYTES && gpu_runtime->pin(data, bytes);
     }
     *out_data = lane->staging.data;
     return CORE_OK;

@@ -1,0 +1,3 @@
+#include "gpu/runtime.h"
+
+const struct gpu_runtime *gpu_runtime = &gpu_cuda_runtime;
