@@ -45,6 +45,8 @@ const struct core_reason_words core_reasons[CORE_REASON_COUNT] = {
     [CORE_REASON_UNSEEN_WAITS] = {"a tool takes requests first",
                                   "put libpgshim.so first in LD_PRELOAD"},
     [CORE_REASON_SESSION] = {"request of a session", "nothing: it could outlast MPI_Finalize"},
+    [CORE_REASON_GPU_AWARE] = {"MPI takes GPU buffers itself",
+                               "nothing, unless PGSHIM_LOG=info says that NCCL is missing"},
     [CORE_REASON_FAULT_TOLERANCE] = {"fault tolerance is on",
                                      "turn it off if the job does not need it"},
     [CORE_REASON_OTHER_GPU] = {"MPI takes GPU memory that pgshim cannot",

@@ -40,6 +40,7 @@ enum __attribute__((packed)) core_reason {
     CORE_REASON_TOO_LARGE,
     CORE_REASON_UNSEEN_WAITS,
     CORE_REASON_SESSION,
+    CORE_REASON_GPU_AWARE,
     /* For the whole job; see shim/start/aside.h. */
     CORE_REASON_FAULT_TOLERANCE,
     CORE_REASON_OTHER_GPU,

@@ -10,9 +10,9 @@ libengines_la_SOURCES += \
 if HAVE_GPU
 libengines_la_SOURCES += \
 	gpu/gpu.c \
-	gpu/ipc.c \
 	gpu/kernel.c \
 	gpu/lane.c \
+	gpu/lender.c gpu/borrower.c \
 	gpu/mean.c \
 	gpu/memory.c \
 	gpu/runtime.c

@@ -112,6 +112,13 @@ void gpu_lane_copy_rows(struct gpu_lane *lane, void *to, const void *from, size_
         gpu_lane_copy(lane, (char *)to + at, (const char *)from + at, bytes);
 }
 
+int gpu_lane_follow_default(struct gpu_lane *lane)
+{
+    int status = gpu_runtime->record_event(&lane->event, NULL);
+
+    return status == CORE_OK ? gpu_runtime->await_event(lane->event, lane->stream) : status;
+}
+
 static int report(struct gpu_lane *lane, int status)
 {
     gpu_lane_note(lane, status);

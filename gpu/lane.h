@@ -30,6 +30,7 @@ struct gpu_lane {
     int status;
     void *kernels[CORE_DOUBLE + 1][GPU_OP_COUNT];
     void *mean_kernels[CORE_DOUBLE + 1][CORE_MEAN_STEP_COUNT];
+    void *event;
     /* The pool's own. */
     struct gpu_buffer staging;
     bool staging_is_pinned;
@@ -68,6 +69,9 @@ void gpu_lane_copy(struct gpu_lane *lane, void *to, const void *from, size_t byt
 /* Copies `rows` runs of `bytes` that lie `pitch_bytes` apart on both sides. */
 void gpu_lane_copy_rows(struct gpu_lane *lane, void *to, const void *from, size_t bytes,
                         size_t pitch_bytes, size_t rows);
+
+/* Orders the lane's next work after that of the default stream. Costs less than a wait. */
+int gpu_lane_follow_default(struct gpu_lane *lane);
 
 int gpu_lane_poll(struct gpu_lane *lane, bool *out_idle);
 

@@ -39,8 +39,12 @@ libengines_la_SOURCES += \
 
 if HAVE_GPU
 libengines_la_SOURCES += \
+	group/device/backup.c group/device/backup.h \
+	group/device/census.c group/device/census.h \
 	group/device/device.c \
 	group/device/direct.c group/device/direct.h \
+	group/device/edges.c group/device/edges.h \
+	group/device/muster.c group/device/muster.h \
 	group/device/team.c group/device/team.h \
 	group/device/window.c group/device/window.h \
 	group/device/work.c group/device/work.h

@@ -17,6 +17,8 @@ struct group_options {
     bool without_rdma; /* unless it is forced */
     struct group_habits habits;
     core_link_open_fn *open_link; /* with stock MPI, the link over it; see mpi/link.h */
+    /* Whether this rank's MPI takes GPU buffers in such calls, and may be faster than staging. */
+    bool (*stock_suits_gpu)(bool reduces);
 };
 
 static inline bool group_link_is_forced(const struct group_options *options)
@@ -24,18 +26,33 @@ static inline bool group_link_is_forced(const struct group_options *options)
     return options->engine == CORE_CHOICE_RDMA || options->engine == CORE_CHOICE_TCP;
 }
 
-/* What group/device/device.c has learnt. Equal on all ranks. */
+/* What the ranks know of the program. A vote can only add to it. */
+enum group_gpu_fact {
+    GROUP_PASSES_DEVICE = 1 << 0, /* a collective has been given a buffer on a GPU */
+    GROUP_STOCK_MOVES = 1 << 1,   /* it works on a GPU, and stock MPI suits that for moves */
+    GROUP_STOCK_REDUCES = 1 << 2, /* and for reductions */
+    GROUP_FACTS = 7,
+};
+
+/* How often to ask the ranks. */
+struct group_probe {
+    uint8_t misses, gap_calls;
+};
+
+/* What group/device/ has learnt. Equal on all ranks. */
 struct group_gpu {
     bool is_present;
     bool only_stages;  /* the GPU routes have failed */
     bool has_enqueued; /* a call has returned with its work still on a stream */
-    /* For small reductions, large ones and announced ones: how often to ask about the buffers'
-     * kind.
-     */
-    struct group_probe {
-        unsigned misses, gap_calls;
-    } probes[3];
+    uint8_t facts;
+    struct group_probe census, small_reductions, large_reductions, moves[CORE_COLL_COUNT];
 };
+
+/* Whether all such calls of the group go to stock MPI, unless they take a GPU route. */
+CORE_INLINE bool group_leaves_gpu_to_stock(const struct group_gpu *gpu, enum core_coll coll)
+{
+    return gpu->facts & GROUP_STOCK_MOVES && core_coll_has_data(coll) && !core_coll_reduces(coll);
+}
 
 /* Where a collective's calls on host buffers go. Equal on all ranks. */
 struct group_slot {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-int group_or(struct group *group, uint64_t *words, size_t count)
+static int combine(struct group *group, enum core_op op, uint64_t *words, size_t count)
 {
     size_t bytes = count * sizeof *words;
 
@@ -12,9 +12,9 @@ int group_or(struct group *group, uint64_t *words, size_t count)
                                        .send = words,
                                        .recv = words,
                                        .bytes = bytes,
-                                       .reduction = core_reduction_find(CORE_UINT64, CORE_BOR)});
+                                       .reduction = core_reduction_find(CORE_UINT64, op)});
 
-    if (group->coord->ops->unite)
+    if (op == CORE_BOR && group->coord->ops->unite)
         return group->coord->ops->unite(group->coord, words, count);
 
     uint64_t *all = malloc((size_t)group->size * bytes);
@@ -22,10 +22,21 @@ int group_or(struct group *group, uint64_t *words, size_t count)
         return core_fail(CORE_ERR_MEMORY, "out of memory in a vote of %d ranks", group->size);
 
     int status = group->coord->ops->allgather(group->coord, words, all, bytes);
+    memset(words, 0, bytes);
     for (size_t i = 0; i < (size_t)group->size * count && status == CORE_OK; i++)
-        words[i % count] |= all[i];
+        words[i % count] = op == CORE_BOR ? words[i % count] | all[i] : words[i % count] ^ all[i];
     free(all);
     return status;
+}
+
+int group_or(struct group *group, uint64_t *words, size_t count)
+{
+    return combine(group, CORE_BOR, words, count);
+}
+
+int group_xor(struct group *group, uint64_t *word)
+{
+    return combine(group, CORE_BXOR, word, 1);
 }
 
 int group_agree_length(struct group *group, const struct core_call *call, uint32_t *flags,

@@ -6,6 +6,7 @@
 /* Collective: every rank gets the OR of all ranks' words. Uses the engine, or else the coordinator.
  */
 int group_or(struct group *group, uint64_t *words, size_t count);
+int group_xor(struct group *group, uint64_t *word);
 
 /*
  * Collective, for a choice that goes by size. Gives every rank the same `out_bytes`: the call's, or

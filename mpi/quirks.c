@@ -7,6 +7,7 @@ static const struct mpi_quirks of_family[] = {
                          .gathers_into_uncommitted = true,
                          .allreduce_splits_ops = true,
                          .reduce_shows_input = true,
+                         .reduces_on_host = true,
                          .empty_root_leaves_gather = true,
                          .fortran_skips_c_names = true},
     [MPI_FAMILY_MPICH] = {.allreduce_may_overtake = true,
@@ -25,5 +26,6 @@ struct mpi_quirks mpi_quirks_find(void)
     quirks.allreduce_splits_ops |= is_intel;
     quirks.reduce_splits_ops |= is_intel;
     quirks.alltoallv_sends_empty = mpi_library_symbol("orte_init"); /* Open MPI 4 */
+    quirks.reduces_on_host &= !mpi_library_switch("OMPI_MCA_coll_ucc_enable");
     return quirks;
 }

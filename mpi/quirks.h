@@ -37,6 +37,9 @@ struct mpi_quirks {
     bool alltoallv_sends_empty;
     /* The root of a Gather returns at once if it sends nothing itself. */
     bool empty_root_leaves_gather;
+    /* Even if it is CUDA-aware, it reduces on the host: far slower than our staging, and in some
+     * calls with no copy, which crashes. */
+    bool reduces_on_host;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */
     bool fortran_skips_c_names;
 };

@@ -1,5 +1,6 @@
-/* A call with edges that has a buffer on a GPU runs on a copy of its blocks in host memory. */
+/* A call with edges that takes no GPU route runs on a copy of its device blocks in host memory. */
 #include "gpu/lane.h"
+#include "group/device/device.h"
 #include "pg/api.h"
 
 #include <stdlib.h>
@@ -81,6 +82,15 @@ static int run_on_copy(struct group *group, struct core_call call, const struct 
 
 int api_staging_run(pg_group *group, const struct core_call *call)
 {
+    struct core_route route = group->engines.slots[call->coll].route;
+    bool done;
+    int status = group_device_try(&group->engines, call, &route, &done);
+
+    if (done)
+        group->engine_name = core_engine_names[route.engine];
+    if (done || status != CORE_OK)
+        return status;
+
     struct side send = side_of(call->send, call->edges->sends);
     struct side recv = side_of(call->recv, call->edges->recvs);
     struct gpu_lane *lane;
@@ -93,7 +103,7 @@ int api_staging_run(pg_group *group, const struct core_call *call)
     if (!packed)
         return core_fail(CORE_ERR_MEMORY, "out of memory for the blocks of %d ranks", group->size);
 
-    int status = gpu_lane_take(send.is_device ? &send.memory : &recv.memory, &lane);
+    status = gpu_lane_take(send.is_device ? &send.memory : &recv.memory, &lane);
     if (status == CORE_OK) {
         status = run_on_copy(&group->engines, *call, &send, &recv, lane, packed);
         gpu_lane_give_back(lane);

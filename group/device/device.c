@@ -1,32 +1,43 @@
 /*
- * Chooses among the device routes. Staging is a rank's own business, but a GPU route needs every
- * rank's kind of memory, and that takes a vote. Whether a call has one depends only on the call and
- * on earlier votes, so all ranks know; the longer votes find no GPU in use, the rarer they get.
+ * Chooses among the device routes and stock MPI. Staging is a rank's own business, but the others
+ * need every rank's kind of memory, and that takes a vote. Whether a call has one depends only on
+ * the call and on earlier votes, so all ranks know.
  */
 #include "group/device/device.h"
 
 #include "core/log.h"
 #include "gpu/gpu.h"
+#include "group/device/census.h"
 #include "group/device/direct.h"
+#include "group/device/edges.h"
+#include "group/device/muster.h"
 #include "group/lengths.h"
 
 #include <stdio.h>
 
-/* The longest period is prime, so that it does not keep step with a program's loop. */
-enum { MISSES_BEFORE_BACKING_OFF = 16, VOTE_EVERY_CALLS = 61 };
+/* A rank's part in the choice for one call. */
+struct choice {
+    struct group *group;
+    const struct core_call *call;
+    const struct group_buffers *buffers;
+    bool is_whole;  /* this rank's part can only go to the host engine, in one piece */
+    bool is_large;  /* this and the rest are equal on all ranks */
+    uint32_t flags; /* 0 unless all ranks have heard them */
+    enum group_outcome outcome;
+};
 
 bool group_device_offers(enum core_coll coll)
 {
     return group_work_is_offered(coll);
 }
 
-static bool is_large(const struct core_call *call)
+static bool is_large(size_t bytes)
 {
-    return call->bytes >= core_settings.gpu_min_bytes;
+    return bytes >= core_settings.gpu_min_bytes;
 }
 
 /* Where data only moves, a rank may leave more room than is sent. So no rank goes by its own
- * length, and the ranks first agree on one (group_agree_length). */
+ * length, and the ranks first agree on one (group_agree_length), or on whether any is large. */
 static bool is_announced(const struct core_call *call)
 {
     return !core_coll_reduces(call->coll);
@@ -34,20 +45,16 @@ static bool is_announced(const struct core_call *call)
 
 static struct group_probe *probe_for(struct group *group, const struct core_call *call)
 {
-    return &group->gpu.probes[is_announced(call) ? 2 : is_large(call)];
+    if (is_announced(call))
+        return &group->gpu.moves[call->coll];
+    return is_large(call->bytes) ? &group->gpu.large_reductions : &group->gpu.small_reductions;
 }
 
-/* Whether the call falls in the gap between two votes, which it then shortens. A larger call counts
- * as several, since a vote adds less to it, and staging it would lose more. */
+/* A larger call counts as several, since a vote adds less to it, and staging it would lose more. */
 static bool skips_vote(struct group *group, const struct core_call *call)
 {
-    struct group_probe *probe = probe_for(group, call);
-    size_t calls = is_announced(call) ? 1 : 1 + call->bytes / (128 * CORE_KIB);
-
-    if (probe->gap_calls < calls)
-        return false;
-    probe->gap_calls -= (unsigned)calls;
-    return true;
+    return group_probe_skips(probe_for(group, call),
+                             is_announced(call) ? 1 : 1 + call->bytes / (128 * CORE_KIB));
 }
 
 static bool is_forced(const struct group *group)
@@ -55,7 +62,7 @@ static bool is_forced(const struct group *group)
     return group->options->engine == CORE_CHOICE_NCCL;
 }
 
-static bool has_gpu_route(const struct group *group, const struct core_call *call)
+static bool has_gpu_route(const struct group *group, const struct core_call *call, bool large)
 {
     struct gpu_math math;
 
@@ -64,7 +71,7 @@ static bool has_gpu_route(const struct group *group, const struct core_call *cal
         return false;
     if (group->gpu.only_stages || (call->reduction && !gpu_math_find(call->reduction, &math)))
         return false;
-    if (is_forced(group) || is_large(call) || group->size == 1)
+    if (is_forced(group) || large || group->size == 1)
         return true;
     /* Ranks that share a GPU take turns on it even to copy, so there a small call gains too. But
      * it must not make a root wait. */
@@ -72,28 +79,25 @@ static bool has_gpu_route(const struct group *group, const struct core_call *cal
            (!group->device || group->device->work.gpu_count == 1);
 }
 
-static bool may_pipeline(const struct core_call *call, bool is_ours)
+static bool may_pipeline(size_t bytes, bool is_ours)
 {
-    return is_ours && !core_settings.verify && call->bytes > 2 * core_settings.gpu_chunk_bytes;
+    return is_ours && !core_settings.verify && bytes > 2 * core_settings.gpu_chunk_bytes;
 }
 
 /* `is_ours` is about the call's host route. */
 static bool must_ask(struct group *group, const struct core_call *call, bool is_ours)
 {
-    return group->gpu.is_present && !skips_vote(group, call) &&
-           (is_announced(call) || may_pipeline(call, is_ours) || has_gpu_route(group, call));
+    bool large = is_large(call->bytes);
+
+    if (!group->gpu.is_present || skips_vote(group, call))
+        return false;
+    if (call->edges)
+        return !core_settings.verify && (!group->gpu.only_stages || group->options->has_stock);
+    return is_announced(call) || may_pipeline(call->bytes, is_ours) ||
+           has_gpu_route(group, call, large) || (large && group->gpu.facts & GROUP_STOCK_REDUCES);
 }
 
-static void note_vote(struct group_probe *probe, bool found_gpu)
-{
-    probe->misses = found_gpu ? 0 : probe->misses + (probe->misses < UINT8_MAX);
-    probe->gap_calls = 0;
-    if (probe->misses > MISSES_BEFORE_BACKING_OFF)
-        probe->gap_calls = (unsigned)core_min(4 * (probe->misses - MISSES_BEFORE_BACKING_OFF),
-                                              VOTE_EVERY_CALLS - 1);
-}
-
-/* After a set-up that failed on all ranks. */
+/* After a failure on all ranks. */
 static int fall_back(struct group *group, int status)
 {
     char cause[CORE_MESSAGE_BYTES];
@@ -105,7 +109,9 @@ static int fall_back(struct group *group, int status)
     group->gpu.only_stages = true;
     if (group->rank == 0)
         core_log(status == CORE_ERR_UNAVAILABLE ? CORE_LOG_INFO : CORE_LOG_WARN,
-                 "a group of %d ranks stages its GPU buffers through the host: %s", group->size,
+                 "a group of %d ranks %s: %s", group->size,
+                 group->gpu.facts & GROUP_STOCK_MOVES ? "leaves its GPU buffers to MPI"
+                                                      : "stages its GPU buffers through the host",
                  cause);
     return CORE_OK;
 }
@@ -118,121 +124,198 @@ static bool is_open(const struct group *group)
     return device && (device->has_nccl || (device->work.gpu_count == 1 && !tries_nccl_alone));
 }
 
-/* In a call whose buffers fit on every rank. */
-static int open_routes(struct group *group, const struct core_call *call,
-                       const struct group_buffers *buffers)
+/* A rank that has no part in a call with edges goes by its thread's GPU. */
+static bool find_gpu(const struct choice *self, struct gpu_memory *out_memory)
 {
-    int status = group->device ? CORE_OK : group_device_open(group, group_buffers_device(buffers));
+    const struct gpu_memory *memory = group_buffers_device(self->buffers);
 
-    if (status == CORE_OK && !is_open(group) && has_gpu_route(group, call))
+    *out_memory = memory ? *memory : (struct gpu_memory){0};
+    return memory || (gpu_is_started() && gpu_current(&out_memory->gpu));
+}
+
+/* In a call whose buffers fit on every rank. */
+static int open_routes(const struct choice *self)
+{
+    struct group *group = self->group;
+    struct gpu_memory memory;
+
+    find_gpu(self, &memory);
+
+    int status = group->device ? CORE_OK : group_device_open(group, &memory);
+    if (status == CORE_OK && !is_open(group) && has_gpu_route(group, self->call, self->is_large))
         status = group_device_connect(group);
     return status == CORE_OK ? CORE_OK : fall_back(group, status);
 }
 
-static bool fit(const struct group *group, const struct core_call *call,
-                const struct group_buffers *buffers)
+static bool fits(const struct choice *self)
 {
-    return group_buffers_fit(buffers, call, group->device ? group->device->work.lane : NULL);
+    const struct group_device *device = self->group->device;
+
+    if (self->is_whole || !has_gpu_route(self->group, self->call, self->is_large))
+        return false;
+    if (self->call->edges)
+        return group_edges_fit(self->group, self->call, self->buffers) &&
+               (device || find_gpu(self, &(struct gpu_memory){0}));
+    return group_buffers_fit(self->buffers, self->call, device ? device->work.lane : NULL);
 }
 
-/* A CUDA-aware MPI may start the driver in any program, so it takes a context to tell. */
-static bool works_on_gpu(void)
+/* Has a vote in any case. */
+static int try_gpu_route(struct choice *self, uint32_t own_flags)
 {
-    int gpu;
-
-    return gpu_is_started() && gpu_current(&gpu);
-}
-
-/* `flags` comes in with what this rank has found so far, and gets the vote. */
-static int try_gpu_route(struct group *group, const struct core_call *call,
-                         const struct group_buffers *buffers, uint32_t *flags, bool *out_done)
-{
-    bool fits = !(*flags & GROUP_WHOLE) && has_gpu_route(group, call) && fit(group, call, buffers);
+    struct group *group = self->group;
     int status;
 
-    if (!fits)
-        *flags |= GROUP_UNFIT;
-    if (!fits || !is_open(group)) {
-        if ((status = group_vote(group, flags)) != CORE_OK || *flags & GROUP_UNFIT)
+    self->flags = own_flags | (self->is_whole ? GROUP_WHOLE : 0U) | (fits(self) ? 0U : GROUP_UNFIT);
+    if (self->flags & GROUP_UNFIT || !is_open(group)) {
+        if ((status = group_vote(group, &self->flags)) != CORE_OK || self->flags & GROUP_UNFIT)
             return status;
-        if ((status = open_routes(group, call, buffers)) != CORE_OK || !is_open(group))
+        if ((status = open_routes(self)) != CORE_OK || !is_open(group))
             return status;
         /* Its two buffers may turn out to be on two GPUs. */
-        if (!fit(group, call, buffers)) {
-            *flags |= GROUP_UNFIT;
-            return group_vote(group, flags);
+        if (!fits(self)) {
+            self->flags |= GROUP_UNFIT;
+            return group_vote(group, &self->flags);
         }
     }
-    return group_direct_run(group, call, buffers, flags, out_done);
+    status = group_direct_run(group, self->call, self->buffers, &self->flags, &self->outcome);
+    return self->outcome == GROUP_UNDONE ? fall_back(group, status) : status;
 }
 
-/* Collective over a call outside the gap. The vote, if there is one, is added to `flags`. */
-static int ask_ranks(struct group *group, const struct core_call *call,
-                     const struct group_buffers *buffers, uint32_t *flags, bool *out_done)
+static int ask_about_move(struct choice *self, uint32_t own_flags)
 {
-    bool votes = true;
-    uint32_t own = group_buffers_device(buffers) ? GROUP_HAS_DEVICE | GROUP_HAS_CUDA : 0U;
-    struct core_call agreed = *call;
-    int status = CORE_OK;
+    struct group *group = self->group;
+    uint32_t heard = own_flags;
+    size_t bytes;
+    int status = group_agree_length(group, self->call, &heard, &bytes);
 
-    if (!own && (is_announced(call) || is_large(call)) && works_on_gpu())
-        own = GROUP_HAS_CUDA;
+    group->gpu.facts |= heard & GROUP_FACTS;
+    group_probe_note(probe_for(group, self->call), is_forced(group) || heard & GROUP_HAS_CUDA);
+    if (status != CORE_OK || bytes == 0)
+        return status;
+    self->flags = heard;
+    self->is_large = is_large(bytes);
+    self->is_whole |= bytes != self->call->bytes;
+    /* A Bcast's root cannot know where the others' buffers are. */
+    if (heard & (core_coll_is_from_root(self->call->coll) ? GROUP_HAS_CUDA : GROUP_HAS_DEVICE) &&
+        (may_pipeline(bytes, true) || has_gpu_route(group, self->call, self->is_large)))
+        return try_gpu_route(self, own_flags);
+    return CORE_OK;
+}
 
-    uint32_t heard = own;
-    if (is_announced(call)) {
-        status = group_agree_length(group, call, &heard, &agreed.bytes);
-        /* A Bcast's root cannot know where the others' buffers are. */
-        votes = heard & (core_coll_is_from_root(call->coll) ? GROUP_HAS_CUDA : GROUP_HAS_DEVICE) &&
-                agreed.bytes > 0 && (may_pipeline(&agreed, true) || has_gpu_route(group, &agreed));
-    }
-    if (status == CORE_OK && votes) {
-        *flags |= own | (agreed.bytes != call->bytes ? GROUP_WHOLE : 0U);
-        status = try_gpu_route(group, call, buffers, flags, out_done);
-    }
-    note_vote(probe_for(group, call),
-              is_forced(group) || (is_announced(call) ? heard : *flags) & GROUP_HAS_CUDA);
+/* A program that gives GPU buffers to an MPI that takes none does not run on stock MPI, and so
+ * cannot count on when that returns. An even call still need not wait. */
+static bool may_wait_for_all(const struct group *group, enum core_coll coll)
+{
+    return group->size == 1 || is_forced(group) ||
+           (group->gpu.facts == GROUP_PASSES_DEVICE &&
+            !(group->engine && core_coll_size_is_agreed(coll)));
+}
+
+static int ask_about_edges(struct choice *self, uint32_t own_flags)
+{
+    struct group *group = self->group;
+    uint32_t heard = own_flags | (group_edges_have_large(self->call) ? GROUP_HAS_LARGE : 0U);
+    bool all_wait = may_wait_for_all(group, self->call->coll);
+    int status = all_wait        ? group_vote(group, &heard)
+                 : group->engine ? group_muster(group, self->call, &heard, &all_wait)
+                                 : CORE_OK;
+
+    if (status != CORE_OK)
+        return status;
+    self->flags = all_wait ? heard | GROUP_WAITS : 0;
+    self->is_large = self->flags & GROUP_HAS_LARGE;
+    group->gpu.facts |= self->flags & GROUP_FACTS;
+    group_probe_note(probe_for(group, self->call),
+                     is_forced(group) || self->flags & (GROUP_HAS_DEVICE | GROUP_STOCK_MOVES));
+    if (self->flags & GROUP_HAS_DEVICE && has_gpu_route(group, self->call, self->is_large))
+        return try_gpu_route(self, self->flags);
+    return CORE_OK;
+}
+
+/* Collective over a call outside the gap. */
+static int ask_ranks(struct choice *self)
+{
+    const struct core_call *call = self->call;
+    uint32_t own_flags = group_own_flags(self->group, group_buffers_device(self->buffers),
+                                         is_announced(call) || is_large(call->bytes));
+
+    if (call->edges)
+        return ask_about_edges(self, own_flags);
+    if (is_announced(call))
+        return ask_about_move(self, own_flags);
+    self->is_large = is_large(call->bytes);
+
+    int status = try_gpu_route(self, own_flags);
+    group_probe_note(probe_for(self->group, call),
+                     is_forced(self->group) || self->flags & GROUP_HAS_CUDA);
     return status;
 }
 
-static int run(struct group *group, const struct core_call *call,
-               const struct group_buffers *buffers, struct core_route *route, bool *out_done)
+/* For a call that no GPU route has run. */
+static bool is_for_stock(const struct choice *self)
 {
+    const struct group *group = self->group;
+    bool is_one_gpu = group->device && group->device->work.gpu_count == 1;
+
+    if (group->size == 1)
+        return false;
+    if (core_coll_reduces(self->call->coll))
+        return group->gpu.facts & GROUP_STOCK_REDUCES && self->flags & GROUP_HAS_DEVICE &&
+               self->is_large;
+    if (!group_leaves_gpu_to_stock(&group->gpu, self->call->coll))
+        return false;
+    /* Where the ranks have not heard of each other, any may have blocks on a GPU. */
+    if (self->call->edges && !(self->flags & GROUP_WAITS))
+        return true;
+    /* On a shared GPU, small calls have been measured to gain from staging. */
+    return self->flags & GROUP_HAS_DEVICE && (self->is_large || !is_one_gpu);
+}
+
+/* Stock MPI would not wait for that, but these calls do on every other route. */
+static int await_default_stream(const struct gpu_memory *memory)
+{
+    struct gpu_lane *lane;
+    int status = gpu_lane_take(memory, &lane);
+
+    if (status != CORE_OK)
+        return status;
+    gpu_lane_enter(lane);
+    status = gpu_stream_wait(NULL);
+    gpu_lane_leave(lane);
+    gpu_lane_give_back(lane);
+    return status;
+}
+
+static int choose(struct choice *self, struct core_route *route)
+{
+    struct group *group = self->group;
     bool is_ours = !core_route_is_stock(*route);
-    uint32_t flags = 0;
+    int status = must_ask(group, self->call, is_ours) ? ask_ranks(self) : CORE_OK;
+    const struct group_device *device = group->device;
 
-    *out_done = false;
-    if (group->size == 1 && !group_buffers_device(buffers))
-        return CORE_OK;
-    if (must_ask(group, call, is_ours)) {
-        int status = ask_ranks(group, call, buffers, &flags, out_done);
-
-        if (*out_done || status != CORE_OK) {
-            const struct group_device *device = group->device;
-
-            *route = core_route_on(device && (device->is_shared || !device->has_nccl)
-                                       ? CORE_ENGINE_CUDA_IPC
-                                       : CORE_ENGINE_NCCL);
-            *out_done = true;
-            return status;
-        }
+    if (status != CORE_OK || self->outcome == GROUP_DONE) {
+        *route =
+            core_route_on(device && (device->is_shared || !device->has_nccl) ? CORE_ENGINE_CUDA_IPC
+                                                                             : CORE_ENGINE_NCCL);
+        self->outcome = GROUP_DONE;
+    } else if (is_ours && is_for_stock(self)) {
+        *route = core_route_stock(CORE_REASON_GPU_AWARE);
+        if (!self->call->edges && group_buffers_device(self->buffers))
+            status = await_default_stream(group_buffers_device(self->buffers));
     }
-
-    bool pipelined =
-        may_pipeline(call, is_ours) && flags & GROUP_HAS_DEVICE && !(flags & GROUP_WHOLE);
-    if (!is_ours || (!pipelined && !group_buffers_device(buffers)))
-        return CORE_OK;
-    *route = core_route_on(CORE_ENGINE_CUDA_STAGED);
-    *out_done = true;
-    return group_stage(group, call, buffers, pipelined);
+    return status;
 }
 
 bool group_device_passes(struct group *group, const struct core_call *call)
 {
     if (!group_work_is_offered(call->coll))
         return !core_coll_has_data(call->coll) || !gpu_is_started();
-    /* With displacements, `recv` may lie outside the allocation. */
-    if (core_coll_is_displaced(call->coll) ? gpu_is_started()
-                                           : gpu_memory_either_is_device(call->send, call->recv))
+    if (call->edges && group_leaves_gpu_to_stock(&group->gpu, call->coll))
+        return false;
+    /* With displacements, a buffer's own address may lie outside the allocation. */
+    if (call->edges || core_coll_is_displaced(call->coll)
+            ? gpu_is_started()
+            : gpu_memory_either_is_device(call->send, call->recv))
         return false;
     return group->size == 1 || !must_ask(group, call, true);
 }
@@ -241,19 +324,37 @@ int group_device_try(struct group *group, const struct core_call *call, struct c
                      bool *out_done)
 {
     struct group_buffers buffers;
+    struct choice choice = {group, call, &buffers, .is_whole = false};
 
-    group_buffers_find(call, group->rank, &buffers);
-    return run(group, call, &buffers, route, out_done);
+    if (call->edges)
+        group_edges_find_buffers(call, &buffers);
+    else
+        group_buffers_find(call, group->rank, &buffers);
+
+    bool has_device = group_buffers_device(&buffers);
+    if (has_device)
+        group_device_note_buffer();
+
+    int status = has_device || group->size > 1 ? choose(&choice, route) : CORE_OK;
+    *out_done = choice.outcome == GROUP_DONE;
+    if (*out_done || call->edges || core_route_is_stock(*route))
+        return status;
+
+    bool pipelined = may_pipeline(call->bytes, true) && choice.flags & GROUP_HAS_DEVICE &&
+                     !(choice.flags & GROUP_WHOLE) && !choice.is_whole;
+    if (!pipelined && !has_device)
+        return CORE_OK;
+    *route = core_route_on(CORE_ENGINE_CUDA_STAGED);
+    *out_done = true;
+    return group_stage(group, call, &buffers, pipelined);
 }
 
-int group_device_decline(struct group *group, const struct core_call *call, bool is_ours)
+int group_device_decline(struct group *group, const struct core_call *call,
+                         struct core_route *route)
 {
-    uint32_t flags = GROUP_WHOLE;
-    bool done;
+    struct choice choice = {group, call, &(struct group_buffers){0}, .is_whole = true};
 
-    if (group->size == 1 || !must_ask(group, call, is_ours))
-        return CORE_OK;
-    return ask_ranks(group, call, &(struct group_buffers){0}, &flags, &done);
+    return group->size > 1 ? choose(&choice, route) : CORE_OK;
 }
 
 int group_device_run(struct group *group, const struct core_call *call,
@@ -262,6 +363,7 @@ int group_device_run(struct group *group, const struct core_call *call,
     bool done = false;
 
     *out_route = group->slots[call->coll].route;
+    group_device_count_call(group, call->coll);
 
     int status = group_device_passes(group, call) ? CORE_OK
                                                   : group_device_try(group, call, out_route, &done);
@@ -275,7 +377,8 @@ int group_device_enqueue(struct group *group, const struct core_call *call, void
     struct group_buffers buffers;
 
     *out_route = core_route_on(CORE_ENGINE_NCCL);
-    if (!device || !device->has_nccl || device->is_shared || !has_gpu_route(group, call)) {
+    if (!device || !device->has_nccl || device->is_shared ||
+        !has_gpu_route(group, call, is_large(call->bytes))) {
         int status = gpu_stream_wait(stream);
 
         return status == CORE_OK ? group_device_run(group, call, out_route) : status;

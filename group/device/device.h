@@ -19,17 +19,28 @@ bool group_device_passes(struct group *group, const struct core_call *call);
 /*
  * Every rank brings each call that is offered here first, whatever its own buffers are. `route`
  * comes in as the host route. If the call is done here, it leaves as the route taken and `out_done`
- * is set. Otherwise the caller takes the host route, and if that is stock MPI, sees to any device
- * buffer itself.
+ * is set. Otherwise the caller takes `route`, which may have become stock MPI. If it is, or if the
+ * call has edges, the caller sees to any device buffer itself.
  */
 int group_device_try(struct group *group, const struct core_call *call, struct core_route *route,
                      bool *out_done);
 
-/* Instead of that, on a rank that has no dense buffers for a call, which then takes the host route.
- */
-int group_device_decline(struct group *group, const struct core_call *call, bool is_ours);
+/* Instead of that, on a rank that has no dense buffers for a call, which is then never done. */
+int group_device_decline(struct group *group, const struct core_call *call,
+                         struct core_route *route);
 
-/* Both steps, for a call whose host route is ours. */
+/*
+ * Calls that may not wait for a vote go by the group's facts. A census is a vote on those, where
+ * all ranks wait anyway; the group needs an engine. The second function comes before each call
+ * that is ours, and takes one now and then. If the engine fails, the next call says so.
+ */
+void group_device_take_census(struct group *group);
+void group_device_count_call(struct group *group, enum core_coll coll);
+
+/* For the next census: a call has had a buffer on a GPU. */
+void group_device_note_buffer(void);
+
+/* All the steps, for a call without edges in a group without stock MPI. */
 int group_device_run(struct group *group, const struct core_call *call,
                      struct core_route *out_route);
 

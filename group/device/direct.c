@@ -5,14 +5,22 @@
  */
 #include "group/device/direct.h"
 
-#include "core/clock.h"
 #include "core/log.h"
-#include "core/wait.h"
+#include "group/device/backup.h"
 #include "group/device/device.h"
+#include "group/device/edges.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { MAX_FAILURES_IN_A_ROW = 3 };
+
+struct direct {
+    struct group *group;
+    struct group_window window;
+    struct group_backup backup;
+    bool bounces;
+};
 
 static bool is_dense(const struct core_call *call, int size)
 {
@@ -35,7 +43,8 @@ static bool must_bounce(const struct group *group, const struct core_call *call,
     if (member_count == 0 && ((buffers->send && !gpu_ipc_can_lend(&buffers->send_memory)) ||
                               (buffers->recv && !gpu_ipc_can_lend(&buffers->recv_memory))))
         return true;
-    return member_count != 1 && !is_dense(call, group->size);
+    return call->edges ? group_edges_overlap(call)
+                       : member_count != 1 && !is_dense(call, group->size);
 }
 
 static int fill_bounce(struct group_device *device, struct group_window *window)
@@ -76,18 +85,58 @@ static bool process_is_threaded(void)
     return threads > 1;
 }
 
-/* This rank's part before the first vote. */
-static int arrive(struct group *group, struct group_window *window, uint32_t *flags)
+static int set_call(struct direct *self)
 {
-    struct group_device *device = group->device;
-    int status = gpu_stream_wait(NULL);
+    struct group *group = self->group;
+    const struct core_call *call = self->window.call;
 
-    group_work_set_call(&device->work, window->call);
-    if (status == CORE_OK && must_bounce(group, window->call, window->buffers))
-        status = fill_bounce(device, window);
-    if (status == CORE_OK && device->work.member_count == 0)
-        status = make_offer(group, window->buffers, flags);
-    if (device->work.member_count > 0 && !group_work_is_prepared(&device->work))
+    self->bounces = must_bounce(group, call, self->window.buffers);
+    if (call->edges)
+        return group_edges_list(group, call, self->bounces);
+    group_work_set_call(&group->device->work, call);
+    if (self->bounces)
+        return fill_bounce(group->device, &self->window);
+    return group->device->has_nccl ? group_backup_make(group, &self->backup) : CORE_OK;
+}
+
+static void point_at_borrowed(struct group_device *device, int member)
+{
+    device->work.members[member].send = device->borrowers[member].pointers[GPU_IPC_SEND];
+    device->work.members[member].recv = device->borrowers[member].pointers[GPU_IPC_RECV];
+}
+
+/* On a leader, for the offers as they were. */
+static bool is_prepared(struct group_device *device)
+{
+    struct group_work *work = &device->work;
+
+    for (int i = 1; i < work->member_count; i++) {
+        if (!gpu_ipc_hold(&device->borrowers[i], work->lane,
+                          &device->offers[work->members[i].rank]))
+            return false;
+        point_at_borrowed(device, i);
+    }
+    return group_work_is_prepared(work);
+}
+
+static void release_borrowed(struct group_device *device)
+{
+    if (device->work.member_count > 1)
+        gpu_ipc_release(device->borrowers, device->work.member_count, device->work.lane);
+}
+
+/* This rank's part before the first vote. */
+static int arrive(struct direct *self, uint32_t *flags)
+{
+    struct group_device *device = self->group->device;
+    bool leads = device->work.member_count > 0;
+    int status = leads ? gpu_lane_follow_default(device->work.lane) : gpu_stream_wait(NULL);
+
+    if (status == CORE_OK)
+        status = set_call(self);
+    if (status == CORE_OK && !leads)
+        status = make_offer(self->group, self->window.buffers, flags);
+    if (status == CORE_OK && leads && !is_prepared(device))
         *flags |= GROUP_UNPREPARED;
     if (device->has_nccl && process_is_threaded())
         *flags |= GROUP_THREADED;
@@ -96,17 +145,15 @@ static int arrive(struct group *group, struct group_window *window, uint32_t *fl
 
 static int borrow_buffers(struct group_device *device)
 {
-    for (int i = 1; i < device->work.member_count; i++) {
-        struct group_member *member = &device->work.members[i];
-        char *pointers[GPU_IPC_SIDES];
-        int status = gpu_ipc_borrow(&device->borrowers[i], &device->offers[member->rank], pointers);
+    struct group_work *work = &device->work;
+    int status = CORE_OK;
 
-        if (status != CORE_OK)
-            return status;
-        member->send = pointers[GPU_IPC_SEND];
-        member->recv = pointers[GPU_IPC_RECV];
+    for (int i = 1; i < work->member_count && status == CORE_OK; i++) {
+        status = gpu_ipc_borrow(&device->borrowers[i], work->lane,
+                                &device->offers[work->members[i].rank]);
+        point_at_borrowed(device, i);
     }
-    return CORE_OK;
+    return status;
 }
 
 /* `out_ready` is equal on all ranks. */
@@ -138,37 +185,7 @@ static int prepare(struct group *group, uint32_t flags, bool *out_ready)
     return status;
 }
 
-/*
- * NCCL may deadlock if ranks launch on two communicators in different orders, so a process runs one
- * NCCL call at a time. Where threads compete, a call goes ahead only with the turn on all its
- * ranks.
- */
-static atomic_flag turn = ATOMIC_FLAG_INIT;
-
-static int take_turn(struct group *group, bool threaded)
-{
-    struct core_wait wait = core_wait_for(-1);
-
-    for (;;) {
-        bool has_turn = !atomic_flag_test_and_set(&turn);
-        uint32_t flags = has_turn ? 0 : GROUP_PENDING;
-        int status = threaded ? group_vote(group, &flags) : CORE_OK;
-
-        if (status == CORE_OK && flags == 0)
-            return CORE_OK;
-        if (has_turn)
-            atomic_flag_clear(&turn);
-        /* The clock only breaks ties between two calls that keep colliding. */
-        for (uint64_t steps = 1 + core_clock_ns() / 64 % 32; steps > 0 && status == CORE_OK;
-             steps--) {
-            core_wait_skip_spin(&wait);
-            status = core_wait_step(&wait);
-        }
-        if (status != CORE_OK)
-            return status;
-    }
-}
-
+/* What may not stay mapped is let go before its owner can free it. */
 static int poll_work(struct group_device *device, bool *out_done)
 {
     struct group_work *work = &device->work;
@@ -181,31 +198,60 @@ static int poll_work(struct group_device *device, bool *out_done)
     if (!device->work_is_enqueued)
         group_work_after(work);
     device->work_is_enqueued = true;
-    return gpu_lane_poll(work->lane, out_done);
+    if ((status = gpu_lane_poll(work->lane, out_done)) == CORE_OK && *out_done)
+        release_borrowed(device);
+    return status;
 }
 
-static int launch(struct group *group, bool threaded)
+/* After a failure on all ranks, whose message it keeps. Returns whether every input is as it was.
+ */
+static bool undo(const struct direct *self)
 {
-    struct group_device *device = group->device;
-    int status = device->has_nccl ? take_turn(group, threaded) : CORE_OK;
+    char cause[CORE_MESSAGE_BYTES];
+    uint32_t flags = 0;
 
+    snprintf(cause, sizeof cause, "%s", core_error_text());
+
+    /* The first vote waits for the leaders to stop. */
+    int status = group_vote(self->group, &flags);
+    if (status == CORE_OK) {
+        flags = group_backup_restore(&self->backup, self->window.lane) ? 0 : GROUP_FAILED;
+        status = group_vote(self->group, &flags);
+    }
+    core_error_set("%s", cause);
+    return status == CORE_OK && flags == 0;
+}
+
+static int launch(struct direct *self, bool threaded, enum group_outcome *out_outcome)
+{
+    struct group *group = self->group;
+    struct group_device *device = group->device;
+    int status = device->has_nccl ? group_turn_take(group, threaded) : CORE_OK;
+
+    *out_outcome = GROUP_DONE;
     if (status != CORE_OK)
         return status;
-    device->work_is_enqueued = false;
     if (device->work.member_count > 0) {
         group_work_before(&device->work);
         status = group_work_exchange(&device->work);
     }
-    status = group_settle(group, status, poll_work, 0);
-    if (device->has_nccl)
-        atomic_flag_clear(&turn);
+    /* NCCL has refused it, so nothing has touched the input. */
+    if (status != CORE_OK && device->work.member_count == 1 && !self->backup.copy)
+        self->backup.input = NULL;
+    status = group_settle(group, status, poll_work);
+    if (!device->has_nccl)
+        return status;
+    group_turn_give(group, status);
+    if (status != CORE_OK && undo(self))
+        *out_outcome = GROUP_UNDONE;
     return status;
 }
 
-static int run(struct group *group, struct group_window *window, uint32_t *flags, bool *out_done)
+static int run(struct direct *self, uint32_t *flags, enum group_outcome *out_outcome)
 {
+    struct group *group = self->group;
     bool is_ready = true;
-    int status = arrive(group, window, flags);
+    int status = arrive(self, flags);
 
     if (status != CORE_OK) {
         core_log(CORE_LOG_INFO, "staging a call through the host: %s", core_error_text());
@@ -213,29 +259,44 @@ static int run(struct group *group, struct group_window *window, uint32_t *flags
     }
     if ((status = group_vote(group, flags)) != CORE_OK || *flags & GROUP_UNFIT)
         return status;
-    if (*flags & (GROUP_NEW_OFFER | GROUP_UNPREPARED))
+    if (self->window.call->edges)
+        status = group_edges_share(group, self->window.call, &is_ready);
+    if (status == CORE_OK && is_ready && *flags & (GROUP_NEW_OFFER | GROUP_UNPREPARED))
         status = prepare(group, *flags, &is_ready);
     if (status != CORE_OK || !is_ready)
         return status;
-    *out_done = true;
-    return launch(group, *flags & GROUP_THREADED);
+    return launch(self, *flags & GROUP_THREADED, out_outcome);
+}
+
+static int drain_bounce(const struct direct *self)
+{
+    if (self->window.call->edges)
+        group_edges_drain(self->group, self->window.call);
+    else
+        group_window_drain(&self->window);
+    return gpu_lane_wait(self->window.lane);
 }
 
 int group_direct_run(struct group *group, const struct core_call *call,
-                     const struct group_buffers *buffers, uint32_t *flags, bool *out_done)
+                     const struct group_buffers *buffers, uint32_t *flags,
+                     enum group_outcome *out_outcome)
 {
-    struct gpu_lane *lane = group->device->work.lane;
-    struct group_window window = {group, call, buffers, lane, .span_bytes = call->bytes};
+    struct group_device *device = group->device;
+    struct gpu_lane *lane = device->work.lane;
+    struct direct self = {group, .window = {group, call, buffers, lane, .span_bytes = call->bytes}};
 
+    *out_outcome = GROUP_NOT_RUN;
     gpu_lane_enter(lane);
-    int status = run(group, &window, flags, out_done);
-    bool all_give_up =
-        status != CORE_OK || group->device->failures_in_a_row >= MAX_FAILURES_IN_A_ROW;
 
-    if (status == CORE_OK && *out_done && window.area) {
-        group_window_drain(&window);
-        status = gpu_lane_wait(lane);
-    }
+    int status = run(&self, flags, out_outcome);
+    bool has_run = status == CORE_OK && *out_outcome == GROUP_DONE,
+         all_give_up = status != CORE_OK || device->failures_in_a_row >= MAX_FAILURES_IN_A_ROW;
+
+    group_backup_end(device, &self.backup, has_run);
+    if (!has_run)
+        release_borrowed(device);
+    else if (self.bounces)
+        status = drain_bounce(&self);
     gpu_lane_leave(lane);
     if (all_give_up) {
         group_device_close(group);

@@ -6,7 +6,9 @@
 #include "gpu/gpu.h"
 #include "group/device/device.h"
 #include "group/lengths.h"
+#include "group/relay.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +20,13 @@ int group_vote(struct group *group, uint32_t *flags)
     int status = group_or(group, &word, 1);
 
     *flags = (uint32_t)word;
+    group->gpu.facts |= *flags & GROUP_FACTS;
     return status;
+}
+
+int group_run_edges(struct group *group, const struct core_call *call)
+{
+    return group_relays(group, call->coll) ? group_relay(group, call) : group_run_bare(group, call);
 }
 
 /* An asynchronous call runs on a worker thread, which must leave the coordinator to the caller. */
@@ -103,27 +111,72 @@ static int poll_awhile(struct group_device *device, int (*poll)(struct group_dev
     return status;
 }
 
-int group_settle(struct group *group, int status,
-                 int (*poll)(struct group_device *device, bool *out_done), double timeout_s)
+static int check_timeout(uint64_t *start_ns)
 {
-    uint64_t start_ns = timeout_s > 0 ? core_clock_ns() : 0;
+    double timeout_s = core_settings.nccl_timeout_s;
+    uint64_t now_ns = core_clock_ns();
+
+    if (*start_ns == 0)
+        *start_ns = now_ns - VOTE_INTERVAL_NS;
+    if (timeout_s == 0 || (double)(now_ns - *start_ns) <= timeout_s * CORE_NS_PER_S)
+        return CORE_OK;
+    return core_fail(CORE_ERR_TIMEOUT,
+                     "NCCL has not connected in %g s; set NCCL_DEBUG=INFO to see why, or raise "
+                     "PGSHIM_NCCL_TIMEOUT",
+                     timeout_s);
+}
+
+int group_settle(struct group *group, int status,
+                 int (*poll)(struct group_device *device, bool *out_done))
+{
     struct core_wait wait = core_wait_for(-1);
     bool done = group->device->work.member_count == 0;
+    uint64_t start_ns = 0;
     uint32_t flags;
 
+    group->device->work_is_enqueued = false;
     do {
         if (status == CORE_OK && !done)
             status = poll_awhile(group->device, poll, &wait, &done);
-        if (status == CORE_OK && !done && timeout_s > 0 &&
-            (double)(core_clock_ns() - start_ns) > timeout_s * CORE_NS_PER_S)
-            status = core_fail(CORE_ERR_TIMEOUT,
-                               "NCCL has made no communicator in %g s; set NCCL_DEBUG=INFO to see "
-                               "why, or raise PGSHIM_NCCL_TIMEOUT",
-                               timeout_s);
+        if (status == CORE_OK && !done && !group->device->work_is_enqueued)
+            status = check_timeout(&start_ns);
         flags = done ? 0 : GROUP_PENDING;
         status = vote_with_status(group, status, &flags);
     } while (status == CORE_OK && flags & GROUP_PENDING);
     return status;
+}
+
+static atomic_flag turn = ATOMIC_FLAG_INIT;
+
+int group_turn_take(struct group *group, bool threaded)
+{
+    struct core_wait wait = core_wait_for(-1);
+
+    for (;;) {
+        bool has_turn = !atomic_flag_test_and_set(&turn);
+        uint32_t flags = has_turn ? 0 : GROUP_PENDING;
+        int status = threaded ? group_vote(group, &flags) : CORE_OK;
+
+        if (status == CORE_OK && flags == 0)
+            return CORE_OK;
+        if (has_turn)
+            atomic_flag_clear(&turn);
+        /* The clock only breaks ties between two calls that keep colliding. */
+        for (uint64_t steps = 1 + core_clock_ns() / 64 % 32; steps > 0 && status == CORE_OK;
+             steps--) {
+            core_wait_skip_spin(&wait);
+            status = core_wait_step(&wait);
+        }
+        if (status != CORE_OK)
+            return status;
+    }
+}
+
+void group_turn_give(struct group *group, int status)
+{
+    if (status != CORE_OK)
+        group_device_disconnect(group->device);
+    atomic_flag_clear(&turn);
 }
 
 /* Equal where NCCL would see one GPU. Ordinals say nothing: every rank may have its own as 0. */
@@ -202,6 +255,46 @@ static int poll_comm(struct group_device *device, bool *out_done)
     return nccl_comm_poll(device->work.comm, out_done);
 }
 
+static int poll_proof(struct group_device *device, bool *out_done)
+{
+    int status = nccl_comm_poll(device->work.comm, out_done);
+
+    return status == CORE_OK && *out_done ? gpu_lane_poll(device->work.lane, out_done) : status;
+}
+
+/* Since 2.22, NCCL connects an algorithm at its first use. These two take its tree and its ring. */
+static int start_proof(struct group_work *work)
+{
+    static const struct gpu_math sum = {CORE_INT32, GPU_SUM, sizeof(int32_t)};
+    int status = gpu_buffer_reserve(&work->scratch, 2 * sizeof(int32_t));
+
+    if (status != CORE_OK)
+        return status;
+
+    char *first = work->scratch.data, *second = first + sizeof(int32_t);
+    const struct nccl_step steps[] = {{NCCL_ALLREDUCE, first, first, sizeof(int32_t), 0},
+                                      {NCCL_BCAST, second, second, sizeof(int32_t), 0}};
+
+    nccl_batch_begin();
+    for (size_t i = 0; i < CORE_LENGTH(steps) && status == CORE_OK; i++)
+        status = nccl_comm_post(work->comm, &steps[i], &sum, work->lane->stream);
+
+    int ended = nccl_batch_end();
+    return status != CORE_OK ? status : ended;
+}
+
+static int prove(struct group *group)
+{
+    struct group_work *work = &group->device->work;
+    int status = group_turn_take(group, true);
+
+    if (status != CORE_OK)
+        return status;
+    status = group_settle(group, work->member_count > 0 ? start_proof(work) : CORE_OK, poll_proof);
+    group_turn_give(group, status);
+    return status;
+}
+
 int group_device_connect(struct group *group)
 {
     struct group_work *work = &group->device->work;
@@ -218,14 +311,28 @@ int group_device_connect(struct group *group)
     if (status == CORE_OK) {
         if (work->member_count > 0)
             status = nccl_comm_open(&id, work->gpus[group->rank], work->gpu_count, &work->comm);
-        status = group_settle(group, status, poll_comm, core_settings.nccl_timeout_s);
+        status = group_settle(group, status, poll_comm);
     }
+    if (status == CORE_OK)
+        status = prove(group);
     gpu_lane_leave(work->lane);
     group->device->has_nccl = status == CORE_OK;
     if (status == CORE_OK && group->rank == 0)
         core_log(CORE_LOG_INFO, "a group of %d ranks uses NCCL %d on %d GPUs", group->size, version,
                  work->gpu_count);
     return status;
+}
+
+void group_device_disconnect(struct group_device *device)
+{
+    char cause[CORE_MESSAGE_BYTES];
+
+    snprintf(cause, sizeof cause, "%s", core_error_text());
+    if (device->work.comm)
+        nccl_comm_close(device->work.comm);
+    device->work.comm = NULL;
+    if (gpu_lane_wait(device->work.lane) != CORE_OK)
+        core_error_set("%s", cause);
 }
 
 void group_device_close(struct group *group)
@@ -238,11 +345,9 @@ void group_device_close(struct group *group)
     struct gpu_lane *lane = device->work.lane;
     if (lane && gpu_lane_is_alive(lane)) {
         gpu_lane_enter(lane);
-        if (device->work.comm)
-            nccl_comm_close(device->work.comm);
-        gpu_lane_wait(lane);
+        group_device_disconnect(device);
         for (int i = 0; i < device->work.member_count; i++)
-            gpu_ipc_return_all(&device->borrowers[i]);
+            gpu_ipc_return_all(&device->borrowers[i], lane);
         gpu_free(device->work.scratch.data);
         gpu_free(device->bounce.data);
         gpu_lane_leave(lane);
@@ -250,6 +355,8 @@ void group_device_close(struct group *group)
     if (lane)
         gpu_lane_give_back(lane);
     free(device->work.gpus);
+    free(device->kinds);
+    free(device->lists);
     free(device->offers);
     free(device->bounce_blocks);
     free(device);

@@ -78,6 +78,8 @@ static size_t scratch_bytes(const struct group_work *work)
 {
     const struct core_call *call = &work->call;
 
+    if (core_coll_has_edges(call->coll))
+        return 0;
     if (core_coll_sends_blocks(call->coll) && core_coll_receives_blocks(call->coll))
         for (int count = work->member_count; count > 0; count--)
             if (work->members[count - 1].send == work->members[count - 1].recv)
@@ -260,6 +262,53 @@ static void post_alltoall(struct group_work *work)
             post(work, NCCL_RECV, NULL, work->members[to].recv + (size_t)from * bytes, bytes, from);
 }
 
+/* The n-th block for a peer goes to its n-th room for the sender. */
+static void copy_edges(struct group_work *work)
+{
+    const struct group_member *end = work->members + work->member_count;
+    int filled[GPU_KERNEL_BUFFERS] = {0};
+
+    for (const struct group_member *from = work->members; from < end; from++)
+        for (int i = 0; i < from->sends.count; i++) {
+            const struct core_edge *block = &from->sends.items[i];
+            const struct group_member *to = find_member(work, block->peer);
+
+            if (!to)
+                continue;
+
+            int *room = &filled[to - work->members];
+            while (to->recvs.items[*room].peer != from->rank)
+                ++*room;
+            gpu_lane_copy(work->lane, core_edge_at(to->recv, &to->recvs.items[(*room)++]),
+                          core_edge_at(from->send, block), block->bytes);
+        }
+}
+
+/* In the order of post_alltoall. */
+static void post_edges(struct group_work *work)
+{
+    int here = work->gpus[work->members[0].rank], filled[GPU_KERNEL_BUFFERS] = {0};
+
+    for (int from = 0; from < work->member_count; from++)
+        for (int i = 0; i < work->members[from].sends.count; i++) {
+            const struct core_edge *block = &work->members[from].sends.items[i];
+
+            if (work->gpus[block->peer] != here)
+                post(work, NCCL_SEND, core_edge_at(work->members[from].send, block), NULL,
+                     block->bytes, block->peer);
+        }
+    for (int from = 0; from < work->rank_count; from++)
+        for (int to = 0; to < work->member_count; to++) {
+            const struct group_member *member = &work->members[to];
+            const struct core_edge *room = member->recvs.items + filled[to];
+
+            for (; filled[to] < member->recvs.count && room->peer == from; filled[to]++, room++)
+                if (work->gpus[from] != here)
+                    post(work, NCCL_RECV, NULL, core_edge_at(member->recv, room), room->bytes,
+                         from);
+        }
+}
+
 static void spread(struct group_work *work)
 {
     for (int i = 0; i < work->member_count; i++)
@@ -287,7 +336,7 @@ static void hand_out_shares(struct group_work *work)
 typedef void step_fn(struct group_work *work);
 
 /* Each has a `post`. */
-static const struct {
+static const struct offer {
     step_fn *before, *post, *after;
 } offers[CORE_COLL_COUNT] = {
     [CORE_ALLREDUCE] = {combine_for_all, post_allreduce, spread_from_nccl},
@@ -300,15 +349,22 @@ static const struct {
     [CORE_ALLTOALL] = {swap_between_members, post_alltoall, NULL},
 };
 
+static const struct offer *offer_for(enum core_coll coll)
+{
+    static const struct offer edges = {copy_edges, post_edges, NULL};
+
+    return core_coll_has_edges(coll) ? &edges : &offers[coll];
+}
+
 bool group_work_is_offered(enum core_coll coll)
 {
-    return offers[coll].post;
+    return offer_for(coll)->post;
 }
 
 void group_work_before(struct group_work *work)
 {
-    if (offers[work->call.coll].before)
-        offers[work->call.coll].before(work);
+    if (offer_for(work->call.coll)->before)
+        offer_for(work->call.coll)->before(work);
 }
 
 int group_work_exchange(struct group_work *work)
@@ -316,15 +372,15 @@ int group_work_exchange(struct group_work *work)
     if (!work->comm)
         return CORE_OK;
     nccl_batch_begin();
-    offers[work->call.coll].post(work);
+    offer_for(work->call.coll)->post(work);
     gpu_lane_note(work->lane, nccl_batch_end());
     return work->lane->status;
 }
 
 void group_work_after(struct group_work *work)
 {
-    if (offers[work->call.coll].after)
-        offers[work->call.coll].after(work);
+    if (offer_for(work->call.coll)->after)
+        offer_for(work->call.coll)->after(work);
 }
 
 static void begin(struct group_work *work)

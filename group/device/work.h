@@ -11,6 +11,7 @@ struct group_member {
     int rank;
     const char *send;
     char *recv;
+    struct core_edge_list sends, recvs; /* if the call has edges; none is empty */
 };
 
 struct group_work {

@@ -1,5 +1,6 @@
 #include "shim/comm/comm.h"
 
+#include "group/device/device.h"
 #include "shim/comm/coord.h"
 #include "shim/comm/life.h"
 #include "shim/comm/setup.h"
@@ -189,6 +190,20 @@ static void stop_expecting(uintptr_t earlier)
     being_copied = (MPI_Comm)earlier;
 }
 
+/* So that a child starts with what the ranks know of the program's use of GPUs. An empty call opens
+ * an engine, and some ranks may have left that call out. */
+static void take_census(struct shim_comm *parent)
+{
+#ifdef HAVE_GPU
+    struct group *group = &parent->group;
+
+    if (group->ledger && (parent->coord.comm == pmpi.comm_world || group->ledger->calls > 0))
+        group_device_take_census(group);
+#else
+    (void)parent;
+#endif
+}
+
 static void was_made(uintptr_t parent_word, const void *address, enum shim_birth birth)
 {
     struct shim_comm *parent =
@@ -199,6 +214,8 @@ static void was_made(uintptr_t parent_word, const void *address, enum shim_birth
         parent->has_had_idup = true;
     if (birth == SHIM_BIRTH_LATE_COPY || !sees_births)
         return;
+    if (parent)
+        take_census(parent);
 
     /* A parent that is being freed may have lost its attribute. */
     struct shim_comm *comm = birth == SHIM_BIRTH_COPY ? attached_to(handle) : NULL;
@@ -213,6 +230,8 @@ static void was_made(uintptr_t parent_word, const void *address, enum shim_birth
         if (parent)
             shim_setup_inherit(comm, parent, number, birth == SHIM_BIRTH_COPY);
     }
+    if (parent)
+        comm->group.gpu.facts = parent->group.gpu.facts;
     shim_setup_at_birth(comm, parent && parent->has_id);
 }
 

@@ -17,6 +17,28 @@ void shim_edge_room_make(struct shim_comm *comm)
     comm->edge_room = room;
 }
 
+static int by_offset(const void *left, const void *right)
+{
+    ptrdiff_t first = ((const struct core_edge *)left)->offset_bytes,
+              second = ((const struct core_edge *)right)->offset_bytes;
+
+    return (first > second) - (first < second);
+}
+
+bool shim_edges_overlap(struct core_edge_list list)
+{
+    size_t count = (size_t)list.count, bytes = count * sizeof *list.items;
+    struct core_edge *sorted = memcpy(shim_allocate(bytes), list.items, bytes);
+    bool overlap = false;
+
+    qsort(sorted, count, sizeof *sorted, by_offset);
+    for (size_t i = 1; i < count; i++)
+        overlap |=
+            (size_t)(sorted[i].offset_bytes - sorted[i - 1].offset_bytes) < sorted[i - 1].bytes;
+    free(sorted);
+    return overlap;
+}
+
 bool shim_describe_derived(MPI_Datatype type, MPI_Count count, bool may_be_uncommitted,
                            struct shim_layout *out_layout)
 {

@@ -29,6 +29,9 @@ struct shim_listing {
 
 void shim_edge_room_make(struct shim_comm *comm) PER_ABI(shim_edge_room_make);
 
+/* Costs more than packing a small call does, but one that packs can take no GPU route. */
+bool shim_edges_overlap(struct core_edge_list list) PER_ABI(shim_edges_overlap);
+
 /* As shim_describe_buffer, for a type that is not predefined. */
 bool shim_describe_derived(MPI_Datatype type, MPI_Count count, bool may_be_uncommitted,
                            struct shim_layout *out_layout) PER_ABI(shim_describe_derived);
@@ -233,7 +236,9 @@ CORE_INLINE enum shim_verdict shim_describe_edges(struct shim_comm *comm,
             memcpy(sends.items, recvs.items, (size_t)recvs.count * sizeof *recvs.items);
         }
     }
-    described->packs |= args->coll == CORE_GATHERV && recvs.is_unordered;
+    described->packs |= args->coll == CORE_GATHERV && recvs.is_unordered &&
+                        (!comm->group.gpu.is_present ||
+                         shim_edges_overlap((struct core_edge_list){recvs.items, recvs.count}));
     described->packs |= sends.start < recvs.end && recvs.start < sends.end;
     room->edges =
         (struct core_edges){{sends.items, sends.count}, {recvs.items, recvs.count}, false, false};

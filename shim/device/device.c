@@ -31,6 +31,7 @@ bool shim_device_passes(struct shim_comm *comm, const struct core_call *call, bo
 {
     if (core_route_is_stock(route))
         return !may_vote(comm, route) && !gpu_is_started();
+    group_device_count_call(&comm->group, call->coll);
     return !is_indirect && group_device_passes(&comm->group, call);
 }
 
@@ -62,6 +63,7 @@ static int run_on_shadows(struct device_call *self, int outcome)
         shim_world_stop(true);
     if (!shadows.lane)
         return run_on_host(self, self->args, outcome);
+    group_device_note_buffer();
     if (!is_stock)
         shim_describe_any(self->comm, &shadows.args, &self->described);
     lent_lane = shadows.lane;
@@ -86,15 +88,15 @@ static int try_device_routes(struct device_call *self, bool *out_done)
         shim_drain_before(comm, self->args);
 
     int status = shim_is_indirect(&self->described)
-                     ? group_device_decline(&comm->group, &self->described.call, is_ours)
+                     ? group_device_decline(&comm->group, &self->described.call, route)
                      : group_device_try(&comm->group, &self->described.call, route, out_done);
     bool is_staged = route->engine == CORE_ENGINE_CUDA_STAGED;
 
     /* Staging has failed on this rank alone, and an error that returned would leave the rest
      * waiting. */
-    if (status == CORE_ERR_MEMORY || (status == CORE_ERR_SYSTEM && is_staged))
+    if (status == CORE_ERR_MEMORY || (status == CORE_ERR_SYSTEM && (is_staged || !*out_done)))
         shim_world_stop(true);
-    if (*out_done && is_staged)
+    if (*out_done ? is_staged : is_ours && core_route_is_stock(*route))
         return shim_drain_after(comm, self->args, status);
     return *out_done && status == CORE_OK
                ? shim_drain_jointly(comm, self->args->coll, self->args->root)
@@ -120,9 +122,15 @@ static int run(struct device_call *self)
     if (done)
         return MPI_SUCCESS;
     /* Those routes would have staged any other call's device buffers. */
-    return core_route_is_stock(self->route) || shim_is_indirect(&self->described)
+    return core_route_is_stock(self->route) || shim_is_indirect(&self->described) ||
+                   core_coll_has_edges(coll)
                ? run_on_shadows(self, CORE_OK)
                : run_on_host(self, self->args, CORE_OK);
+}
+
+bool shim_device_suits_stock(bool reduces)
+{
+    return mpi_gpu_is_cuda_aware() && (!reduces || !pmpi.quirks.reduces_on_host);
 }
 
 int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct core_route route)

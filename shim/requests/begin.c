@@ -342,7 +342,7 @@ CORE_INLINE int run(struct call *call, bool *out_is_ours)
 {
     call->comm = *call->request ? shim_comm_find(call->args.comm) : NULL;
     if (!call->comm || call->name.form != CORE_NONBLOCKING || may_have_device_buffers() ||
-        !serve_again(call))
+        call->comm->group.gpu.facts || !serve_again(call))
         return run_afresh(call, out_is_ours);
     call->comm->last_route = call->route;
     return (*out_is_ours = !core_route_is_stock(call->route)) ? MPI_SUCCESS : pass(call);

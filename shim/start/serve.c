@@ -14,6 +14,7 @@
 #include "shim/comm/setup.h"
 #include "shim/datatype/layout.h"
 #include "shim/datatype/types.h"
+#include "shim/device/device.h"
 #include "shim/names/tools.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/serve.h"
@@ -142,6 +143,9 @@ void shim_serve(void)
         .has_stock = true,
         .habits = {pmpi.quirks.alltoallv_sends_empty, pmpi.quirks.empty_root_leaves_gather},
         .open_link = mpi_link_open};
+#ifdef HAVE_GPU
+    shim_world.options.stock_suits_gpu = shim_device_suits_stock;
+#endif
     /* Where ranks may die, we wait for none from here on. */
     shim_world.comm = pmpi.comm_self;
     if ((!(aside >> CORE_REASON_FAULT_TOLERANCE & 1) && attach(aside) != CORE_OK) ||

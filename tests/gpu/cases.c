@@ -60,25 +60,30 @@ static struct trial large(enum core_coll coll, const char *route)
                           MPI_SUM, world_size - 1, .engine = route};
 }
 
-static bool is_always_staged(enum core_coll coll)
+static bool has_edges_or_scans(enum core_coll coll)
 {
     return core_coll_has_edges(coll) || core_coll_scans(coll);
 }
 
-/* Of those that have a route on the GPU. */
 static void each_collective(struct trial trial)
 {
     for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
-        if (core_coll_has_data(trial.coll) && !is_always_staged(trial.coll))
+        if (core_coll_has_data(trial.coll) && !has_edges_or_scans(trial.coll))
             run_trial(&trial);
 }
 
 /* On a staircase. */
 static void each_staged_collective(struct trial trial)
 {
-    for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++)
-        if (is_always_staged(trial.coll) && (core_coll_has_edges(trial.coll) || !trial.has_gaps))
+    const char *staged = trial.engine;
+    bool fits = !trial.has_gaps && trial.count == large_count;
+
+    for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++) {
+        /* routes.c checks which of those take a GPU route. */
+        trial.engine = fits && core_coll_has_edges(trial.coll) ? NULL : staged;
+        if (has_edges_or_scans(trial.coll) && (core_coll_has_edges(trial.coll) || !trial.has_gaps))
             run_trial(&trial);
+    }
 }
 
 static void each_reduction(struct trial trial)
@@ -731,9 +736,9 @@ static void messages_land(void)
     for (int turn = 0; turn < 2; turn++) {
         trial.kind = turn == 1 && world_rank == 0 ? KIND_HOST : KIND_DEVICE;
         for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++) {
-            trial.engine = trial.kind == KIND_HOST                     ? NULL
-                           : turn == 1 || is_always_staged(trial.coll) ? STAGED
-                                                                       : engine;
+            trial.engine = trial.kind == KIND_HOST                    ? NULL
+                           : turn == 1 || core_coll_scans(trial.coll) ? STAGED
+                                                                      : engine;
             expects_messages = hears_other_rank(&trial);
             if (trial.coll != CORE_BARRIER)
                 run_trial(&trial);

@@ -164,7 +164,9 @@ suite() {
     check "IPC refused" survives 1 0:ipc "cannot map another rank's GPU buffer"
     check "a kernel that does not compile" survives 1 0:kernel "cannot compile a reduction"
     check "NCCL fails to start on one rank" survives 2 1:nccl-init "stages its GPU buffers.*rank 1: NCCL cannot make"
-    PGSHIM_NCCL_TIMEOUT=0.3 check "NCCL never starts" survives 2 1:nccl-hang "no communicator in 0.3 s"
+    check "NCCL starts, but cannot connect" survives 2 1:nccl-connect "stages its GPU buffers.*rank 1: NCCL cannot go on"
+    check "NCCL connects, but moves nothing" survives 2 1:nccl-run "stages its GPU buffers.*rank 1: NCCL cannot go on"
+    PGSHIM_NCCL_TIMEOUT=0.3 check "NCCL never starts" survives 2 1:nccl-hang "has not connected in 0.3 s"
     check "NCCL fails on one rank in a call" fails_on_all_ranks
     check "one rank has no memory to stage" stops 1:pin "cannot make a stream.*out of memory"
     check "one rank cannot copy to stage" stops 1:copy "cannot copy a GPU buffer"

@@ -5,7 +5,9 @@
  *
  *   FAKE_GPUS             how many GPUs each host has (default 1)
  *   CUDA_VISIBLE_DEVICES  one number: the only GPU that this process sees
- *   FAKE_FAULT            alloc, pin, copy, ipc, kernel, or nccl-init, -hang, -run or -die
+ *   FAKE_READABLE         if set, host code can reach device memory, as a CUDA-aware MPI can
+ *   FAKE_FAULT            alloc, pin, copy, ipc or kernel; as NCCL joins, nccl-init or -hang;
+ * before it launches, nccl-refuse, -connect or -stall; after, nccl-run or -die
  */
 #pragma once
 

@@ -202,8 +202,9 @@ static CUresult add(enum kind kind, int fd, size_t bytes, CUdeviceptr *out_addre
     REQUIRE(memory && fd >= 0 && ftruncate(fd, (off_t)bytes) == 0);
     *memory = (struct allocation){NULL, NULL, bytes, kind, current_gpu(), fd, ++ids, allocations};
     memory->view = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    memory->address =
-        kind == PINNED ? memory->view : mmap(NULL, bytes, PROT_NONE, MAP_SHARED, fd, 0);
+    memory->address = kind == PINNED || getenv("FAKE_READABLE")
+                          ? memory->view
+                          : mmap(NULL, bytes, PROT_NONE, MAP_SHARED, fd, 0);
     allocations = memory;
     *out_address = (uintptr_t)memory->address;
     return CUDA_SUCCESS;
@@ -253,6 +254,17 @@ CUresult cuMemFree(CUdeviceptr address)
     munmap(memory->address, memory->bytes);
     close(memory->fd);
     free(memory);
+    return CUDA_SUCCESS;
+}
+
+/* As if this process had the GPU to itself. */
+CUresult cuMemGetInfo(size_t *free_bytes, size_t *bytes)
+{
+    LOCKED;
+
+    *free_bytes = *bytes = CORE_GIB;
+    for (const struct allocation *memory = allocations; memory; memory = memory->next)
+        *free_bytes -= memory->kind == PINNED ? 0 : memory->bytes;
     return CUDA_SUCCESS;
 }
 

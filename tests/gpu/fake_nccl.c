@@ -158,6 +158,15 @@ static bool run_moves(struct batch *batch)
     return batch->received == batch->count;
 }
 
+/* A kernel that is aborted stores whatever it has. */
+static void spoil(const struct batch *batch)
+{
+    for (const struct move *move = batch->moves; move < batch->moves + batch->count; move++)
+        if (!move->is_send && move->peer != batch->comm->rank)
+            memset(fake_device_view(move->buffer, move->bytes, batch->comm->gpu), 0xee,
+                   move->bytes);
+}
+
 static bool run_batch(void *work)
 {
     struct batch *batch = work;
@@ -170,6 +179,8 @@ static bool run_batch(void *work)
     if (batch->ticket != tickets_done[comm->gpu] ||
         (!comm->is_aborted && (comm->error || !run_moves(batch))))
         return false;
+    if (comm->is_aborted)
+        spoil(batch);
     tickets_done[comm->gpu]++;
     return true;
 }
@@ -180,7 +191,9 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
 
     REQUIRE(!comm->is_aborted && group_depth == 0);
     join(comm);
-    if (comm->batch && comm->polls++ >= DELAY_POLLS) {
+    if (comm->batch && fake_fault("nccl-connect"))
+        comm->error = ncclSystemError;
+    if (comm->batch && !comm->error && !fake_fault("nccl-stall") && comm->polls++ >= DELAY_POLLS) {
         comm->batch->ticket = tickets_given[comm->gpu]++;
         fake_enqueue(comm->batch->stream, run_batch, comm->batch);
         comm->batch = NULL;
@@ -210,7 +223,7 @@ ncclResult_t ncclGroupStart(void)
 ncclResult_t ncclGroupEnd(void)
 {
     REQUIRE(group_depth-- > 0);
-    return ncclInProgress;
+    return fake_fault("nccl-refuse") ? ncclSystemError : ncclInProgress;
 }
 
 static void add_move(ncclComm_t comm, CUstream stream, struct move move)

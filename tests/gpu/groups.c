@@ -187,7 +187,7 @@ static void take_back_device(char *image, char *copy, size_t bytes, uint64_t dra
     take_back(image, copy, bytes, KIND_DEVICE);
 }
 
-static void try_blocks(void)
+static void try_blocks(const char *engine)
 {
     static const struct blocks_memory device = {lend_device, take_back_device};
     static const struct blocks_memory any = {lend, take_back};
@@ -197,7 +197,7 @@ static void try_blocks(void)
     blocks_try(group, COUNT, 4, &any);
     blocks_try(group, COUNT, 3, &device);
     OK(pg_group_engine(group, &used));
-    REQUIRE(strcmp(used, "cuda-staged") == 0);
+    REQUIRE(strcmp(used, engine) == 0);
 }
 
 static void make_streams(void)
@@ -270,7 +270,7 @@ static void as_rank(const char *backend, const char *engine)
     REQUIRE(strcmp(used, engine) == 0);
     if (strcmp(backend, "nccl") == 0 && strcmp(engine, "nccl") == 0)
         try_only_enqueues();
-    try_blocks();
+    try_blocks(engine);
 }
 
 static void as_local(void)

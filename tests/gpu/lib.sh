@@ -14,9 +14,9 @@ use_doubles() {
     export LD_LIBRARY_PATH=$BUILD/tests/gpu/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
-# gpu_program SOURCE: mpi_program, with CUDA's headers and pgshim's own way to load the driver.
+# gpu_program SOURCE [FLAG...]: mpi_program, with CUDA's headers and pgshim's own way to load the driver.
 gpu_program() {
     local flags
     read -ra flags < <(sed -n 's/^CUDA_CPPFLAGS = *//p' "$BUILD/Makefile")
-    mpi_program "gpu/$1" "${flags[@]}" "$BUILD/.libs/libengines.a" -ldl ${PGTEST_SANITIZE:+"$PGTEST_SANITIZE"}
+    mpi_program "gpu/$1" "${@:2}" "${flags[@]}" "$BUILD/.libs/libengines.a" -ldl ${PGTEST_SANITIZE:+"$PGTEST_SANITIZE"}
 }
