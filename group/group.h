@@ -45,7 +45,9 @@ struct group_gpu {
     bool only_stages;  /* the GPU routes have failed */
     bool has_enqueued; /* a call has returned with its work still on a stream */
     uint8_t facts;
-    struct group_probe census, small_reductions, large_reductions, moves[CORE_COLL_COUNT];
+    struct group_probes {
+        struct group_probe census, small_reductions, large_reductions, moves[CORE_COLL_COUNT];
+    } probes;
 };
 
 /* Whether all such calls of the group go to stock MPI, unless they take a GPU route. */

@@ -61,8 +61,8 @@ void group_device_take_census(struct group *group)
 void group_device_count_call(struct group *group, enum core_coll coll)
 {
     if (group->gpu.facts != 0 || !core_coll_synchronises(coll) ||
-        group_probe_skips(&group->gpu.census, 1))
+        group_probe_skips(&group->gpu.probes.census, 1))
         return;
     group_device_take_census(group);
-    group_probe_note(&group->gpu.census, false);
+    group_probe_note(&group->gpu.probes.census, false);
 }

@@ -21,7 +21,8 @@ struct choice {
     const struct core_call *call;
     const struct group_buffers *buffers;
     bool is_whole;  /* this rank's part can only go to the host engine, in one piece */
-    bool is_large;  /* this and the rest are equal on all ranks */
+    bool has_asked; /* this and the rest are equal on all ranks */
+    bool is_large;
     uint32_t flags; /* 0 unless all ranks have heard them */
     enum group_outcome outcome;
 };
@@ -46,8 +47,9 @@ static bool is_announced(const struct core_call *call)
 static struct group_probe *probe_for(struct group *group, const struct core_call *call)
 {
     if (is_announced(call))
-        return &group->gpu.moves[call->coll];
-    return is_large(call->bytes) ? &group->gpu.large_reductions : &group->gpu.small_reductions;
+        return &group->gpu.probes.moves[call->coll];
+    return is_large(call->bytes) ? &group->gpu.probes.large_reductions
+                                 : &group->gpu.probes.small_reductions;
 }
 
 /* A larger call counts as several, since a vote adds less to it, and staging it would lose more. */
@@ -188,7 +190,7 @@ static int ask_about_move(struct choice *self, uint32_t own_flags)
     size_t bytes;
     int status = group_agree_length(group, self->call, &heard, &bytes);
 
-    group->gpu.facts |= heard & GROUP_FACTS;
+    group_learn(group, heard);
     group_probe_note(probe_for(group, self->call), is_forced(group) || heard & GROUP_HAS_CUDA);
     if (status != CORE_OK || bytes == 0)
         return status;
@@ -211,6 +213,18 @@ static bool may_wait_for_all(const struct group *group, enum core_coll coll)
             !(group->engine && core_coll_size_is_agreed(coll)));
 }
 
+static bool is_one_gpu(const struct group *group)
+{
+    return group->device && group->device->work.gpu_count == 1;
+}
+
+/* On a shared GPU, small calls have been measured to gain from staging. An even Gather or Scatter
+ * in which not all ranks wait is small, or on the host, provided that every one has a muster. */
+static bool stages_unless_all_wait(const struct group *group, enum core_coll coll)
+{
+    return is_one_gpu(group) && core_coll_size_is_agreed(coll);
+}
+
 static int ask_about_edges(struct choice *self, uint32_t own_flags)
 {
     struct group *group = self->group;
@@ -224,9 +238,10 @@ static int ask_about_edges(struct choice *self, uint32_t own_flags)
         return status;
     self->flags = all_wait ? heard | GROUP_WAITS : 0;
     self->is_large = self->flags & GROUP_HAS_LARGE;
-    group->gpu.facts |= self->flags & GROUP_FACTS;
+    group_learn(group, self->flags);
     group_probe_note(probe_for(group, self->call),
-                     is_forced(group) || self->flags & (GROUP_HAS_DEVICE | GROUP_STOCK_MOVES));
+                     is_forced(group) || self->flags & (GROUP_HAS_DEVICE | GROUP_STOCK_MOVES) ||
+                         stages_unless_all_wait(group, self->call->coll));
     if (self->flags & GROUP_HAS_DEVICE && has_gpu_route(group, self->call, self->is_large))
         return try_gpu_route(self, self->flags);
     return CORE_OK;
@@ -255,7 +270,6 @@ static int ask_ranks(struct choice *self)
 static bool is_for_stock(const struct choice *self)
 {
     const struct group *group = self->group;
-    bool is_one_gpu = group->device && group->device->work.gpu_count == 1;
 
     if (group->size == 1)
         return false;
@@ -266,9 +280,8 @@ static bool is_for_stock(const struct choice *self)
         return false;
     /* Where the ranks have not heard of each other, any may have blocks on a GPU. */
     if (self->call->edges && !(self->flags & GROUP_WAITS))
-        return true;
-    /* On a shared GPU, small calls have been measured to gain from staging. */
-    return self->flags & GROUP_HAS_DEVICE && (self->is_large || !is_one_gpu);
+        return !self->has_asked || !stages_unless_all_wait(group, self->call->coll);
+    return self->flags & GROUP_HAS_DEVICE && (self->is_large || !is_one_gpu(group));
 }
 
 /* Stock MPI would not wait for that, but these calls do on every other route. */
@@ -290,7 +303,7 @@ static int choose(struct choice *self, struct core_route *route)
 {
     struct group *group = self->group;
     bool is_ours = !core_route_is_stock(*route);
-    int status = must_ask(group, self->call, is_ours) ? ask_ranks(self) : CORE_OK;
+    int status = self->has_asked ? ask_ranks(self) : CORE_OK;
     const struct group_device *device = group->device;
 
     if (status != CORE_OK || self->outcome == GROUP_DONE) {
@@ -323,13 +336,14 @@ bool group_device_passes(struct group *group, const struct core_call *call)
 int group_device_try(struct group *group, const struct core_call *call, struct core_route *route,
                      bool *out_done)
 {
-    struct group_buffers buffers;
-    struct choice choice = {group, call, &buffers, .is_whole = false};
+    struct group_buffers buffers = {0};
+    struct choice choice = {group, call, &buffers, false,
+                            .has_asked = must_ask(group, call, !core_route_is_stock(*route))};
 
-    if (call->edges)
-        group_edges_find_buffers(call, &buffers);
-    else
+    if (!call->edges)
         group_buffers_find(call, group->rank, &buffers);
+    else if (choice.has_asked)
+        group_edges_find_buffers(call, &buffers);
 
     bool has_device = group_buffers_device(&buffers);
     if (has_device)
@@ -352,7 +366,8 @@ int group_device_try(struct group *group, const struct core_call *call, struct c
 int group_device_decline(struct group *group, const struct core_call *call,
                          struct core_route *route)
 {
-    struct choice choice = {group, call, &(struct group_buffers){0}, .is_whole = true};
+    struct choice choice = {group, call, &(struct group_buffers){0}, true,
+                            .has_asked = must_ask(group, call, !core_route_is_stock(*route))};
 
     return group->size > 1 ? choose(&choice, route) : CORE_OK;
 }

@@ -14,13 +14,23 @@
 
 enum { POLLS_PER_LOOK_AT_CLOCK = 256, VOTE_INTERVAL_NS = 100 * 1000 * 1000 };
 
+void group_learn(struct group *group, uint32_t flags)
+{
+    struct group_gpu *gpu = &group->gpu;
+
+    if (!(flags & GROUP_FACTS & ~(uint32_t)gpu->facts))
+        return;
+    gpu->facts |= flags & GROUP_FACTS;
+    gpu->probes = (struct group_probes){0};
+}
+
 int group_vote(struct group *group, uint32_t *flags)
 {
     uint64_t word = *flags;
     int status = group_or(group, &word, 1);
 
     *flags = (uint32_t)word;
-    group->gpu.facts |= *flags & GROUP_FACTS;
+    group_learn(group, *flags);
     return status;
 }
 

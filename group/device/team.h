@@ -38,6 +38,9 @@ struct group_device {
     struct gpu_ipc_borrower borrowers[GPU_KERNEL_BUFFERS];
 };
 
+/* From flags that all ranks have heard. A new fact ends the gaps between votes. */
+void group_learn(struct group *group, uint32_t flags);
+
 /* All of these are collective. They use the host engine, or else the coordinator. */
 int group_vote(struct group *group, uint32_t *flags);
 int group_swap_offers(struct group *group);

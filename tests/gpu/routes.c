@@ -277,7 +277,14 @@ static void freed_memory_returns(void)
     struct trial trial = large(CORE_BCAST, engine);
     MPI_Comm comms[COMMS + 1];
 
-    run_trial(&trial);
+    /* The driver takes memory of its own for the first use of each stream. */
+    for (int i = 0; i <= COMMS; i++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        trial.comm = comms[i];
+        run_trial(&trial);
+    }
+    for (int i = 0; i <= COMMS; i++)
+        MPI_Comm_free(&comms[i]);
 
     size_t before = free_bytes(), after = 0;
     for (int i = 0; i <= COMMS; i++) {

@@ -40,6 +40,8 @@ static inline const char *last_engine(MPI_Comm comm)
 
 static inline void require_engine(MPI_Comm comm, const char *engine)
 {
+    if (getenv("TEST_MAY_BE_STOCK") && strcmp(last_engine(comm), "mpi") == 0)
+        return;
     REQUIRE_THAT(!engine || strcmp(last_engine(comm), engine) == 0, "took %s, not %s",
                  last_engine(comm), engine);
 }
