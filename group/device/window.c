@@ -8,31 +8,79 @@
 /* One is being filled, one is with the host engine, and one is being drained. */
 enum { SLOTS = 3 };
 
+/* A page, of at least this size, has one kind of memory. */
+enum { PAGE_BYTES = 4096 };
+
+static bool holds(const struct gpu_memory *memory, const char *data, size_t bytes)
+{
+    size_t offset_bytes = (uintptr_t)data - (uintptr_t)memory->base;
+
+    return offset_bytes < memory->bytes && bytes <= memory->bytes - offset_bytes;
+}
+
+/* A type whose pieces fill neighbouring allocations is dense. A mapped range has no such bounds. */
+static bool runs_over(bool is_device, const struct gpu_memory *memory, const char *data,
+                      size_t bytes)
+{
+    return is_device && memory->context && !holds(memory, data, bytes);
+}
+
+/* `recv` itself may lie outside any allocation, and each block in another. */
+static void find_displaced(const struct core_call *call, struct group_buffers *buffers)
+{
+    uintptr_t host_page = 0;
+    size_t left_bytes = call->bytes;
+
+    for (const struct core_block *block = call->blocks; left_bytes > 0; block++) {
+        const char *data = (const char *)call->recv + block->offset_bytes;
+        bool is_first = left_bytes == call->bytes;
+
+        if (block->bytes == 0)
+            continue;
+        left_bytes -= block->bytes;
+        if (!buffers->recv_is_device) {
+            buffers->recv = data;
+            buffers->recv_is_device = (uintptr_t)data / PAGE_BYTES != host_page &&
+                                      gpu_memory_find(data, &buffers->recv_memory);
+            buffers->is_scattered = buffers->recv_is_device && !is_first;
+            host_page = ((uintptr_t)data + block->bytes - 1) / PAGE_BYTES;
+        }
+        if (buffers->recv_is_device)
+            buffers->is_scattered |= !holds(&buffers->recv_memory, data, 1) ||
+                                     runs_over(true, &buffers->recv_memory, data, block->bytes);
+    }
+}
+
 void group_buffers_find(const struct core_call *call, int rank, struct group_buffers *out_buffers)
 {
     bool has_share = !call->blocks || call->blocks[rank].bytes > 0;
+    bool gathers = core_coll_gathers(call->coll), scatters = core_coll_scatters(call->coll);
+    size_t share_bytes = gathers || scatters ? core_call_block(call, rank).bytes : 0;
     const char *send = call->send, *recv = call->recv;
 
-    if (core_coll_gathers(call->coll) && !has_share)
+    if (gathers && !has_share)
         send = NULL;
-    if ((core_coll_scatters(call->coll) && !has_share) ||
-        (core_coll_is_to_root(call->coll) && rank != call->root))
+    if ((scatters && !has_share) || (core_coll_is_to_root(call->coll) && rank != call->root))
         recv = NULL;
-    if (core_coll_is_displaced(call->coll) && call->blocks) {
-        /* `recv` itself may lie outside the allocation. */
-        const struct core_block *block = call->blocks;
-
-        while (block->bytes == 0)
-            block++;
-        recv += block->offset_bytes;
-    }
     out_buffers->send = send;
     out_buffers->recv = recv;
-    out_buffers->recv_is_device = gpu_memory_find(recv, &out_buffers->recv_memory);
-    if (send == recv && out_buffers->recv_is_device)
+    out_buffers->recv_is_device = out_buffers->is_scattered = false;
+    if (core_coll_is_displaced(call->coll) && call->blocks) {
+        find_displaced(call, out_buffers);
+    } else {
+        out_buffers->recv_is_device = gpu_memory_find(recv, &out_buffers->recv_memory);
+        out_buffers->is_scattered =
+            runs_over(out_buffers->recv_is_device, &out_buffers->recv_memory, recv,
+                      scatters ? share_bytes : call->bytes);
+    }
+
+    bool is_same = send == out_buffers->recv;
+    if (is_same && out_buffers->recv_is_device)
         out_buffers->send_memory = out_buffers->recv_memory;
-    out_buffers->send_is_device = send == recv ? out_buffers->recv_is_device
-                                               : gpu_memory_find(send, &out_buffers->send_memory);
+    out_buffers->send_is_device =
+        is_same ? out_buffers->recv_is_device : gpu_memory_find(send, &out_buffers->send_memory);
+    out_buffers->is_scattered |= runs_over(out_buffers->send_is_device, &out_buffers->send_memory,
+                                           send, gathers ? share_bytes : call->bytes);
 }
 
 static bool side_fits(const void *pointer, bool is_device, const struct gpu_memory *memory,
@@ -47,7 +95,7 @@ bool group_buffers_fit(const struct group_buffers *buffers, const struct core_ca
 {
     struct gpu_math math = {.element_bytes = 1};
 
-    return group_buffers_device(buffers) &&
+    return group_buffers_device(buffers) && !buffers->is_scattered &&
            (!call->reduction || gpu_math_find(call->reduction, &math)) &&
            side_fits(buffers->send, buffers->send_is_device, &buffers->send_memory, lane,
                      math.element_bytes) &&
@@ -104,6 +152,24 @@ struct core_call group_window_call(const struct group_window *window, struct cor
     return call;
 }
 
+/* A GPU's copy must stay within an allocation. */
+static void copy_scattered(struct gpu_lane *lane, bool inward, char *to, const char *from,
+                           size_t bytes)
+{
+    for (size_t done = 0, now; done < bytes; done += now) {
+        const char *theirs = (inward ? from : to) + done;
+        struct gpu_memory memory;
+
+        now = bytes - done;
+        if (gpu_memory_find(theirs, &memory)) {
+            now = core_min(now, memory.bytes - (size_t)(theirs - memory.base));
+            gpu_lane_copy(lane, to + done, from + done, now);
+        } else {
+            memcpy(to + done, from + done, now);
+        }
+    }
+}
+
 static void copy(const struct group_window *window, bool inward, char *ours,
                  struct core_block theirs)
 {
@@ -114,7 +180,9 @@ static void copy(const struct group_window *window, bool inward, char *ours,
     char *to = inward ? ours : (char *)window->call->recv + theirs.offset_bytes;
     const char *from = inward ? (const char *)window->call->send + theirs.offset_bytes : ours;
 
-    if (inward ? buffers->send_is_device : buffers->recv_is_device)
+    if (buffers->is_scattered)
+        copy_scattered(window->lane, inward, to, from, theirs.bytes);
+    else if (inward ? buffers->send_is_device : buffers->recv_is_device)
         gpu_lane_copy(window->lane, to, from, theirs.bytes);
     else
         memcpy(to, from, theirs.bytes);
@@ -129,7 +197,8 @@ static void copy_all(const struct group_window *window, bool inward)
     for (int index = 0; index < block_count(window); index++) {
         struct core_block next = slice(window, index);
 
-        if (next.offset_bytes == run.offset_bytes + (ptrdiff_t)run.bytes) {
+        if (next.offset_bytes == run.offset_bytes + (ptrdiff_t)run.bytes &&
+            !window->buffers->is_scattered) {
             run.bytes += next.bytes;
         } else if (next.bytes > 0) {
             copy(window, inward, ours, run);

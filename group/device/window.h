@@ -11,6 +11,7 @@
 struct group_buffers {
     const void *send, *recv; /* NULL if unused */
     bool send_is_device, recv_is_device;
+    bool is_scattered; /* one of them has data outside its `memory`, perhaps on the host */
     struct gpu_memory send_memory, recv_memory;
 };
 
