@@ -20,6 +20,7 @@ static void load_once(void)
 #define LOAD(name) pmpi.name = required("PMPI_" #name);
     MPI_FUNCTIONS(LOAD)
     pmpi.Type_get_envelope_c = mpi_library_symbol("PMPI_Type_get_envelope_c");
+    pmpi.Type_get_contents_c = mpi_library_symbol("PMPI_Type_get_contents_c");
     pmpi.comm_world = MPI_COMM_WORLD;
     pmpi.comm_self = MPI_COMM_SELF;
     pmpi.comm_null = MPI_COMM_NULL;

@@ -127,6 +127,8 @@ struct mpi_table {
     /* Of MPI 4; NULL where the MPI lacks it. */
     int (*Type_get_envelope_c)(MPI_Datatype, MPI_Count *, MPI_Count *, MPI_Count *, MPI_Count *,
                                int *);
+    int (*Type_get_contents_c)(MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int *,
+                               MPI_Aint *, MPI_Count *, MPI_Datatype *);
     MPI_Comm comm_world, comm_self, comm_null;
     MPI_Datatype byte, type_null;
     MPI_Op op_null, bit_or, replace, no_op;

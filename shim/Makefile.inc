@@ -3,7 +3,9 @@ libpgshim_la_SOURCES = \
 	shim/rows.h \
 	shim/comm/life.c shim/comm/life.h \
 	shim/comm/life_calls.def \
+	shim/datatype/mirror.c shim/datatype/mirror.h \
 	shim/datatype/pattern.c shim/datatype/pattern.h \
+	shim/datatype/rows.c shim/datatype/rows.h \
 	shim/launch/job.c shim/launch/job.h \
 	shim/launch/launch.c shim/launch/launch.h \
 	shim/launch/pmi.c \
@@ -57,6 +59,7 @@ SHIM_ABI_FILES = \
 	shim/comm/peers.c shim/comm/peers.h \
 	shim/comm/setup.c shim/comm/setup.h \
 	shim/datatype/decode.c shim/datatype/decode.h \
+	shim/datatype/footprint.c shim/datatype/footprint.h \
 	shim/datatype/layout.c shim/datatype/layout.h \
 	shim/datatype/types.c shim/datatype/types.h \
 	shim/datatype/user_op.c shim/datatype/user_op.h \

@@ -5,6 +5,7 @@
 #include "shim/world.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_DEPTH = 16 };
 
@@ -19,6 +20,7 @@ struct contents {
     MPI_Datatype *types;
     int *ints;
     size_t type_count;
+    bool is_cut; /* a large count did not fit in `ints` */
 };
 
 static struct envelope envelope_of(MPI_Datatype type)
@@ -44,10 +46,43 @@ bool shim_type_is_predefined(MPI_Datatype type)
            combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
 }
 
+static bool takes_addresses(int combiner)
+{
+    return combiner == MPI_COMBINER_HVECTOR || combiner == MPI_COMBINER_HINDEXED ||
+           combiner == MPI_COMBINER_HINDEXED_BLOCK || combiner == MPI_COMBINER_STRUCT;
+}
+
+/* Each large count has room among both the addresses and the ints. */
 static size_t contents_bytes(struct envelope envelope)
 {
-    return (size_t)envelope.addresses * sizeof(MPI_Aint) +
-           (size_t)envelope.types * sizeof(MPI_Datatype) + (size_t)envelope.ints * sizeof(int);
+    return (size_t)(envelope.addresses + envelope.large_counts) * sizeof(MPI_Aint) +
+           (size_t)envelope.types * sizeof(MPI_Datatype) +
+           (size_t)(envelope.ints + envelope.large_counts) * sizeof(int);
+}
+
+/* Puts the contents of a type that was made with large counts where the older call has them. */
+static void get_large_contents(MPI_Datatype type, struct envelope envelope,
+                               struct contents *contents)
+{
+    MPI_Count *large = shim_allocate((size_t)envelope.large_counts * sizeof *large);
+    MPI_Count int_count = envelope.large_counts;
+    int *ints = contents->ints;
+
+    pmpi.Type_get_contents_c(type, envelope.ints, envelope.addresses, envelope.large_counts,
+                             envelope.types, ints, contents->addresses, large, contents->types);
+    if (envelope.combiner == MPI_COMBINER_RESIZED)
+        int_count = 0;
+    else if (takes_addresses(envelope.combiner))
+        int_count -= envelope.combiner == MPI_COMBINER_HVECTOR ? 1 : large[0];
+    if (envelope.combiner == MPI_COMBINER_SUBARRAY) { /* between its dimensions and its order */
+        ints++;
+        ints[int_count] = ints[0];
+    }
+    for (MPI_Count i = 0; i < int_count; i++)
+        contents->is_cut |= (ints[i] = (int)large[i]) != large[i];
+    for (MPI_Count i = int_count; i < envelope.large_counts; i++)
+        contents->addresses[i - int_count] = (MPI_Aint)large[i];
+    free(large);
 }
 
 /* Takes over `memory`, of contents_bytes. */
@@ -55,10 +90,15 @@ static struct contents contents_open(MPI_Datatype type, struct envelope envelope
 {
     struct contents contents = {.addresses = memory, .type_count = (size_t)envelope.types};
 
-    contents.types = (MPI_Datatype *)(contents.addresses + envelope.addresses);
+    contents.types =
+        (MPI_Datatype *)(contents.addresses + envelope.addresses + envelope.large_counts);
     contents.ints = (int *)(contents.types + envelope.types);
-    pmpi.Type_get_contents(type, (int)envelope.ints, (int)envelope.addresses, (int)envelope.types,
-                           contents.ints, contents.addresses, contents.types);
+    if (envelope.large_counts > 0)
+        get_large_contents(type, envelope, &contents);
+    else
+        pmpi.Type_get_contents(type, (int)envelope.ints, (int)envelope.addresses,
+                               (int)envelope.types, contents.ints, contents.addresses,
+                               contents.types);
     return contents;
 }
 
@@ -97,6 +137,21 @@ bool shim_type_is_integer(MPI_Datatype type)
     return is_integer;
 }
 
+bool shim_type_has_addresses(MPI_Datatype type)
+{
+    struct envelope envelope = envelope_of(type);
+
+    if (envelope.types == 0 || takes_addresses(envelope.combiner))
+        return takes_addresses(envelope.combiner);
+
+    struct contents contents =
+        contents_open(type, envelope, shim_allocate(contents_bytes(envelope)));
+    bool has_addresses = shim_type_has_addresses(contents.types[0]);
+
+    contents_close(&contents);
+    return has_addresses;
+}
+
 struct shim_allocation {
     struct shim_allocation *next;
     max_align_t data[];
@@ -105,8 +160,9 @@ struct shim_allocation {
 /* Once it has failed, the patterns that it gives are wrong, but safe to build on. */
 struct decoder {
     struct shim_allocation *allocations;
+    shim_mark_fn *mark; /* NULL where the order matters */
     int depth;
-    bool has_failed;
+    bool has_failed, has_addresses;
 };
 
 static const struct shim_pattern no_bytes;
@@ -294,7 +350,7 @@ static struct shim_pattern decode_contents(struct decoder *decoder, int combiner
     }
 }
 
-static struct shim_pattern decode(struct decoder *decoder, MPI_Datatype type)
+static struct shim_pattern decode_in_order(struct decoder *decoder, MPI_Datatype type)
 {
     struct envelope envelope = envelope_of(type);
     MPI_Aint true_lower, true_extent;
@@ -302,35 +358,80 @@ static struct shim_pattern decode(struct decoder *decoder, MPI_Datatype type)
 
     pmpi.Type_size_x(type, &bytes);
     if (bytes == 0)
-        return pmpi.quirks.has_odd_types && envelope.types > 0 ? give_up(decoder) : no_bytes;
+        return pmpi.quirks.has_odd_types && envelope.types > 0 && !decoder->mark ? give_up(decoder)
+                                                                                 : no_bytes;
     if (envelope.types == 0) { /* predefined */
         pmpi.Type_get_true_extent(type, &true_lower, &true_extent);
         return true_extent == bytes ? shim_pattern_run(0, (size_t)bytes) : give_up(decoder);
     }
 
-    void *memory = envelope.large_counts > 0 || decoder->depth == MAX_DEPTH
+    void *memory = (envelope.large_counts > 0 && !decoder->mark) || decoder->depth == MAX_DEPTH
                        ? NULL
                        : malloc(contents_bytes(envelope));
     if (!memory)
         return give_up(decoder);
 
     struct contents contents = contents_open(type, envelope, memory);
+    decoder->has_addresses |= takes_addresses(envelope.combiner);
     decoder->depth++;
-    struct shim_pattern pattern = decode_contents(decoder, envelope.combiner, &contents);
+    struct shim_pattern pattern =
+        contents.is_cut ? give_up(decoder) : decode_contents(decoder, envelope.combiner, &contents);
     decoder->depth--;
     contents_close(&contents);
     return shim_pattern_bytes(&pattern) == (size_t)bytes ? pattern : give_up(decoder);
 }
 
+static struct shim_pattern decode_marks(struct decoder *decoder, const char *marks,
+                                        MPI_Aint true_lower, size_t span_bytes)
+{
+    const char *end = marks + span_bytes, *run;
+    struct list list = {0};
+
+    for (run = marks; (run = memchr(run, 1, (size_t)(end - run))); run += strlen(run))
+        list.room++;
+    if (!(list.parts = allocate(decoder, list.room * sizeof *list.parts)))
+        return no_bytes;
+    for (run = marks; (run = memchr(run, 1, (size_t)(end - run))); run += strlen(run))
+        append(decoder, &list, shim_pattern_run(0, strlen(run)), true_lower + (run - marks));
+    return pattern_of_list(&list);
+}
+
+/* A failure ends at the innermost type that can be marked. */
+static struct shim_pattern decode(struct decoder *decoder, MPI_Datatype type)
+{
+    struct shim_pattern pattern = decode_in_order(decoder, type);
+    MPI_Aint true_lower, true_extent;
+    MPI_Count bytes;
+    char *marks;
+
+    if (!decoder->has_failed || !decoder->mark)
+        return pattern;
+    pmpi.Type_size_x(type, &bytes);
+    pmpi.Type_get_true_extent(type, &true_lower, &true_extent);
+    if (bytes == 0 ||
+        !(marks = decoder->mark(type, (size_t)bytes, true_lower, (size_t)true_extent)))
+        return pattern;
+    decoder->has_failed = false;
+    pattern = decode_marks(decoder, marks, true_lower, (size_t)true_extent);
+    free(marks);
+    return pattern;
+}
+
 struct shim_decoded *shim_decode(MPI_Datatype type)
 {
+    return shim_decode_unordered(type, NULL);
+}
+
+struct shim_decoded *shim_decode_unordered(MPI_Datatype type, shim_mark_fn *mark)
+{
     struct shim_decoded *decoded = malloc(sizeof *decoded);
-    struct decoder decoder = {0};
+    struct decoder decoder = {.mark = mark};
     MPI_Aint lower;
 
     if (!decoded)
         return NULL;
     decoded->pattern = decode(&decoder, type);
+    decoded->has_addresses = decoder.has_addresses;
     decoded->allocations = decoder.allocations;
     pmpi.Type_get_extent(type, &lower, &decoded->extent);
     pmpi.Type_get_true_extent(type, &decoded->true_lower, &decoded->true_extent);

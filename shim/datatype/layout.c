@@ -27,7 +27,7 @@ struct known_type {
     const struct shim_decoded *decoded;
 };
 
-static int attribute_key;
+static int attribute_key, unordered_key;
 static _Atomic uint64_t era = 1;
 
 static int not_copied(MPI_Datatype type, int key, void *extra, void *value, void *out_value,
@@ -49,12 +49,14 @@ static int forget(MPI_Datatype type, int key, void *decoded, void *extra)
 void shim_layouts_start(void)
 {
     pmpi.Type_create_keyval(not_copied, forget, &attribute_key, NULL);
+    pmpi.Type_create_keyval(not_copied, forget, &unordered_key, NULL);
 }
+
+/* A second thread's attribute would delete the first's while that is in use. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const struct shim_decoded *decode_once(MPI_Datatype type)
 {
-    /* A second thread's attribute would delete the first's while that is in use. */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct shim_decoded *decoded = NULL;
     int found = 0, code = MPI_SUCCESS;
 
@@ -118,6 +120,34 @@ bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layo
 
     *out_layout = (struct shim_layout){known->bytes, dense, decoded};
     return true;
+}
+
+const struct shim_decoded *shim_layout_decoded(MPI_Datatype type)
+{
+    struct shim_layout layout;
+
+    return shim_layout_of_derived(type, SMALL_CALL_BYTES + 1, &layout) ? layout.decoded : NULL;
+}
+
+const struct shim_decoded *shim_layout_unordered(MPI_Datatype type, shim_mark_fn *mark)
+{
+    struct shim_decoded *decoded = NULL, *own;
+    int found = 0, code = MPI_SUCCESS;
+
+    pmpi.Type_get_attr(type, unordered_key, &decoded, &found);
+    /* Marking may drive MPI's progress, and so come here again. */
+    if (found || !(own = shim_decode_unordered(type, mark)))
+        return decoded;
+    pthread_mutex_lock(&lock);
+    pmpi.Type_get_attr(type, unordered_key, &decoded, &found);
+    if (found)
+        shim_decoded_free(own);
+    else
+        code = pmpi.Type_set_attr(type, unordered_key, decoded = own);
+    pthread_mutex_unlock(&lock);
+    if (mpi_status(code, "set an attribute") != CORE_OK)
+        shim_world_stop(true);
+    return decoded;
 }
 
 static atomic_bool is_tag_taken[SHIM_TAG_ROLL_CALL - SHIM_TAG_PACK];

@@ -16,6 +16,13 @@ void shim_layouts_start(void) PER_ABI(shim_layouts_start);
 bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layout *out_layout)
     PER_ABI(shim_layout_of_derived);
 
+/* Decodes the type now, if need be. NULL for one that is predefined, rejected, or beyond us. */
+const struct shim_decoded *shim_layout_decoded(MPI_Datatype type) PER_ABI(shim_layout_decoded);
+
+/* As shim_decode_unordered, for a type that is not predefined. It lasts as long as the type. */
+const struct shim_decoded *shim_layout_unordered(MPI_Datatype type, shim_mark_fn *mark)
+    PER_ABI(shim_layout_unordered);
+
 /* Commits a receive type, where the MPI's gathers and scatters would take it as it is. */
 bool shim_layout_commit_for_gather(MPI_Datatype type) PER_ABI(shim_layout_commit_for_gather);
 

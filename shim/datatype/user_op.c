@@ -1,12 +1,17 @@
 #include "shim/datatype/user_op.h"
 
 #include "core/scratch.h"
+#include "shim/datatype/footprint.h"
+#include "shim/datatype/mirror.h"
 #include "shim/datatype/types.h"
 
 #include <limits.h>
 #include <string.h>
 
 #define LONG_BYTES (32 * CORE_KIB)
+
+/* With more than this in gaps, a type spans allocations, and perhaps more than can be allocated. */
+#define FAR_BYTES CORE_GIB
 
 /* The buffers are numbers, since they may lie anywhere around MPI_BOTTOM. */
 static void call_op(struct shim_user_op *self, uintptr_t in, uintptr_t inout, size_t count,
@@ -51,26 +56,61 @@ static struct room room_for(MPI_Datatype type, size_t count)
     return (struct room){extent, low, core_round_up((size_t)(high - low), CORE_LINE_BYTES)};
 }
 
+/* Memory for elements as their type lays them out. */
+struct spread {
+    uintptr_t address;
+    struct core_scratch scratch;
+    struct shim_mirror mirror;
+};
+
+/* Whatever it returns, spread_close must follow. */
+static int spread_open(const struct shim_user_op *self, struct room room, size_t count,
+                       enum core_scratch_use use, struct spread *out_spread)
+{
+    bool is_far = room.bytes > FAR_BYTES + count * self->reduction.element_bytes &&
+                  !shim_footprint_is_array(self->type);
+    struct shim_mirror *mirror = &out_spread->mirror;
+
+    *mirror = (struct shim_mirror){0};
+    out_spread->scratch.large = NULL;
+    if (is_far &&
+        shim_footprint_visit(self->type, count, 0, shim_mirror_cover, mirror) == CORE_OK) {
+        int status = shim_mirror_map(mirror);
+
+        out_spread->address = (uintptr_t)mirror->shift;
+        return status;
+    }
+
+    char *memory = core_scratch_take(&out_spread->scratch, use, room.bytes);
+    out_spread->address = (uintptr_t)memory - (uintptr_t)room.lower;
+    return memory ? CORE_OK : CORE_ERR_MEMORY;
+}
+
+static void spread_close(struct spread *spread)
+{
+    core_scratch_give_back(&spread->scratch);
+    if (spread->mirror.ranges)
+        shim_mirror_free(&spread->mirror);
+}
+
 static void reduce_spread(struct shim_user_op *self, void *out, const void *left, const void *right,
                           size_t count)
 {
     struct room room = room_for(self->type, count);
-    struct core_scratch scratches[2];
-    char *left_room = core_scratch_take(&scratches[0], CORE_SCRATCH_LEFT, room.bytes);
-    char *right_room = core_scratch_take(&scratches[1], CORE_SCRATCH_RIGHT, room.bytes);
-    uintptr_t in = (uintptr_t)left_room - (uintptr_t)room.lower,
-              inout = (uintptr_t)right_room - (uintptr_t)room.lower;
+    struct spread in, inout;
+    int left_status = spread_open(self, room, count, CORE_SCRATCH_LEFT, &in),
+        right_status = spread_open(self, room, count, CORE_SCRATCH_RIGHT, &inout);
 
-    if (left_room && right_room) {
-        shim_unpack(left, (void *)in, (MPI_Count)count, self->type, self->layout);
-        shim_unpack(right, (void *)inout, (MPI_Count)count, self->type, self->layout);
-        call_op(self, in, inout, count, room.extent);
-        shim_pack((void *)inout, (MPI_Count)count, self->type, self->layout, out);
+    if (left_status == CORE_OK && right_status == CORE_OK) {
+        shim_unpack(left, (void *)in.address, (MPI_Count)count, self->type, self->layout);
+        shim_unpack(right, (void *)inout.address, (MPI_Count)count, self->type, self->layout);
+        call_op(self, in.address, inout.address, count, room.extent);
+        shim_pack((void *)inout.address, (MPI_Count)count, self->type, self->layout, out);
     } else {
         self->status = CORE_ERR_MEMORY;
     }
-    core_scratch_give_back(&scratches[0]);
-    core_scratch_give_back(&scratches[1]);
+    spread_close(&in);
+    spread_close(&inout);
 }
 
 static void reduce(void *out, const void *left, const void *right, size_t bytes,
