@@ -6,6 +6,7 @@ libpgshim_la_SOURCES = \
 	shim/datatype/mirror.c shim/datatype/mirror.h \
 	shim/datatype/pattern.c shim/datatype/pattern.h \
 	shim/datatype/rows.c shim/datatype/rows.h \
+	shim/device/copies.h \
 	shim/launch/job.c shim/launch/job.h \
 	shim/launch/launch.c shim/launch/launch.h \
 	shim/launch/pmi.c \
@@ -71,8 +72,10 @@ SHIM_ABI_FILES = \
 	shim/describe/reduction.h \
 	shim/describe/side.h \
 	shim/describe/span.h \
+	shim/device/dense.h \
 	shim/device/device.h \
 	shim/device/shadow.h \
+	shim/device/survey.h \
 	shim/pack/edges.c shim/pack/edges.h \
 	shim/pack/pack.c shim/pack/pack.h \
 	shim/pack/pieces.c shim/pack/pieces.h \
@@ -108,7 +111,9 @@ SHIM_ABI_FILES = \
 	shim/watch/watch.c shim/watch/watch.h
 
 if HAVE_GPU
-SHIM_ABI_FILES += shim/device/device.c shim/device/shadow.c
+libpgshim_la_SOURCES += shim/device/copies.c
+SHIM_ABI_FILES += shim/device/dense.c shim/device/device.c shim/device/shadow.c \
+	shim/device/survey.c
 endif
 
 if HAVE_OMPI

@@ -14,7 +14,7 @@ struct device_call {
 };
 
 /* An error handler or a user's op may throw past a call. The thread's next one tidies up. */
-static _Thread_local struct gpu_lane *lent_lane;
+static _Thread_local struct shim_shadows lent;
 
 static bool is_stock_by_choice(struct core_route route)
 {
@@ -54,25 +54,26 @@ static int run_on_shadows(struct device_call *self, int outcome)
     if (!gpu_is_started() || (is_stock && is_safe && mpi_gpu_is_cuda_aware()))
         return run_on_host(self, self->args, outcome);
 
-    if (lent_lane)
-        gpu_lane_give_back(lent_lane);
-    lent_lane = NULL;
+    if (lent.lane)
+        (void)shim_shadows_close(&lent, false);
+    lent.lane = NULL;
 
     int status = shim_shadows_open(self->comm, self->args, &shadows);
-    if (status != CORE_OK)
+    if (status != CORE_OK || (shadows.lane && is_stock &&
+                              shim_shadows_suit_stock(self->comm, &shadows, true) != CORE_OK))
         shim_world_stop(true);
     if (!shadows.lane)
         return run_on_host(self, self->args, outcome);
     group_device_note_buffer();
     if (!is_stock)
         shim_describe_any(self->comm, &shadows.args, &self->described);
-    lent_lane = shadows.lane;
+    lent = shadows;
 
     int code = run_on_host(self, &shadows.args, outcome);
     self->route = core_route_on(CORE_ENGINE_CUDA_STAGED);
-    if (!lent_lane) /* the error handler has made a call of its own */
+    if (!lent.lane) /* the error handler has made a call of its own */
         return code;
-    lent_lane = NULL;
+    lent.lane = NULL;
     status = shim_shadows_close(&shadows, code == MPI_SUCCESS || code == MPI_ERR_TRUNCATE);
     return status == CORE_OK ? code : shim_raise(self->args, status);
 }

@@ -1,160 +1,69 @@
 /*
- * A shadow spans a buffer from its first byte of data to its last, so any datatype works on it.
- * Blocks with types of their own may lie in several allocations, and then each has a shadow.
+ * A shadow has a buffer's layout at another address, so the call's types, its lists and a user's op
+ * all work on it, in whichever allocations the data lies. Only the data is copied. If it is
+ * sparse, the shadow is a mirror, and stock MPI moves a dense copy of that.
  */
 #include "shim/device/shadow.h"
 
 #include "shim/describe/describe.h"
-#include "shim/describe/span.h"
+#include "shim/device/survey.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 
-struct shape {
-    MPI_Aint extent, true_lower, true_extent;
-    MPI_Count bytes;
+/* A shadow that is mostly gaps is not worth pinned memory, unless it is small. */
+#define SMALL_SPAN_BYTES (16 * CORE_MIB)
+enum { MAX_SPAN_PER_BYTE = 8 };
+
+/* MPI and users' ops may count on the data's alignment. */
+enum { ALIGNMENT_BYTES = 64 };
+
+/* What this rank's part of a call does with a buffer. */
+struct role {
+    struct shim_side side;
+    int block_count;
+    bool is_read, is_written;
+    MPI_Count written_count; /* for the side's: in place, a result may be shorter than the input */
 };
-
-static struct shape shape_of(MPI_Datatype type)
-{
-    struct shape shape = {0};
-    MPI_Aint lower;
-
-    pmpi.Type_get_extent(type, &lower, &shape.extent);
-    pmpi.Type_get_true_extent(type, &shape.true_lower, &shape.true_extent);
-    pmpi.Type_size_x(type, &shape.bytes);
-    return shape;
-}
-
-static void *device_data(const struct shim_shadow *side)
-{
-    return (void *)(side->side.address + (uintptr_t)side->lower);
-}
-
-/* Elements in a row. */
-struct block {
-    MPI_Aint offset; /* from the buffer's address */
-    MPI_Count count; /* 0 if it has no data */
-    MPI_Datatype type;
-    struct shape shape;
-};
-
-static struct block block_at(const struct shim_side *side, int index)
-{
-    struct block block = {.count = shim_side_count(side, index),
-                          .type = shim_side_type(side, index)};
-
-    if (block.count <= 0 || !block.type || block.type == pmpi.type_null ||
-        (block.shape = shape_of(block.type)).bytes == 0)
-        return (struct block){0};
-    block.offset = (MPI_Aint)(shim_side_address(side, index, block.shape.extent) - side->address);
-    return block;
-}
-
-static bool is_used(const struct shim_shadow *side)
-{
-    return (side->is_read || side->is_written) && shim_side_has_its_lists(&side->side);
-}
-
-static void measure(struct shim_shadow *side)
-{
-    MPI_Aint low = PTRDIFF_MAX, high = PTRDIFF_MIN;
-
-    if (!is_used(side))
-        return;
-    for (int index = 0; index < side->block_count; index++) {
-        struct block block = block_at(&side->side, index);
-        struct shim_span span = SHIM_SPAN_EMPTY;
-
-        if (block.count == 0)
-            continue;
-        shim_span_cover(&span, (struct shim_stretch){0, block.count}, block.shape.extent);
-        span.low += block.offset + block.shape.true_lower;
-        span.high += block.offset + block.shape.true_lower + block.shape.true_extent;
-        low = span.low < low ? span.low : low;
-        high = span.high > high ? span.high : high;
-    }
-    if (low > high)
-        return;
-    side->lower = low;
-    side->bytes = (size_t)(high - low);
-    side->is_device = gpu_memory_is_device(device_data(side));
-}
 
 /* A side of even blocks counts as one long block. Its count may be rubbish. */
-static struct shim_shadow shadow_of(struct shim_side side, int degree)
+static struct role role_of(struct shim_side side, int degree)
 {
     if (side.blocks == CORE_BLOCKS_EVEN) {
         side.blocks = CORE_BLOCKS_ONE;
         (void)__builtin_mul_overflow(side.count, degree, &side.count);
     }
-    return (struct shim_shadow){.side = side,
-                                .block_count = side.blocks == CORE_BLOCKS_ONE ? 1 : degree};
+    return (struct role){side, side.blocks == CORE_BLOCKS_ONE ? 1 : degree,
+                         .written_count = side.count};
 }
 
-static struct shim_shadow shadow_of_elements(const void *buffer, MPI_Count count, MPI_Datatype type)
+static struct role role_of_elements(const void *buffer, MPI_Count count, MPI_Datatype type)
 {
-    return shadow_of((struct shim_side){CORE_BLOCKS_ONE, (uintptr_t)buffer, count, .type = type},
-                     1);
+    return role_of((struct shim_side){CORE_BLOCKS_ONE, (uintptr_t)buffer, count, .type = type}, 1);
 }
 
-static struct shim_shadow shadow_of_block(const struct shim_shadow *side, int index)
+static void find_roles(const struct shim_comm *comm, const struct shim_args *args,
+                       struct role *send, struct role *recv)
 {
-    struct block block = block_at(&side->side, index);
-    struct shim_shadow part = shadow_of_elements(
-        (void *)(side->side.address + (uintptr_t)block.offset), block.count, block.type);
-
-    part.is_read = side->is_read;
-    part.is_written = side->is_written;
-    measure(&part);
-    return part;
-}
-
-/* Returns where a measured side has some data on a GPU, or NULL. */
-static const void *locate(struct shim_shadow *side)
-{
-    struct gpu_memory memory;
-    const char *data = device_data(side);
-
-    if (side->side.blocks != CORE_BLOCKS_TYPED || side->bytes == 0 ||
-        (side->is_device && gpu_memory_find(data, &memory) &&
-         (size_t)(data - memory.base) + side->bytes <= memory.bytes))
-        return side->is_device ? data : NULL;
-    for (int index = 0; index < side->block_count; index++) {
-        struct shim_shadow part = shadow_of_block(side, index);
-
-        if (part.is_device) {
-            side->is_device = side->is_split = true;
-            return device_data(&part);
-        }
-    }
-    return NULL;
-}
-
-/* Says what this rank's part of the call reads and writes. */
-static void find_roles(const struct shim_comm *comm, struct shim_shadows *shadows)
-{
-    const struct shim_args *args = &shadows->args;
     const struct core_traits *traits = &core_traits[args->coll];
-    struct shim_shadow *send = &shadows->send, *recv = &shadows->recv;
     bool in_place = args->send == MPI_IN_PLACE;
     bool sends = shim_is_among(traits->senders, args, comm->is_inter, comm->group.rank),
          receives = shim_is_among(traits->receivers, args, comm->is_inter, comm->group.rank) &&
                     args->recv != MPI_IN_PLACE;
 
     if (core_coll_reduces(args->coll)) {
-        MPI_Count count = shim_whole_count(comm, args);
+        MPI_Count count = shim_whole_count(comm, args),
+                  result_count = count > 0 ? shim_result_count(comm, args) : 0;
 
-        shadows->result_count = count > 0 ? shim_result_count(comm, args) : 0;
-        *send = shadow_of_elements(args->send, count, args->type);
-        *recv =
-            shadow_of_elements(args->recv, in_place ? count : shadows->result_count, args->type);
+        *send = role_of_elements(args->send, count, args->type);
+        *recv = role_of_elements(args->recv, in_place ? count : result_count, args->type);
+        recv->written_count = result_count;
         recv->is_read = in_place && (receives || core_coll_scans(args->coll));
     } else {
         struct shim_degrees degrees = shim_degrees_of(args->comm, args->coll);
 
-        *send = shadow_of(shim_send_side(args), degrees.sends);
-        *recv = shadow_of(shim_recv_side(args), degrees.recvs);
+        *send = role_of(shim_send_side(args), degrees.sends);
+        *recv = role_of(shim_recv_side(args), degrees.recvs);
         /* A rank may get less than it has room for. */
         recv->is_read = receives || (sends && in_place && !core_coll_has_edges(args->coll));
     }
@@ -162,260 +71,302 @@ static void find_roles(const struct shim_comm *comm, struct shim_shadows *shadow
     recv->is_written = receives;
 }
 
-/* Returns the buffer to pass in place of the program's. */
-static void *fill(struct gpu_lane *lane, struct shim_shadow *side, char *room)
+static bool may_be_on_device(const struct role *role)
 {
-    if (!side->is_device)
-        return (void *)side->side.address;
-    /* MPI and user-defined ops may count on the data's alignment. */
-    side->copy = room + (uintptr_t)device_data(side) % 64;
-    if (side->is_read)
-        gpu_lane_copy(lane, side->copy, device_data(side), side->bytes);
-    return (void *)((MPI_Aint)side->copy - side->lower);
+    return (role->is_read || role->is_written) && shim_side_has_its_lists(&role->side) &&
+           !shim_survey_is_host(&role->side, role->block_count);
 }
 
-static size_t room_bytes(const struct shim_shadow *side)
+static int find_lane(struct shim_shadows *shadows, const struct gpu_memory *memory,
+                     struct gpu_lane **out_lane)
 {
-    return side->is_device ? core_round_up(side->bytes, 64) + 64 : 0;
-}
+    for (size_t i = 0; i < shadows->lane_count; i++)
+        if (gpu_lane_serves(*out_lane = shadows->lanes[i], memory))
+            return CORE_OK;
 
-static size_t list_bytes(const struct shim_shadow *side)
-{
-    return core_round_up((size_t)side->block_count * (sizeof(MPI_Count) + sizeof(MPI_Aint)), 64);
-}
+    struct gpu_lane **more =
+        realloc(shadows->lanes, (shadows->lane_count + 1) * sizeof(struct gpu_lane *));
+    if (!more)
+        return core_fail(CORE_ERR_MEMORY, "out of memory for a GPU stream");
+    shadows->lanes = more;
 
-/* For either side of a call that has a split one. New lists come first. */
-static size_t listed_room_bytes(const struct shim_shadow *side)
-{
-    size_t bytes = list_bytes(side);
-
-    for (int index = 0; side->is_split && index < side->block_count; index++)
-        bytes += room_bytes((struct shim_shadow[]){shadow_of_block(side, index)});
-    return bytes + (side->is_split ? 0 : room_bytes(side));
-}
-
-/* The lists are those of a `_c` form, since a block on the host may be far from the copies. */
-static void *fill_listed(struct gpu_lane *lane, struct shim_shadow *side, char *room,
-                         const void **out_counts, const void **out_addresses)
-{
-    MPI_Count *counts = (MPI_Count *)room;
-    MPI_Aint *addresses = (MPI_Aint *)(counts + side->block_count);
-    char *next = room + list_bytes(side);
-
-    if (!is_used(side))
-        return (void *)side->side.address;
-    for (int index = 0; index < side->block_count; index++) {
-        counts[index] = shim_side_count(&side->side, index);
-        addresses[index] = side->is_split ? 0 : shim_side_displacement(&side->side, index);
-        if (side->is_split && counts[index] > 0) {
-            struct shim_shadow part = shadow_of_block(side, index);
-
-            addresses[index] = (MPI_Aint)((uintptr_t)fill(lane, &part, next) - (uintptr_t)room);
-            next += room_bytes(&part);
-        }
+    int status = gpu_lane_take(memory, out_lane);
+    if (status == CORE_OK) {
+        more[shadows->lane_count++] = *out_lane;
+        shadows->lane = more[0];
     }
-    *out_counts = counts;
-    *out_addresses = addresses;
-    return side->is_split ? room : fill(lane, side, next);
+    return status;
 }
 
-static int fill_both(struct shim_shadows *shadows)
-{
-    struct shim_shadow *send = &shadows->send, *recv = &shadows->recv;
-    struct shim_args *args = &shadows->args;
-    bool is_listed = send->is_split || recv->is_split;
-    size_t (*bytes_of)(const struct shim_shadow *) = is_listed ? listed_room_bytes : room_bytes;
-    size_t send_bytes = bytes_of(send);
-    char *room;
-    int status = gpu_stream_wait(NULL);
+struct listing {
+    struct shim_shadows *shadows;
+    struct shim_copies *copies;
+    int status;
+};
 
-    if (status == CORE_OK)
-        status = gpu_lane_staging(shadows->lane, send_bytes + bytes_of(recv), &room);
+static void list_rows(void *context, struct shim_rows rows, const struct gpu_memory *memory)
+{
+    struct listing *listing = context;
+    struct shim_copy copy = {rows, NULL, memory ? memory->base : NULL};
+
+    if (listing->status == CORE_OK && memory)
+        listing->status = find_lane(listing->shadows, memory, &copy.lane);
+    if (listing->status == CORE_OK)
+        listing->status = shim_copies_add(listing->copies, copy);
+}
+
+static int list(struct shim_shadows *shadows, struct role role, struct shim_copies *copies)
+{
+    struct listing listing = {shadows, copies, CORE_OK};
+    int status = shim_survey(&role.side, role.block_count, list_rows, &listing);
+
+    shim_copies_join(copies);
+    return status != CORE_OK ? status : listing.status;
+}
+
+/* Maps memory for the shadow, if the staging memory does not suit it. */
+static int measure(struct shim_shadow *shadow, const struct shim_copies *all)
+{
+    intptr_t high = INTPTR_MIN;
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < all->count; i++) {
+        struct shim_rows rows = all->items[i].rows;
+
+        shadow->is_device |= all->items[i].lane != NULL;
+        high = shim_rows_end(rows) > high ? shim_rows_end(rows) : high;
+        bytes += rows.count * rows.bytes;
+    }
+    if (!shadow->is_device)
+        return CORE_OK;
+    shadow->low = all->items->rows.address;
+    shadow->span_bytes = (size_t)(high - shadow->low);
+    if (shadow->span_bytes <= core_max(SMALL_SPAN_BYTES, MAX_SPAN_PER_BYTE * bytes))
+        return CORE_OK;
+    for (size_t i = 0; i < shadow->reads.count; i++)
+        shim_mirror_cover(&shadow->mirror, shadow->reads.items[i].rows);
+    for (size_t i = 0; i < shadow->writes.count; i++)
+        shim_mirror_cover(&shadow->mirror, shadow->writes.items[i].rows);
+
+    int status = shim_mirror_map(&shadow->mirror);
+    shadow->shift = shadow->mirror.shift;
+    return status;
+}
+
+static int plan(struct shim_shadows *shadows, struct role role, struct shim_shadow *shadow)
+{
+    int status = role.is_read ? list(shadows, role, &shadow->reads) : CORE_OK;
+
+    role.side.count = role.written_count;
+    if (status == CORE_OK && role.is_written)
+        status = list(shadows, role, &shadow->writes);
     if (status != CORE_OK)
         return status;
-    if (is_listed) {
-        args->is_large = true;
-        args->send =
-            fill_listed(shadows->lane, send, room, &args->send_counts, &args->send_addresses);
-        args->recv =
-            fill_listed(shadows->lane, recv, room + send_bytes, &args->counts, &args->addresses);
-        args->send_displacements = args->send_addresses;
-        args->displacements = args->addresses;
-    } else {
-        args->send = fill(shadows->lane, send, room);
-        args->recv = fill(shadows->lane, recv, room + send_bytes);
+    shim_copies_bridge(&shadow->reads);
+    return measure(shadow, role.is_read ? &shadow->reads : &shadow->writes);
+}
+
+static size_t staging_bytes(const struct shim_shadow *shadow)
+{
+    return shadow->is_device && shadow->mirror.count == 0
+               ? core_round_up(shadow->span_bytes, ALIGNMENT_BYTES) + 2 * (size_t)ALIGNMENT_BYTES
+               : 0;
+}
+
+/* Returns the buffer to pass in place of the program's. */
+static void *settle(struct shim_shadow *shadow, const void *buffer, uintptr_t staging)
+{
+    if (staging_bytes(shadow) > 0)
+        shadow->shift = (intptr_t)staging + shadow->low % ALIGNMENT_BYTES - shadow->low;
+    return (void *)((intptr_t)buffer + shadow->shift);
+}
+
+static int place(struct shim_shadows *shadows)
+{
+    struct shim_args *args = &shadows->args;
+    size_t send_bytes = staging_bytes(&shadows->send);
+    char *staging = NULL;
+
+    gpu_lane_enter(shadows->lane);
+    int status =
+        gpu_lane_staging(shadows->lane, send_bytes + staging_bytes(&shadows->recv), &staging);
+    gpu_lane_leave(shadows->lane);
+
+    args->send = settle(&shadows->send, args->send, (uintptr_t)staging);
+    args->recv = settle(&shadows->recv, args->recv, (uintptr_t)staging + send_bytes);
+    /* With displacements the two may meet by chance, which MPI refuses. Either has room to move. */
+    if (args->send == args->recv && shadows->recv.is_device) {
+        shadows->recv.shift += ALIGNMENT_BYTES;
+        args->recv = (void *)((intptr_t)args->recv + ALIGNMENT_BYTES);
+    } else if (args->send == args->recv) {
+        shadows->send.shift += ALIGNMENT_BYTES;
+        args->send = (void *)((intptr_t)args->send + ALIGNMENT_BYTES);
     }
-    return gpu_lane_wait(shadows->lane);
+    return status;
+}
+
+static void copy(const struct shim_shadow *shadow, struct gpu_lane *lane, bool fills)
+{
+    if (shadow->is_device)
+        shim_copies_run(fills ? &shadow->reads : &shadow->writes, lane, shadow->shift, fills);
+}
+
+/* The host's pieces come last, as a default stream may still be writing pinned ones. */
+static int copy_all(const struct shim_shadows *shadows, bool fills)
+{
+    int status = CORE_OK;
+
+    for (size_t i = 0; i < shadows->lane_count && status == CORE_OK; i++) {
+        struct gpu_lane *lane = shadows->lanes[i];
+
+        gpu_lane_enter(lane);
+        if (!fills || (status = gpu_stream_wait(NULL)) == CORE_OK) {
+            copy(&shadows->send, lane, fills);
+            copy(&shadows->recv, lane, fills);
+            status = gpu_lane_wait(lane);
+        }
+        gpu_lane_leave(lane);
+    }
+    copy(&shadows->send, NULL, fills);
+    copy(&shadows->recv, NULL, fills);
+    return status;
+}
+
+static void pack(const struct shim_shadow *shadow)
+{
+    if (shadow->dense && shadow->reads.count > 0)
+        shim_dense_copy(shadow->dense, true);
 }
 
 int shim_shadows_refill(struct shim_shadows *shadows)
 {
-    gpu_lane_enter(shadows->lane);
+    int status = copy_all(shadows, true);
 
-    int status = fill_both(shadows);
-    gpu_lane_leave(shadows->lane);
+    pack(&shadows->send);
+    pack(&shadows->recv);
     return status;
+}
+
+int shim_shadows_keep(struct shim_shadows *shadows)
+{
+    if (shadows->recv.writes.count == 0)
+        return CORE_OK;
+    if (shadows->recv.dense)
+        shim_dense_copy(shadows->recv.dense, false);
+    return copy_all(shadows, false);
 }
 
 int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args,
                       struct shim_shadows *out_shadows)
 {
-    struct shim_shadow *send = &out_shadows->send, *recv = &out_shadows->recv;
-    struct gpu_memory memory;
+    struct role send, recv;
 
+    find_roles(comm, args, &send, &recv);
+
+    bool plans_send = may_be_on_device(&send), plans_recv = may_be_on_device(&recv);
+    out_shadows->lane = NULL;
+    if (!plans_send && !plans_recv)
+        return CORE_OK;
     *out_shadows = (struct shim_shadows){.args = *args};
-    find_roles(comm, out_shadows);
-    measure(send);
-    measure(recv);
 
-    const void *sent = locate(send), *received = locate(recv);
-    if (!sent && !received)
-        return CORE_OK;
-    gpu_memory_find(received ? received : sent, &memory);
-
-    int status = gpu_lane_take(&memory, &out_shadows->lane);
-    if (status != CORE_OK)
-        return status;
-    if ((status = shim_shadows_refill(out_shadows)) != CORE_OK)
-        gpu_lane_give_back(out_shadows->lane);
+    int status = plans_recv ? plan(out_shadows, recv, &out_shadows->recv) : CORE_OK;
+    if (status == CORE_OK && plans_send)
+        status = plan(out_shadows, send, &out_shadows->send);
+    if (status == CORE_OK && out_shadows->lane && (status = place(out_shadows)) == CORE_OK)
+        status = shim_shadows_refill(out_shadows);
+    if (status != CORE_OK || !out_shadows->lane)
+        (void)shim_shadows_close(out_shadows, false);
     return status;
 }
 
-/* Each list takes a word for each block. */
-static const void *copy_list(const void *list, size_t item_bytes, int count, uint64_t **room)
+/* A user's op needs the type as it is. */
+static int check_span(const struct shim_shadows *shadows)
 {
-    *room += count;
-    return list ? memcpy(*room - count, list, (size_t)count * item_bytes) : NULL;
+    size_t bytes = core_max(shadows->send.span_bytes, shadows->recv.span_bytes);
+    void *trial = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (trial == MAP_FAILED)
+        return core_fail(CORE_ERR_MEMORY,
+                         "%s: its datatype spans allocations that lie %zu bytes apart, and stock "
+                         "MPI, which must run this call, would allocate all of that; keep the "
+                         "pieces in one allocation",
+                         core_coll_names[shadows->args.coll], bytes);
+    munmap(trial, bytes);
+    return CORE_OK;
 }
 
-static void copy_lists(struct shim_shadow *shadow, uint64_t **room)
+/* False if the shadow stays as it is. */
+static bool make_dense(struct shim_shadow *shadow, struct role role, struct shim_side *out_side)
 {
-    struct shim_side *side = &shadow->side;
-    int count = is_used(shadow) && side->blocks >= CORE_BLOCKS_UNEVEN ? shadow->block_count : 0;
-
-    side->counts = copy_list(side->counts, side->has_wide_counts ? sizeof(MPI_Count) : sizeof(int),
-                             count, room);
-    side->displacements =
-        copy_list(side->displacements,
-                  side->has_wide_displacements ? sizeof(MPI_Aint) : sizeof(int), count, room);
-    side->types = copy_list(side->types, sizeof(MPI_Datatype), count, room);
+    if (shadow->mirror.count == 0 ||
+        !(shadow->dense = shim_dense_make(&role.side, role.block_count, out_side)))
+        return false;
+    if (out_side->blocks != CORE_BLOCKS_TYPED)
+        shadow->dense_type = out_side->type;
+    pack(shadow);
+    return true;
 }
 
-struct shim_shadows *shim_shadows_outlive(const struct shim_shadows *shadows)
+int shim_shadows_suit_stock(const struct shim_comm *comm, struct shim_shadows *shadows,
+                            bool may_pack)
 {
-    size_t blocks = (size_t)shadows->send.block_count + (size_t)shadows->recv.block_count;
-    struct shim_shadows *copy = shim_allocate(sizeof *copy + 3 * blocks * sizeof(uint64_t));
-    uint64_t *room = (uint64_t *)(copy + 1);
+    struct shim_args *args = &shadows->args;
+    struct role send, recv;
+    struct shim_side side;
 
-    *copy = *shadows;
-    copy_lists(&copy->send, &room);
-    copy_lists(&copy->recv, &room);
-    return copy;
-}
-
-/* Runs of one length at one distance, which go to the GPU as a single copy. */
-struct rows {
-    size_t start, bytes, pitch_bytes, count;
-};
-
-static void copy_rows(struct gpu_lane *lane, const struct shim_shadow *recv, struct rows rows)
-{
-    gpu_lane_copy_rows(lane, (char *)device_data(recv) + rows.start, recv->copy + rows.start,
-                       rows.bytes, rows.count > 1 ? rows.pitch_bytes : rows.bytes, rows.count);
-}
-
-/* A zero follows the marks. */
-static void copy_marked(struct gpu_lane *lane, const struct shim_shadow *recv, const char *marks)
-{
-    const char *end = marks + recv->bytes, *run = marks;
-    struct rows rows = {0};
-
-    while ((run = memchr(run, 1, (size_t)(end - run)))) {
-        size_t start = (size_t)(run - marks), bytes = strlen(run);
-
-        if (rows.count == 1)
-            rows.pitch_bytes = start - rows.start;
-        if (bytes != rows.bytes || start != rows.start + rows.count * rows.pitch_bytes) {
-            copy_rows(lane, recv, rows);
-            rows = (struct rows){start, bytes, 0, 0};
-        }
-        rows.count++;
-        run += bytes;
-    }
-    copy_rows(lane, recv, rows);
-}
-
-/* MPI itself shows which bytes are data, by unpacking ones over zeros. */
-static void mark(const struct shim_shadow *recv, struct block block, char *marks)
-{
-    size_t bytes = (size_t)(block.count * block.shape.bytes);
-    char *ones = memset(shim_allocate(bytes), 1, bytes);
-
-    shim_unpack(ones, (void *)((MPI_Aint)marks - recv->lower + block.offset), block.count,
-                block.type, (struct shim_layout){.element_bytes = (size_t)block.shape.bytes});
-    free(ones);
-}
-
-static void drain(const struct shim_shadows *shadows, const struct shim_shadow *recv)
-{
-    struct shim_side side = recv->side;
-    char *marks = NULL;
-
-    if (core_coll_reduces(shadows->args.coll))
-        side.count = shadows->result_count;
-    for (int index = 0; index < recv->block_count; index++) {
-        struct block block = block_at(&side, index);
-        MPI_Aint at = block.offset + block.shape.true_lower - recv->lower;
-
-        if (block.count == 0)
-            continue;
-        if (block.shape.bytes == block.shape.true_extent &&
-            block.shape.bytes == block.shape.extent) {
-            gpu_lane_copy(shadows->lane, (char *)device_data(recv) + at, recv->copy + at,
-                          (size_t)(block.count * block.shape.bytes));
-            continue;
-        }
-        if (!marks)
-            marks = memset(shim_allocate(recv->bytes + 1), 0, recv->bytes + 1);
-        mark(recv, block, marks);
-    }
-    if (marks)
-        copy_marked(shadows->lane, recv, marks);
-    free(marks);
-}
-
-static void drain_blocks(const struct shim_shadows *shadows)
-{
-    struct shim_side copies = shim_recv_side(&shadows->args);
-
-    for (int index = 0; index < shadows->recv.block_count; index++) {
-        struct shim_shadow part = shadow_of_block(&shadows->recv, index);
-
-        part.copy = (char *)(shim_side_address(&copies, index, 1) + (uintptr_t)part.lower);
-        if (part.is_device)
-            drain(shadows, &part);
-    }
-}
-
-int shim_shadows_keep(struct shim_shadows *shadows)
-{
-    if (!shadows->recv.is_device || !shadows->recv.is_written)
+    if (shadows->send.mirror.count == 0 && shadows->recv.mirror.count == 0)
         return CORE_OK;
-    gpu_lane_enter(shadows->lane);
-    if (shadows->recv.is_split)
-        drain_blocks(shadows);
-    else
-        drain(shadows, &shadows->recv);
+    if (core_coll_reduces(args->coll))
+        return check_span(shadows);
+    find_roles(comm, args, &send, &recv);
+    if (may_pack && make_dense(&shadows->send, send, &side)) {
+        args->send = (void *)side.address;
+        args->send_type = side.type;
+        args->send_types = side.types;
+        args->send_counts = side.counts;
+        args->send_displacements = args->send_addresses = side.displacements;
+    }
+    if (may_pack && make_dense(&shadows->recv, recv, &side)) {
+        args->recv = (void *)side.address;
+        args->type = side.type;
+        args->types = side.types;
+        args->counts = side.counts;
+        args->displacements = args->addresses = side.displacements;
+    }
+    return CORE_OK;
+}
 
-    int status = gpu_lane_wait(shadows->lane);
-    gpu_lane_leave(shadows->lane);
-    return status;
+/* The type lasts as long as the data, since Open MPI 4's requests may take no reference to it. */
+static void drop_dense(struct shim_shadow *shadow)
+{
+    if (shadow->dense_type)
+        pmpi.Type_free(&shadow->dense_type);
+    free(shadow->dense);
+    shadow->dense_type = 0;
+    shadow->dense = NULL;
+}
+
+void shim_shadows_drop_dense(struct shim_shadows *shadows)
+{
+    drop_dense(&shadows->send);
+    drop_dense(&shadows->recv);
+}
+
+static void release(struct shim_shadow *shadow)
+{
+    drop_dense(shadow);
+    free(shadow->reads.items);
+    free(shadow->writes.items);
+    shim_mirror_free(&shadow->mirror);
 }
 
 int shim_shadows_close(struct shim_shadows *shadows, bool keep)
 {
     int status = keep ? shim_shadows_keep(shadows) : CORE_OK;
 
-    gpu_lane_give_back(shadows->lane);
+    release(&shadows->send);
+    release(&shadows->recv);
+    for (size_t i = 0; i < shadows->lane_count; i++)
+        gpu_lane_give_back(shadows->lanes[i]);
+    free(shadows->lanes);
     return status;
 }

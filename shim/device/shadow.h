@@ -1,23 +1,28 @@
 /* Host copies of a call's device buffers, for code that can only work on the host's memory. */
 #pragma once
 
-#include "gpu/lane.h"
+#include "shim/args.h"
 #include "shim/comm/comm.h"
-#include "shim/describe/side.h"
+#include "shim/datatype/mirror.h"
+#include "shim/device/copies.h"
+#include "shim/device/dense.h"
 
+/* It may be moved, and outlast the program's lists. */
 struct shim_shadows {
-    struct shim_args args; /* the same call, on the copies */
-    struct gpu_lane *lane;
+    struct shim_args args;   /* the same call, on the shadows */
+    struct gpu_lane *lane;   /* has the staging memory */
+    struct gpu_lane **lanes; /* that one first, and one for each other context that has data */
+    size_t lane_count;
     struct shim_shadow {
-        bool is_device, is_read, is_written;
-        bool is_split;         /* over several allocations, so each block has its own copy */
-        struct shim_side side; /* the program's */
-        int block_count;
-        MPI_Aint lower; /* where the data starts, from its address */
-        size_t bytes;   /* from the first byte of data to the last */
-        char *copy;
+        bool is_device; /* in part at least; if not, it has no shadow */
+        struct shim_copies reads, writes;
+        intptr_t low;              /* its first byte of data */
+        size_t span_bytes;         /* from there to the last */
+        intptr_t shift;            /* from the data to the shadow */
+        struct shim_mirror mirror; /* unused if the shadow is in the staging memory */
+        struct shim_dense *dense;  /* the mirror's data, packed for stock MPI; or NULL */
+        MPI_Datatype dense_type;   /* or 0 */
     } send, recv;
-    MPI_Count result_count; /* of a reduction, which in place may be shorter than its input */
 };
 
 /* Leaves `lane` NULL if no buffer is on a GPU. Otherwise shim_shadows_close must follow a success.
@@ -25,10 +30,13 @@ struct shim_shadows {
 int shim_shadows_open(const struct shim_comm *comm, const struct shim_args *args,
                       struct shim_shadows *out_shadows) PER_ABI(shim_shadows_open);
 
-/* For a call that outlasts the program's lists: moves it to the heap, with copies of those. The
- * caller frees it after closing it. */
-struct shim_shadows *shim_shadows_outlive(const struct shim_shadows *shadows)
-    PER_ABI(shim_shadows_outlive);
+/* Before `args`, in which only the buffers are new so far, go to stock MPI: may change their types
+ * and lists too, if `may_pack`. Fails for a reduction whose span MPI could not allocate. */
+int shim_shadows_suit_stock(const struct shim_comm *comm, struct shim_shadows *shadows,
+                            bool may_pack) PER_ABI(shim_shadows_suit_stock);
+
+/* Undoes that packing, if an engine is to run the call on its first `args` after all. */
+void shim_shadows_drop_dense(struct shim_shadows *shadows) PER_ABI(shim_shadows_drop_dense);
 
 /* For another run of the call: copies the input from the GPU again. */
 int shim_shadows_refill(struct shim_shadows *shadows) PER_ABI(shim_shadows_refill);

@@ -111,27 +111,51 @@ static void stage(struct call *call)
         shim_world_stop(true);
     if (!shadows.lane)
         return;
-    call->shadows = shim_shadows_outlive(&shadows);
+    *(call->shadows = shim_allocate(sizeof shadows)) = shadows;
     call->args = shadows.args;
     shim_describe_any(call->comm, &call->args, &call->described);
 }
 
-/* Blocks in several allocations have new lists, which the program's form of the call cannot take.
- */
-static void pass_shadows(struct call *call)
+#define WRITE(field) *word++ = (uintptr_t)args->field
+
+/* The reverse of `collect`. */
+static void scatter(const struct shim_args *args, uintptr_t *word)
 {
-    const struct shim_shadows *shadows = call->shadows;
+    switch (args->coll) {
+#define COLLECTIVE(coll, c_name, name, NAME, large, arguments, ...) \
+    case coll:                                                      \
+        SHIM_EACH(WRITE, arguments);                                \
+        break;
+#include "core/collectives.def"
+#undef COLLECTIVE
+    default:
+        __builtin_unreachable();
+    }
+}
+
+/* False if MPI cannot run the call on them. It may then still make the request of a persistent call
+ * that `may_be_ours`, which never runs, and so needs nothing of the program's type. Of Fortran's
+ * words, only the buffers can be replaced. */
+static bool pass_shadows(struct call *call, bool may_be_ours)
+{
+    struct shim_shadows *shadows = call->shadows;
     const struct core_traits *traits = &core_traits[call->args.coll];
     int recv_word = call->args.coll == CORE_BCAST        ? 0
                     : core_coll_reduces(call->args.coll) ? 1
                                                          : 3 + (traits->send >= CORE_BLOCKS_UNEVEN);
+    bool suits = shim_shadows_suit_stock(call->comm, shadows, !is_fortran(call)) == CORE_OK;
 
-    if (shadows->send.is_split || shadows->recv.is_split)
-        return;
-    if (shadows->send.is_device)
+    if (!suits && (!may_be_ours || call->name.form != CORE_PERSISTENT || is_fortran(call)))
+        shim_world_stop(true);
+    if (!suits)
+        shadows->args.type = pmpi.byte;
+    if (!is_fortran(call))
+        scatter(&shadows->args, call->words);
+    if (is_fortran(call) && shadows->send.is_device)
         call->words[0] = (uintptr_t)call->args.send;
-    if (shadows->recv.is_device)
+    if (is_fortran(call) && shadows->recv.is_device)
         call->words[recv_word] = (uintptr_t)call->args.recv;
+    return suits;
 }
 #endif
 
@@ -241,8 +265,9 @@ static bool serve_persistent(struct call *call, MPI_Datatype wrapper)
 static int pass_persistent(struct call *call, bool *out_is_ours)
 {
     enum { RECV_TYPE_WORD = 5 };
+    const struct shim_args *passed = call->shadows ? &call->shadows->args : &call->args;
     MPI_Datatype wrapper =
-        call->verdict == SHIM_FIT && !is_fortran(call) ? shim_wrapper_make(&call->args) : 0;
+        call->verdict == SHIM_FIT && !is_fortran(call) ? shim_wrapper_make(passed) : 0;
 
     if (wrapper)
         call->words[RECV_TYPE_WORD] = (uintptr_t)wrapper;
@@ -283,8 +308,7 @@ static int run_ordered(struct call *call)
 static void follow(struct call *call, int code)
 {
 #ifdef HAVE_GPU
-    if (call->shadows &&
-        (code != MPI_SUCCESS || call->shadows->send.is_split || call->shadows->recv.is_split)) {
+    if (call->shadows && code != MPI_SUCCESS) {
         (void)shim_shadows_close(call->shadows, false);
         free(call->shadows);
         call->shadows = NULL;
@@ -323,17 +347,26 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
     if (!(may_be_ours && is_persistent) && is_ordered(call))
         return run_ordered(call);
 #ifdef HAVE_GPU
-    if (call->shadows)
-        pass_shadows(call);
+    bool suits_stock = !call->shadows || pass_shadows(call, may_be_ours);
 #endif
 
     int code = may_be_ours && is_persistent ? pass_persistent(call, out_is_ours) : pass(call);
+#ifdef HAVE_GPU
+    if (call->shadows && *out_is_ours)
+        shim_shadows_drop_dense(call->shadows);
+#endif
     if (*out_is_ours)
         return code;
     if (code == MPI_SUCCESS && may_be_ours && is_persistent && is_ordered(call)) {
         pmpi.Request_free(&(MPI_Request){handle_given(call)});
         return run_ordered(call);
     }
+#ifdef HAVE_GPU
+    if (!suits_stock && code == MPI_SUCCESS) {
+        (void)shim_shadows_suit_stock(call->comm, call->shadows, false); /* for its message */
+        shim_world_stop(true);
+    }
+#endif
     follow(call, code);
     return code;
 }

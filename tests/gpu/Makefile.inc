@@ -1,6 +1,6 @@
-SCRIPT_TESTS += tests/gpu/doubles.sh tests/gpu/pg.sh tests/gpu/routes.sh
+SCRIPT_TESTS += tests/gpu/doubles.sh tests/gpu/pg.sh tests/gpu/routes.sh tests/gpu/spans.sh
 EXTRA_DIST += tests/gpu/cases.c tests/gpu/figures.c tests/gpu/leaks.supp tests/gpu/lib.sh \
-	tests/gpu/real tests/gpu/routes.c tests/gpu/trial.h
+	tests/gpu/real tests/gpu/routes.c tests/gpu/spans.c tests/gpu/trial.h
 
 if HAVE_NCCL
 # The doubles go by the real libraries' sonames.
