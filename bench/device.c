@@ -1,5 +1,6 @@
 #include "bench/device.h"
 
+#include "core/settings.h"
 #include "gpu/gpu.h"
 
 int bench_device_open(struct bench_device *device, const struct bench_case *test)
@@ -42,4 +43,10 @@ int bench_device_copy_output(const struct bench_device *device, struct bench_cas
 
     return copy((char *)device->recv + (first->start - test->recv), first->start,
                 first->bytes * (size_t)test->output_count, to_gpu);
+}
+
+enum core_vendor bench_device_vendor_asked_for(void)
+{
+    core_settings_load(); /* pgshim itself reports a malformed value */
+    return core_vendor_of_settings();
 }

@@ -1,8 +1,9 @@
-/* A case's buffers on a GPU, for --memory cuda. No MPI. */
+/* A case's buffers on a GPU, for --memory cuda and hip. No MPI. */
 #pragma once
 
 #include "bench/case.h"
 #include "core/status.h"
+#include "core/vendor.h"
 
 struct bench_device {
     void *send, *recv; /* `send` is NULL where the case's is */
@@ -17,3 +18,6 @@ int bench_device_copy_input(const struct bench_device *device, struct bench_case
                             bool to_gpu);
 int bench_device_copy_output(const struct bench_device *device, struct bench_case *test,
                              bool to_gpu);
+
+/* The vendor that PGSHIM_ENGINE asks pgshim to drive. */
+enum core_vendor bench_device_vendor_asked_for(void);

@@ -54,7 +54,7 @@ bool bench_mpi_stock_takes_gpu(const struct bench_point *point)
     bool may_reduce_on_cpu =
         point->is_user_op || (point->form != BENCH_BLOCKING && core_coll_reduces(point->coll));
 
-    return !may_reduce_on_cpu && mpi_gpu_is_cuda_aware();
+    return !may_reduce_on_cpu && mpi_gpu_is_aware();
 }
 
 #define USER_SUM(name, element)                                              \

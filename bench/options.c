@@ -32,7 +32,8 @@ const char bench_options_help[] =
     "  -o, --op OP             sum (default), prod, min, max, land, lor, lxor, band, bor, bxor,\n"
     "                          or user: a sum that comes from MPI_Op_create\n"
     "  -i, --in-place          pass the input in the output buffer, where MPI allows it\n"
-    "      --memory KIND       host (default), or cuda: each rank takes the GPU of its local rank\n"
+    "      --memory KIND       host (default), cuda or hip: each rank takes the GPU of its local\n"
+    "                          rank; hip needs PGSHIM_ENGINE=rccl\n"
     "      --rounds N          batches to take the median of (default: 7)\n"
     "      --batch TIME        the length of a batch (default: 4ms)\n"
     "      --csv               print CSV instead of a table\n";
@@ -108,9 +109,10 @@ int bench_options_set(struct bench_options *options, int flag, const char *value
         options->in_place = true;
         return CORE_OK;
     case 'M':
-        if (!core_parse_choice(value, (const char *const[]){"host", "cuda", NULL}, &index))
+        if (!core_parse_choice(value, (const char *const[]){"host", "cuda", "hip", NULL}, &index))
             return refuse("memory", value);
         options->on_gpu = index;
+        options->vendor = index == 2 ? CORE_AMD : CORE_NVIDIA;
         return CORE_OK;
     case 'C':
         options->csv = true;

@@ -3,6 +3,7 @@
 
 #include "bench/point.h"
 #include "core/status.h"
+#include "core/vendor.h"
 
 #include <getopt.h>
 
@@ -16,6 +17,7 @@ struct bench_options {
     enum core_type type;
     enum core_op op;
     bool is_user_op, in_place, csv, on_gpu, overlap;
+    enum core_vendor vendor;
     int peers; /* 0 unless given */
     int rounds;
     double batch_s;

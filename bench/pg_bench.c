@@ -20,7 +20,7 @@ struct job {
     /* One for each call in flight. */
     struct bench_case *cases;
     pg_request **requests;
-    struct bench_device *devices; /* of each case, under --memory cuda */
+    struct bench_device *devices; /* of each case, on GPU memory */
     size_t calls;                 /* in the last batch */
 };
 
@@ -304,10 +304,11 @@ static int run_rank(const struct bench_pg_plan *plan)
     require(&job, pg_group_create(job.coord, plan->backend, &job.group));
     pg_group_backend(job.group, &job.backend);
     pg_group_engine(job.group, &job.engine);
+    gpu_vendor_use(plan->options.vendor);
     if (plan->on_all_gpus)
         require(&job, pg_group_gpus(job.group, &(int){0}, &job.size));
     if (plan->on_all_gpus && job.size > BENCH_PG_MAX_INFLIGHT)
-        stop(&job, "too many GPUs; choose some with CUDA_VISIBLE_DEVICES");
+        stop(&job, "too many GPUs; choose some with CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES");
     if (job.rank == 0)
         print_line(plan->format, NULL);
     for (size_t i = 0; i < plan->point_count; i++)

@@ -1,5 +1,6 @@
 #include "bench/pg_plan.h"
 
+#include "bench/device.h"
 #include "core/parse.h"
 
 #include <limits.h>
@@ -15,7 +16,7 @@ static const char help[] =
     "Times libpg's collectives, and checks every result.\n"
     "\n"
     "  -n, --ranks N           start N ranks on this host\n"
-    "  -b, --backend NAME      auto (default), rdma, gloo, mpi or nccl\n"
+    "  -b, --backend NAME      auto (default), rdma, gloo, mpi, nccl or rccl\n"
     "      --coordinator MODE  bootstrap (default), socket, mpi or local\n"
     "      --address HOST:PORT rank 0's (default: MASTER_ADDR and MASTER_PORT)\n"
     "      --rank N            this process's rank; under socket, 0 on one process only\n"
@@ -29,8 +30,8 @@ static const char help[] =
     "                          double (default)\n"
     "  -o, --op OP             sum (default), prod, min, max, band, bor or bxor\n"
     "  -i, --in-place          pass the input in the output buffer\n"
-    "      --memory KIND       host (default), or cuda: the GPU of the local rank or, under the\n"
-    "                          local coordinator, all GPUs\n"
+    "      --memory KIND       host (default), cuda or hip: the GPU of the local rank or, under\n"
+    "                          the local coordinator, all GPUs\n"
     "      --inflight N        asynchronous calls under way at once (default: 1, which blocks)\n"
     "      --rounds N          batches to take the median of (default: 7)\n"
     "      --batch TIME        the length of a batch (default: 20ms)\n"
@@ -100,6 +101,14 @@ static int choose_collectives(unsigned *set)
     return CORE_OK;
 }
 
+static bool drives_vendor(const struct bench_pg_plan *plan)
+{
+    bool is_amd = is(plan->backend, "rccl") ||
+                  (!is(plan->backend, "nccl") && bench_device_vendor_asked_for() == CORE_AMD);
+
+    return is_amd == (plan->options.vendor == CORE_AMD);
+}
+
 static int settle(struct bench_pg_plan *plan)
 {
     bool backend_is_mpi = is(plan->backend, "mpi") ||
@@ -117,9 +126,13 @@ static int settle(struct bench_pg_plan *plan)
         return core_fail(CORE_ERR_ARGUMENT, "the local coordinator has one rank");
     plan->on_all_gpus = plan->options.on_gpu && is(plan->coordinator, "local");
     if (plan->options.on_gpu && is(plan->backend, "auto"))
-        plan->backend = "nccl";
+        plan->backend = core_vendors[plan->options.vendor].engine;
+    if (plan->options.on_gpu && !drives_vendor(plan))
+        return core_fail(
+            CORE_ERR_ARGUMENT,
+            "--memory hip goes with -b rccl or PGSHIM_ENGINE=rccl, and cuda with neither");
     if (plan->options.on_gpu && (plan->inflight > 1 || backend_is_mpi))
-        return core_fail(CORE_ERR_ARGUMENT, "--memory cuda takes no --inflight and no mpi backend");
+        return core_fail(CORE_ERR_ARGUMENT, "GPU memory takes no --inflight and no mpi backend");
     if (op == CORE_LAND || op == CORE_LOR || op == CORE_LXOR)
         return core_fail(CORE_ERR_ARGUMENT, "libpg has no logical ops; see --help");
     if (plan->options.is_user_op)

@@ -49,7 +49,7 @@ static int count_hosts(struct bench_output *output)
 static void select_gpu(int host_rank)
 {
     if (gpu_select(host_rank, &(int){0}) != CORE_OK) {
-        fprintf(stderr, "pgshim-bench[%d]: --memory cuda: %s\n", rank, core_error_text());
+        fprintf(stderr, "pgshim-bench[%d]: --memory: %s\n", rank, core_error_text());
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
         exit(EXIT_FAILURE);
     }
@@ -57,6 +57,7 @@ static void select_gpu(int host_rank)
 
 static void print_title(const struct bench_options *options, int hosts)
 {
+    const char *runtime = core_vendors[options->vendor].runtime;
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
 
@@ -68,12 +69,13 @@ static void print_title(const struct bench_options *options, int hosts)
     if (options->peers)
         printf(", up to %d peers a rank", options->peers);
     putchar('\n');
-    if (options->on_gpu && !mpi_gpu_is_cuda_aware())
-        puts("GPU memory; stock is not CUDA-aware, and copies by hand");
+    if (options->on_gpu && !mpi_gpu_is_aware())
+        printf("GPU memory; stock is not %s-aware, and copies by hand\n", runtime);
     else if (options->on_gpu && options->form != BENCH_BLOCKING)
-        puts("GPU memory; stock is CUDA-aware, but copies by hand for a reduction in this form");
+        printf("GPU memory; stock is %s-aware, but copies by hand for a reduction in this form\n",
+               runtime);
     else if (options->on_gpu)
-        printf("GPU memory; stock is CUDA-aware%s\n",
+        printf("GPU memory; stock is %s-aware%s\n", runtime,
                options->is_user_op ? ", but copies by hand for a user's op" : "");
 }
 
@@ -269,6 +271,11 @@ static int read_flags(struct plan *plan, int argc, char **argv)
     if (status == CORE_OK &&
         (plan->options.type == CORE_FLOAT16 || plan->options.type == CORE_BFLOAT16))
         status = core_fail(CORE_ERR_ARGUMENT, "MPI has no 16-bit floating-point type");
+    gpu_vendor_use(plan->options.vendor);
+    if (status == CORE_OK && plan->options.on_gpu &&
+        plan->options.vendor != bench_device_vendor_asked_for())
+        status = core_fail(CORE_ERR_ARGUMENT,
+                           "--memory hip goes with PGSHIM_ENGINE=rccl, and cuda without it");
     if (status == CORE_OK && plan->options.overlap &&
         (plan->options.form == BENCH_BLOCKING || plan->options.on_gpu))
         status = core_fail(CORE_ERR_ARGUMENT,

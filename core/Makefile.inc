@@ -27,6 +27,7 @@ libengines_la_SOURCES += \
 	core/text.c core/text.h \
 	core/thread.h \
 	core/util.h \
+	core/vendor.c core/vendor.h \
 	core/wait.c core/wait.h \
 	core/net/door.c core/net/door.h \
 	core/net/gate.c core/net/gate.h \

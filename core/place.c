@@ -2,6 +2,7 @@
 
 #include "core/settings.h"
 #include "core/text.h"
+#include "core/vendor.h"
 
 #include <glob.h>
 #include <limits.h>
@@ -121,6 +122,13 @@ static void find_cgroup(void)
     }
 }
 
+static bool sees_gpu(const struct core_vendor_facts *vendor)
+{
+    return !vendor->unbuilt &&
+           (core_settings.gpu == CORE_GPU_ON ||
+            (core_settings.gpu == CORE_GPU_AUTO && access(vendor->device_file, F_OK) == 0));
+}
+
 static void find_place(void)
 {
     struct core_page boot = core_text_peek("/proc/sys/kernel/random/boot_id");
@@ -134,10 +142,7 @@ static void find_place(void)
     here.host = core_hash(here.machine, name, strlen(name));
     here.host = hash_file_identity(here.host, "/dev/shm");
     here.host = hash_file_identity(here.host, "/proc/self/ns/net");
-#ifdef HAVE_GPU
-    here.has_gpu = core_settings.gpu == CORE_GPU_ON ||
-                   (core_settings.gpu == CORE_GPU_AUTO && access("/dev/nvidiactl", F_OK) == 0);
-#endif
+    here.has_gpu = sees_gpu(&core_vendors[core_vendor_of_settings()]);
     find_cpus();
     find_cgroup();
 }

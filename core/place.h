@@ -17,12 +17,6 @@ struct core_place {
     char name[45];                      /* the start of the host's name, for messages */
 };
 
-#ifdef HAVE_GPU
-#define CORE_PLACE_NO_GPU "no rank sees a GPU (/dev/nvidiactl)"
-#else
-#define CORE_PLACE_NO_GPU "pgshim was built without CUDA's headers"
-#endif
-
 /* This process's, as at the first call. Thread-safe. */
 const struct core_place *core_place_here(void);
 

@@ -1,6 +1,6 @@
 #include "core/route.h"
 
-const char *const core_engine_names[CORE_ENGINE_COUNT] = {
+const char *core_engine_names[CORE_ENGINE_COUNT] = {
     [CORE_ENGINE_STOCK] = "mpi",
     [CORE_ENGINE_SHM] = "shm",
     [CORE_ENGINE_RDMA] = "rdma",
@@ -50,7 +50,8 @@ const struct core_reason_words core_reasons[CORE_REASON_COUNT] = {
     [CORE_REASON_FAULT_TOLERANCE] = {"fault tolerance is on",
                                      "turn it off if the job does not need it"},
     [CORE_REASON_OTHER_GPU] = {"MPI takes GPU memory that pgshim cannot",
-                               "set PGSHIM_GPU=off if no buffer of the program is on a GPU"},
+                               "set PGSHIM_GPU=off if no buffer of the program is on a GPU, or try "
+                               "PGSHIM_ENGINE=rccl on AMD's"},
     [CORE_REASON_WIDE_FORTRAN] = {"8-byte Fortran integers",
                                   "use an Open MPI that was built for 4-byte integers"},
     [CORE_REASON_PRELOAD_ORDER] = {"preload order differs between ranks",

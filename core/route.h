@@ -59,7 +59,8 @@ struct core_reason_words {
     const char *advice; /* what a user can do about it */
 };
 
-extern const char *const core_engine_names[CORE_ENGINE_COUNT];
+/* Those of the GPU engines follow the vendor: gpu_vendor_use sets them. */
+extern const char *core_engine_names[CORE_ENGINE_COUNT];
 extern const struct core_reason_words core_reasons[CORE_REASON_COUNT];
 
 CORE_INLINE struct core_route core_route_on(enum core_engine_id engine)

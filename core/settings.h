@@ -10,6 +10,7 @@ enum core_engine_choice {
     CORE_CHOICE_RDMA,
     CORE_CHOICE_TCP,
     CORE_CHOICE_NCCL,
+    CORE_CHOICE_RCCL, /* a group gets CORE_CHOICE_NCCL in its place */
     CORE_CHOICE_MPI,
 };
 

@@ -48,7 +48,7 @@ static int open_lane(const struct gpu_memory *memory, struct gpu_lane **out_lane
 
 static void drop_staging(struct gpu_lane *lane)
 {
-    if (lane->staging_is_pinned && gpu_lane_is_alive(lane)) {
+    if (lane->staging_is_pinned && (gpu_runtime->pins_outlive_lanes || gpu_lane_is_alive(lane))) {
         gpu_lane_enter(lane);
         gpu_runtime->unpin(lane->staging.data);
         gpu_lane_leave(lane);

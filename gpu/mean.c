@@ -2,6 +2,7 @@
 #include "gpu/mean.h"
 
 #include "gpu/kernel.h"
+#include "gpu/runtime.h"
 
 #include <stdio.h>
 
@@ -168,11 +169,41 @@ char *gpu_mean_source(enum core_type type, enum core_mean_step step)
     return gpu_kernel_end_source(out, &text);
 }
 
+static int run_on_host(struct gpu_lane *lane, enum core_type type, enum core_mean_step step,
+                       struct core_mean_job job)
+{
+    size_t in_bytes = job.count * core_mean_in_bytes(type, step);
+    size_t out_bytes = job.count * core_mean_out_bytes(type, step);
+    size_t mark_bytes = step == CORE_MEAN_SHRINK || step == CORE_MEAN_RESTORE ? job.count : 0;
+    size_t out_at = core_round_up(in_bytes, 64), marks_at = out_at + out_bytes;
+    void *result = job.out;
+    char *host;
+    int status;
+
+    if ((status = gpu_lane_wait(lane)) != CORE_OK ||
+        (status = gpu_lane_staging(lane, marks_at + mark_bytes, &host)) != CORE_OK)
+        return status;
+    gpu_lane_copy(lane, host, job.in, in_bytes);
+    gpu_lane_copy(lane, host + marks_at, job.marks, mark_bytes);
+    if ((status = gpu_lane_wait(lane)) != CORE_OK)
+        return status;
+    job.in = host;
+    job.out = host + out_at;
+    job.marks = (uint8_t *)host + marks_at;
+    core_mean_run(type, step, &job);
+    gpu_lane_copy(lane, result, job.out, out_bytes);
+    return gpu_lane_wait(lane);
+}
+
 void gpu_mean_run(struct gpu_lane *lane, enum core_type type, enum core_mean_step step,
                   struct core_mean_job job)
 {
     void **kernel = &lane->mean_kernels[type][step];
 
+    if (!gpu_runtime->compile) {
+        lane->status = run_on_host(lane, type, step, job);
+        return;
+    }
     if (lane->status == CORE_OK && !*kernel)
         lane->status = gpu_kernel_compile(gpu_mean_source(type, step), kernel);
     gpu_kernel_launch(lane, *kernel, core_div_up(job.count, 4), &job);

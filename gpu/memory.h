@@ -1,4 +1,5 @@
-/* What kind of memory a pointer is. None of this starts CUDA, and all of it is thread-safe. */
+/* What kind of memory a pointer is. None of this starts the runtime, and all of it is thread-safe.
+ */
 #pragma once
 
 #include "core/util.h"
@@ -13,7 +14,7 @@ struct gpu_memory {
     bool can_share; /* with other processes */
 };
 
-/* Whether the program has started CUDA. */
+/* Whether the program has started CUDA or HIP. */
 bool gpu_is_started(void);
 
 /* Pinned memory counts as the host's. */
@@ -25,5 +26,5 @@ bool gpu_memory_either_is_device(const void *first, const void *second);
 /* Fills `out_memory` if the pointer is a device's. */
 bool gpu_memory_find(const void *pointer, struct gpu_memory *out_memory);
 
-/* The id of the CUDA allocation, pinned ones included, that holds the pointer now; or 0. */
+/* The id of the runtime's allocation, pinned ones included, that holds the pointer now; or 0. */
 uint64_t gpu_memory_id(const void *pointer);

@@ -10,13 +10,15 @@
 #define GPU_HANDLE_BYTES 64
 
 struct gpu_runtime {
-    /* Whether the program has loaded it. Cheap, and loads nothing. */
+    /* Whether the program has loaded it, and a query would not start it. Cheap. */
     bool (*is_loaded)(void);
     /* Loads and starts it. The entries below need one of these two to have succeeded. */
     int (*start)(void);
     bool (*is_started)(void);
 
-    /* At least 1, or a failure. */
+    /* Where a process can hold several versions: whether an opened library uses this one. */
+    bool (*is_called_by)(void *library);
+
     int (*count)(int *out_count);
     int (*describe)(int gpu, struct gpu_info *out_info);
     int (*select)(int gpu);
@@ -31,6 +33,7 @@ struct gpu_runtime {
     void (*free)(void *pointer);
     bool (*pin)(void *pages, size_t bytes);
     void (*unpin)(void *pages);
+    bool pins_outlive_lanes; /* a dead lane can still be entered, and must be, to unpin */
 
     /* Fills in the context, GPU and stream, and a canary: an allocation that dies with them. */
     int (*open_lane)(const struct gpu_memory *memory, struct gpu_lane *lane);
@@ -58,7 +61,8 @@ struct gpu_runtime {
     int (*launch)(void *kernel, unsigned blocks, unsigned block_threads, void *job, void *stream);
 };
 
-extern const struct gpu_runtime gpu_cuda_runtime CORE_HIDDEN;
+extern const struct gpu_runtime gpu_cuda_runtime CORE_HIDDEN, gpu_hip_runtime CORE_HIDDEN;
+extern const struct gpu_runtime *const gpu_runtimes[CORE_VENDOR_COUNT];
 
-/* The one that this process uses. */
+/* That of core_vendor. */
 extern const struct gpu_runtime *gpu_runtime CORE_HIDDEN;

@@ -275,6 +275,10 @@ int pg_request_test(pg_request **request, int *out_done);
  *
  * The "nccl" backend keeps the calling thread's GPU or, if that has none yet, gives it the GPU of
  * its local rank. Under the "local" coordinator it has all of the host's.
+ *
+ * The "rccl" backend is the same for AMD's GPUs, with HIP's numbers and streams. It takes a thread
+ * to have no GPU if libpg started HIP and the thread is on GPU 0. Its OP_AVG always waits for the
+ * stream. Other backends take AMD's buffers only under PGSHIM_ENGINE=rccl.
  */
 
 /* This process's GPUs in a group of the "nccl" backend, by CUDA's numbers. */

@@ -1,6 +1,7 @@
 #include "mpi/gpu.h"
 
 #include "core/text.h"
+#include "core/vendor.h"
 #include "mpi/library.h"
 #include "mpi/objects.h"
 
@@ -35,8 +36,10 @@ static bool has_intel_card(void)
 
 static bool has_device(enum vendor vendor)
 {
-    return vendor == INTEL ? has_intel_card()
-                           : access(vendor == AMD ? "/dev/kfd" : "/dev/nvidiactl", F_OK) == 0;
+    return vendor == INTEL
+               ? has_intel_card()
+               : access(core_vendors[vendor == AMD ? CORE_AMD : CORE_NVIDIA].device_file, F_OK) ==
+                     0;
 }
 
 /* WSL has one file for every vendor's. */
@@ -78,12 +81,17 @@ static bool is_aware(enum vendor vendor, bool has_memory)
            says_yes(vendors[NVIDIA].mpich_query, has_memory);
 }
 
-bool mpi_gpu_is_cuda_aware(void)
+static enum vendor ours(void)
+{
+    return core_vendor == CORE_AMD ? AMD : NVIDIA;
+}
+
+bool mpi_gpu_is_aware(void)
 {
     static _Atomic int known = -1;
 
     if (known < 0)
-        known = is_aware(NVIDIA, true);
+        known = is_aware(ours(), true);
     return known;
 }
 
@@ -121,18 +129,20 @@ static bool is_switched_on(void)
     return is_on;
 }
 
-bool mpi_gpu_is_out_of_reach(bool serves_cuda)
+bool mpi_gpu_is_out_of_reach(bool serves_ours)
 {
     bool has_ucx_module[VENDOR_COUNT] = {0};
 
     mpi_objects_visit(find_ucx_modules, has_ucx_module);
-    for (enum vendor vendor = serves_cuda ? INTEL : NVIDIA; vendor < VENDOR_COUNT; vendor++) {
-        bool has_memory = may_have_device(vendor);
+    for (enum vendor vendor = 0; vendor < VENDOR_COUNT; vendor++) {
+        if (serves_ours && vendor == ours())
+            continue;
 
+        bool has_memory = may_have_device(vendor);
         if (is_aware(vendor, has_memory) ||
             (has_memory && (has_ucx_module[vendor] || is_silently_aware(vendor))))
             return true;
     }
-    return is_switched_on() && (!serves_cuda || has_device(AMD) ||
+    return is_switched_on() && (!serves_ours || has_device(ours() == AMD ? NVIDIA : AMD) ||
                                 (has_device(INTEL) && mpi_library_switch("I_MPI_OFFLOAD")));
 }

@@ -3,8 +3,9 @@
 
 #include "core/util.h"
 
-bool mpi_gpu_is_cuda_aware(void);
+/* For the GPUs of core_vendor. */
+bool mpi_gpu_is_aware(void);
 
-/* Whether a buffer may be on a GPU that we cannot reach: any but NVIDIA's, and those too unless
- * `serves_cuda`. */
-bool mpi_gpu_is_out_of_reach(bool serves_cuda);
+/* Whether a buffer may be on a GPU that we cannot reach: any but core_vendor's, and those too
+ * unless `serves_ours`. */
+bool mpi_gpu_is_out_of_reach(bool serves_ours);

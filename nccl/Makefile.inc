@@ -1,8 +1,1 @@
-libengines_la_SOURCES += nccl/comm.h
-
-if HAVE_NCCL
-libengines_la_CPPFLAGS += $(NCCL_CPPFLAGS)
-libengines_la_SOURCES += nccl/comm.c
-else
-libengines_la_SOURCES += nccl/without_nccl.c
-endif
+libengines_la_SOURCES += nccl/abi.h nccl/comm.c nccl/comm.h

@@ -1,11 +1,11 @@
 #include "nccl/comm.h"
 
 #include "core/settings.h"
+#include "gpu/runtime.h"
+#include "nccl/abi.h"
 
 #include <dlfcn.h>
-#include <nccl.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 
 #define FUNCTIONS(X)          \
@@ -28,29 +28,50 @@
 
 _Static_assert(sizeof(struct nccl_id) == sizeof(ncclUniqueId), "id size");
 
-static struct {
+static struct library {
 #define FIELD(name) __typeof__(name) *name;
     FUNCTIONS(FIELD)
 #undef FIELD
-} nccl;
+    int version; /* 0 until it is open */
+} libraries[CORE_VENDOR_COUNT];
 
-static char open_failure[CORE_MESSAGE_BYTES];
-
-static void open_library(void)
+CORE_INLINE const struct library *nccl(void)
 {
-    void *library = dlopen(core_settings.nccl_library, RTLD_LAZY);
+    return &libraries[core_vendor];
+}
 
-    if (!library) {
-        snprintf(open_failure, sizeof open_failure,
-                 "cannot open NCCL: %s; install it, or name its file in PGSHIM_NCCL_LIBRARY",
-                 dlerror());
-        return;
-    }
-#define BIND(name)                                                \
-    if (!(nccl.name = (__typeof__(name) *)dlsym(library, #name))) \
-        snprintf(open_failure, sizeof open_failure, "NCCL lacks %s; use 2.14 or later", #name);
+static int open_library(enum core_vendor vendor, struct library *library)
+{
+    const struct core_vendor_facts *facts = &core_vendors[vendor];
+    const char *file = core_settings.nccl_library[0] ? core_settings.nccl_library : facts->soname;
+    const char *missing = NULL, *least = vendor == CORE_AMD ? "ROCm 5.5's" : "2.14";
+    void *handle = dlopen(file, RTLD_LAZY);
+    int version = 0;
+
+    if (!handle)
+        return core_fail(CORE_ERR_UNAVAILABLE,
+                         "cannot open %s: %s; install it, or name its file in PGSHIM_NCCL_LIBRARY",
+                         facts->library, dlerror());
+#define BIND(name)                                                   \
+    if (!(library->name = (__typeof__(name) *)dlsym(handle, #name))) \
+        missing = #name;
     FUNCTIONS(BIND)
 #undef BIND
+    if (library->ncclGetVersion && library->ncclGetVersion(&version) == ncclSuccess &&
+        version < NCCL_VERSION_CODE)
+        return core_fail(CORE_ERR_UNAVAILABLE,
+                         "%s is too old to have non-blocking communicators; use %s or later",
+                         facts->library, least);
+    if (missing || version == 0)
+        return core_fail(CORE_ERR_UNAVAILABLE, "%s lacks %s; use %s or later", facts->library,
+                         missing ? missing : "a version", least);
+    if (gpu_runtimes[vendor]->is_called_by && !gpu_runtimes[vendor]->is_called_by(handle))
+        return core_fail(CORE_ERR_UNAVAILABLE,
+                         "%s is for another version of %s than the program uses; name the right "
+                         "one in PGSHIM_NCCL_LIBRARY",
+                         file, facts->runtime);
+    library->version = version;
+    return CORE_OK;
 }
 
 static int check(ncclResult_t result, const char *what)
@@ -58,26 +79,34 @@ static int check(ncclResult_t result, const char *what)
     if (result == ncclSuccess || result == ncclInProgress)
         return CORE_OK;
 
-    const char *detail = nccl.ncclGetLastError(NULL);
+    const char *detail = nccl()->ncclGetLastError(NULL);
     return core_fail(result == ncclRemoteError ? CORE_ERR_PEER : CORE_ERR_SYSTEM,
-                     "NCCL cannot %s: %s%s%.*s", what, nccl.ncclGetErrorString(result),
-                     detail[0] ? ": " : "", (int)strcspn(detail, "\n"), detail);
+                     "%s cannot %s: %s%s%.*s", core_vendors[core_vendor].library, what,
+                     nccl()->ncclGetErrorString(result), detail[0] ? ": " : "",
+                     (int)strcspn(detail, "\n"), detail);
+}
+
+int nccl_library_open_for(enum core_vendor vendor, int *out_version)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct library *library = &libraries[vendor];
+
+    pthread_mutex_lock(&lock);
+    int status = library->version ? CORE_OK : open_library(vendor, library);
+    *out_version = library->version;
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 int nccl_library_open(int *out_version)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, open_library);
-    if (open_failure[0])
-        return core_fail(CORE_ERR_UNAVAILABLE, "%s", open_failure);
-    return check(nccl.ncclGetVersion(out_version), "tell its version");
+    return nccl_library_open_for(core_vendor, out_version);
 }
 
 int nccl_id_make(struct nccl_id *out_id)
 {
     ncclUniqueId id = {0};
-    int status = check(nccl.ncclGetUniqueId(&id), "make an id");
+    int status = check(nccl()->ncclGetUniqueId(&id), "make an id");
 
     memcpy(out_id, &id, sizeof id);
     return status;
@@ -90,14 +119,15 @@ int nccl_comm_open(const struct nccl_id *id, int rank, int size, struct nccl_com
 
     memcpy(&unique, id, sizeof unique);
     config.blocking = 0;
-    return check(nccl.ncclCommInitRankConfig((ncclComm_t *)out_comm, size, unique, rank, &config),
-                 "make a communicator");
+    return check(
+        nccl()->ncclCommInitRankConfig((ncclComm_t *)out_comm, size, unique, rank, &config),
+        "make a communicator");
 }
 
 int nccl_comm_poll(struct nccl_comm *comm, bool *out_ready)
 {
     ncclResult_t state = ncclSuccess;
-    ncclResult_t result = nccl.ncclCommGetAsyncError((ncclComm_t)comm, &state);
+    ncclResult_t result = nccl()->ncclCommGetAsyncError((ncclComm_t)comm, &state);
 
     *out_ready = state != ncclInProgress;
     return check(result == ncclSuccess ? state : result, "go on");
@@ -106,17 +136,17 @@ int nccl_comm_poll(struct nccl_comm *comm, bool *out_ready)
 /* ncclCommDestroy would wait for the host's other ranks. */
 void nccl_comm_close(struct nccl_comm *comm)
 {
-    nccl.ncclCommAbort((ncclComm_t)comm);
+    nccl()->ncclCommAbort((ncclComm_t)comm);
 }
 
 void nccl_batch_begin(void)
 {
-    nccl.ncclGroupStart();
+    nccl()->ncclGroupStart();
 }
 
 int nccl_batch_end(void)
 {
-    return check(nccl.ncclGroupEnd(), "start a collective");
+    return check(nccl()->ncclGroupEnd(), "start a collective");
 }
 
 static ncclResult_t post(ncclComm_t comm, const struct nccl_step *step, size_t count,
@@ -124,19 +154,20 @@ static ncclResult_t post(ncclComm_t comm, const struct nccl_step *step, size_t c
 {
     switch (step->verb) {
     case NCCL_ALLREDUCE:
-        return nccl.ncclAllReduce(step->send, step->recv, count, type, op, comm, stream);
+        return nccl()->ncclAllReduce(step->send, step->recv, count, type, op, comm, stream);
     case NCCL_REDUCE:
-        return nccl.ncclReduce(step->send, step->recv, count, type, op, step->peer, comm, stream);
+        return nccl()->ncclReduce(step->send, step->recv, count, type, op, step->peer, comm,
+                                  stream);
     case NCCL_REDUCE_SCATTER:
-        return nccl.ncclReduceScatter(step->send, step->recv, count, type, op, comm, stream);
+        return nccl()->ncclReduceScatter(step->send, step->recv, count, type, op, comm, stream);
     case NCCL_BCAST:
-        return nccl.ncclBroadcast(step->send, step->recv, count, type, step->peer, comm, stream);
+        return nccl()->ncclBroadcast(step->send, step->recv, count, type, step->peer, comm, stream);
     case NCCL_ALLGATHER:
-        return nccl.ncclAllGather(step->send, step->recv, count, type, comm, stream);
+        return nccl()->ncclAllGather(step->send, step->recv, count, type, comm, stream);
     case NCCL_SEND:
-        return nccl.ncclSend(step->send, count, type, step->peer, comm, stream);
+        return nccl()->ncclSend(step->send, count, type, step->peer, comm, stream);
     case NCCL_RECV:
-        return nccl.ncclRecv(step->recv, count, type, step->peer, comm, stream);
+        return nccl()->ncclRecv(step->recv, count, type, step->peer, comm, stream);
     }
     return ncclInvalidArgument;
 }

@@ -1,6 +1,8 @@
-/* NCCL, opened at run time. Communicators are non-blocking, so that they can always be aborted. */
+/* NCCL or RCCL, as core_vendor says, opened at run time. Communicators are non-blocking, so that
+ * they can always be aborted. */
 #pragma once
 
+#include "core/vendor.h"
 #include "core/wait.h"
 #include "gpu/kernel.h"
 
@@ -12,6 +14,9 @@ struct nccl_id {
 
 /* Opens the library, once. The version reads 22809 for 2.28.9. Thread-safe. */
 int nccl_library_open(int *out_version);
+
+/* The same for any vendor, whose runtime must have started. */
+int nccl_library_open_for(enum core_vendor vendor, int *out_version);
 
 /* Starts a listener in this process, which one communicator's ranks then call. */
 int nccl_id_make(struct nccl_id *out_id);

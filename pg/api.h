@@ -134,8 +134,7 @@ void api_queue_close(pg_group *group);
 /* An asynchronous call. */
 int api_issue(pg_group *group, const struct api_arguments *arguments, pg_request **out_request);
 
-/* The nccl backend's check, and what it adds to opening the engines. */
-int api_device_check(void);
+/* What the nccl and rccl backends add to opening the engines. */
 int api_device_open(pg_group *group);
 
 int api_device_check_stream(const pg_group *group, const struct api_call *call);
@@ -193,7 +192,7 @@ struct pg_group {
     const struct api_backend *backend;
     const char *backend_name;
     const char *_Atomic engine_name;
-    int first_gpu, gpu_count; /* 0 but on the nccl backend */
+    int first_gpu, gpu_count; /* 0 but on the nccl and rccl backends */
     bool may_use_thread;
     struct api_queue queue;
     /* The running thread's, from here on. */

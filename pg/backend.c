@@ -2,7 +2,9 @@
 #include "coord/local.h"
 #include "core/log.h"
 #include "core/parse.h"
+#include "gpu/gpu.h"
 #include "group/device/device.h"
+#include "nccl/comm.h"
 #include "pg/api.h"
 #include "rdma/rdma.h"
 #include "tcp/tcp.h"
@@ -23,10 +25,31 @@ static int check_rdma(void)
     return CORE_OK;
 }
 
+static int check_gpus(enum core_vendor vendor)
+{
+    int number, status;
+
+    if (gpu_vendor_may_be(vendor))
+        status = gpu_vendor_count(vendor, &number);
+    else
+        status = core_fail(CORE_ERR_UNAVAILABLE, "this process is already set up for %s's GPUs",
+                           core_vendors[core_vendor].name);
+    if (status == CORE_OK)
+        status = nccl_library_open_for(vendor, &number);
+    if (status != CORE_OK)
+        return core_fail(CORE_ERR_UNAVAILABLE, "the %s backend is not available: %s",
+                         core_vendors[vendor].engine, core_error_text());
+    return CORE_OK;
+}
+
+static int check_nccl(void)
+{
+    return check_gpus(CORE_NVIDIA);
+}
+
 static int check_rccl(void)
 {
-    return core_fail(CORE_ERR_UNAVAILABLE,
-                     "the rccl backend is not available: libpg does not drive AMD GPUs");
+    return check_gpus(CORE_AMD);
 }
 
 static int open_engines(pg_group *group, enum core_engine_choice engine, bool without_rdma)
@@ -43,6 +66,8 @@ static int open_engines(pg_group *group, enum core_engine_choice engine, bool wi
         engine == CORE_CHOICE_RDMA || id == CORE_ENGINE_RDMA || id == CORE_ENGINE_SHM_RDMA;
     group->backend_name = is_rdma ? "rdma" : "gloo";
     group->engine_name = core_engine_names[id];
+    if (group->engines.gpu.is_present)
+        gpu_vendor_use(core_vendor);
     /* A backend that was named carries GPU buffers too. */
     group->engines.gpu.only_stages =
         without_rdma || (engine != CORE_CHOICE_AUTO && engine != CORE_CHOICE_NCCL);
@@ -67,12 +92,23 @@ static int open_gloo(pg_group *group)
     return open_engines(group, is_forced ? engine : CORE_CHOICE_AUTO, true);
 }
 
+static int open_gpus(pg_group *group, enum core_vendor vendor)
+{
+    gpu_vendor_use(vendor);
+
+    int status = open_engines(group, CORE_CHOICE_NCCL, false);
+    group->backend_name = core_vendors[vendor].engine;
+    return status == CORE_OK ? api_device_open(group) : status;
+}
+
 static int open_nccl(pg_group *group)
 {
-    int status = open_engines(group, CORE_CHOICE_NCCL, false);
+    return open_gpus(group, CORE_NVIDIA);
+}
 
-    group->backend_name = "nccl";
-    return status == CORE_OK ? api_device_open(group) : status;
+static int open_rccl(pg_group *group)
+{
+    return open_gpus(group, CORE_AMD);
 }
 
 static int open_ring(pg_group *group)
@@ -127,14 +163,15 @@ static const struct api_backend
     rdma = {"rdma", check_rdma, open_rdma, step_engines, close_engines, 0},
     gloo = {"gloo", check_nothing, open_gloo, step_engines, close_engines, 0},
     ring = {"ring", check_nothing, open_ring, step_engines, close_engines, 0},
-    nccl = {"nccl", api_device_check, open_nccl, step_engines, close_engines, 0},
-    rccl = {.name = "rccl", .check = check_rccl};
+    nccl = {"nccl", check_nccl, open_nccl, step_engines, close_engines, 0},
+    rccl = {"rccl", check_rccl, open_rccl, step_engines, close_engines, 0};
 
 /* What "auto" stands for, under each PGSHIM_ENGINE. */
 static const struct api_backend *const backend_of_engine[] = {
-    [CORE_CHOICE_AUTO] = &automatic, [CORE_CHOICE_SHM] = &gloo,
-    [CORE_CHOICE_RDMA] = &rdma,      [CORE_CHOICE_TCP] = &gloo,
-    [CORE_CHOICE_NCCL] = &nccl,      [CORE_CHOICE_MPI] = &api_backend_mpi,
+    [CORE_CHOICE_AUTO] = &automatic,      [CORE_CHOICE_SHM] = &gloo,
+    [CORE_CHOICE_RDMA] = &rdma,           [CORE_CHOICE_TCP] = &gloo,
+    [CORE_CHOICE_NCCL] = &nccl,           [CORE_CHOICE_RCCL] = &rccl,
+    [CORE_CHOICE_MPI] = &api_backend_mpi,
 };
 
 int api_backend_find(const char *name, const struct api_backend **out_backend)
@@ -149,7 +186,11 @@ int api_backend_find(const char *name, const struct api_backend **out_backend)
                          "'%.80s' is not a backend; choose auto, rdma, gloo, mpi, nccl or rccl",
                          name);
     *out_backend = backends[index];
-    return backends[index]->open ? CORE_OK : backends[index]->check();
+    /* That setting lets the other backends take AMD's buffers too. */
+    if (core_vendor_of_settings() == CORE_AMD && *out_backend != &nccl &&
+        gpu_vendor_may_be(CORE_AMD))
+        gpu_vendor_use(CORE_AMD);
+    return CORE_OK;
 }
 
 int api_backend_find_for_ring(const struct api_backend **out_backend)

@@ -32,7 +32,7 @@ static int run(pg_group *group, const struct api_arguments *arguments)
     return status;
 }
 
-/* In the order of a CUDA stream. */
+/* In the order of a GPU's stream. */
 static int enqueue(pg_group *group, const struct api_arguments *arguments, void *stream)
 {
     struct api_call call;

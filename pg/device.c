@@ -1,19 +1,7 @@
-/* GPU buffers in pg.h: opening the nccl backend, checking streams, and moving a result. */
+/* GPU buffers in pg.h: opening the nccl or rccl backend, checking streams, and moving a result. */
 #include "gpu/gpu.h"
-#include "nccl/comm.h"
+#include "gpu/lane.h"
 #include "pg/api.h"
-
-int api_device_check(void)
-{
-    int number, status = gpu_count(&number);
-
-    if (status == CORE_OK)
-        status = nccl_library_open(&number);
-    if (status != CORE_OK)
-        return core_fail(CORE_ERR_UNAVAILABLE, "the nccl backend is not available: %s",
-                         core_error_text());
-    return CORE_OK;
-}
 
 int api_device_open(pg_group *group)
 {
@@ -67,17 +55,19 @@ int api_device_conclude(const struct api_call *call, bool *out_done)
 /* NCCL may launch from a thread of its own, where this handle would name another stream. */
 int api_device_refuse_per_thread(const void *stream)
 {
-    enum { PER_THREAD = 2 }; /* CU_STREAM_PER_THREAD of cuda.h */
+    enum { PER_THREAD = 2 }; /* in CUDA and in HIP */
 
     if ((uintptr_t)stream != PER_THREAD)
         return CORE_OK;
-    return core_fail(CORE_ERR_ARGUMENT, "cudaStreamPerThread cannot be used; create a stream");
+    return core_fail(CORE_ERR_ARGUMENT, "%sStreamPerThread cannot be used; create a stream",
+                     core_vendor == CORE_AMD ? "hip" : "cuda");
 }
 
 int api_device_check_stream(const pg_group *group, const struct api_call *call)
 {
     if (group->gpu_count == 0)
-        return core_fail(CORE_ERR_ARGUMENT, "a call on a stream needs the nccl backend, not %s",
+        return core_fail(CORE_ERR_ARGUMENT,
+                         "a call on a stream needs the nccl or rccl backend, not %s",
                          group->backend_name);
     if (call->core.bytes > 0 && !gpu_memory_is_device(call->core.send))
         return core_fail(CORE_ERR_ARGUMENT, "a call on a stream needs buffers on a GPU");

@@ -187,7 +187,8 @@ int api_gpus_run(pg_group *group, struct api_arguments arguments, const void *co
         return status;
     if (group->gpu_count == 0 || !api_group_is_local(group))
         return core_fail(CORE_ERR_ARGUMENT,
-                         "a call on several GPUs needs the local coordinator and the nccl backend");
+                         "a call on several GPUs needs the local coordinator and the nccl or rccl "
+                         "backend");
     if (!sendbufs || !recvbufs)
         return api_require(NULL, "a list of buffers");
     api_queue_drain(group);

@@ -350,7 +350,7 @@ int pg_group_gpus(const pg_group *group, int *out_first, int *out_count)
     if (status != CORE_OK)
         return status;
     if (group->gpu_count == 0)
-        return core_fail(CORE_ERR_ARGUMENT, "the %s backend has no GPUs; use nccl",
+        return core_fail(CORE_ERR_ARGUMENT, "the %s backend has no GPUs; use nccl or rccl",
                          group->backend_name);
     *out_first = group->first_gpu;
     *out_count = group->gpu_count;

@@ -1,18 +1,15 @@
-/* In a build that had no CUDA headers the nccl backend never opens, and no buffer is a GPU's. */
-#include "gpu/gpu.h"
+/* In a build that had no GPU headers no GPU backend opens, and no buffer is a GPU's. */
 #include "pg/mean.h"
 
-int api_device_check(void)
+static int refuse(int status)
 {
-    gpu_count(&(int){0});
-    return core_fail(CORE_ERR_UNAVAILABLE, "the nccl backend is not available: %s",
-                     core_error_text());
+    return core_fail(status, "pgshim was built without CUDA's and HIP's headers");
 }
 
 int api_device_open(pg_group *group)
 {
     (void)group;
-    return api_device_check();
+    return refuse(CORE_ERR_UNAVAILABLE);
 }
 
 int api_device_conclude(const struct api_call *call, bool *out_done)
@@ -25,8 +22,7 @@ int api_device_conclude(const struct api_call *call, bool *out_done)
 int api_device_check_stream(const pg_group *group, const struct api_call *call)
 {
     (void)group, (void)call;
-    api_device_check();
-    return CORE_ERR_ARGUMENT;
+    return refuse(CORE_ERR_ARGUMENT);
 }
 
 int api_gpus_run(pg_group *group, struct api_arguments arguments, const void *const *sendbufs,

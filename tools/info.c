@@ -108,29 +108,50 @@ static void show_limits(void)
     show("open files", files < 0 ? "unlimited" : page_number(files, PAGE_COUNT));
 }
 
-/* Returns the engine for device buffers. */
-static const char *show_gpus(void)
+/* Returns the engine for their buffers, or NULL if there is no such GPU. */
+static const char *show_vendor(enum core_vendor vendor)
 {
+    static const char *const engines[CORE_VENDOR_COUNT][2] = {
+        [CORE_NVIDIA] = {"cuda-ipc where ranks share a GPU, or else cuda-staged, for lack of NCCL",
+                         "nccl, or cuda-ipc where ranks share a GPU; cuda-staged for small calls"},
+        [CORE_AMD] = {"mpi; PGSHIM_ENGINE=rccl would need RCCL",
+                      "mpi, unless PGSHIM_ENGINE=rccl: then rccl, or hip-staged where ranks share "
+                      "a GPU"}};
+    const struct core_vendor_facts *facts = &core_vendors[vendor];
     struct gpu_info gpu;
-    int count = 0, version = 0;
+    int count, version;
 
-    puts("\nGPUs");
-    if (gpu_count(&count) != CORE_OK) {
-        show("none", core_error_text());
-        return "none, for lack of a GPU";
+    if (gpu_vendor_count(vendor, &count) != CORE_OK) {
+        show(facts->name, tools_format("none: %s", core_error_text()));
+        return NULL;
     }
     for (int i = 0; i < count; i++)
-        show(tools_format("GPU %d", i),
-             gpu_describe(i, &gpu) != CORE_OK
+        show(tools_format("%s GPU %d", facts->name, i),
+             gpu_vendor_describe(vendor, i, &gpu) != CORE_OK
                  ? core_error_text()
                  : tools_format("%s, %s, %s", gpu.name,
                                 page_number((double)gpu.memory_bytes, PAGE_BYTES), gpu.uuid));
-    if (nccl_library_open(&version) != CORE_OK) {
-        show("NCCL", core_error_text());
-        return "cuda-ipc where ranks share a GPU, or else cuda-staged, for lack of NCCL";
+
+    bool has_library = nccl_library_open_for(vendor, &version) == CORE_OK;
+    show(facts->library,
+         has_library ? tools_format("%d.%d.%d", version / 10000, version / 100 % 100, version % 100)
+                     : core_error_text());
+    return engines[vendor][has_library];
+}
+
+/* Returns the engine for device buffers. */
+static const char *show_gpus(void)
+{
+    const char *engine = NULL;
+
+    puts("\nGPUs");
+    for (enum core_vendor vendor = 0; vendor < CORE_VENDOR_COUNT; vendor++) {
+        const char *its_engine = show_vendor(vendor);
+
+        if (its_engine && (!engine || vendor == core_vendor_of_settings()))
+            engine = its_engine;
     }
-    show("NCCL", tools_format("%d.%d.%d", version / 10000, version / 100 % 100, version % 100));
-    return "nccl, or cuda-ipc where ranks share a GPU; cuda-staged for small calls";
+    return engine ? engine : "none, for lack of a GPU";
 }
 
 static void show_engines(bool has_rdma, const char *on_gpus)

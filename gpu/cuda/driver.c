@@ -1,12 +1,10 @@
 #include "gpu/cuda/driver.h"
 
 #include "core/log.h"
+#include "gpu/library.h"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
 #define SONAME "libcuda.so.1"
 #define QUOTE(name) #name
@@ -14,8 +12,6 @@
 struct gpu_cuda gpu_cuda;
 
 static atomic_bool bound;
-static _Atomic unsigned long long loads_searched;
-static pthread_once_t bind_once = PTHREAD_ONCE_INIT;
 static const char *missing_function;
 
 static void bind_functions(void)
@@ -35,35 +31,13 @@ static void bind_functions(void)
                  missing_function);
 }
 
-struct search {
-    unsigned long long loads;
-    bool found;
-};
-
-/* Stops at the first library unless one has been loaded since the last search. */
-static int look_at_library(struct dl_phdr_info *library, size_t bytes, void *data)
-{
-    struct search *search = data;
-
-    (void)bytes;
-    search->loads = library->dlpi_adds;
-    if (search->loads == atomic_load_explicit(&loads_searched, memory_order_acquire))
-        return 1;
-    search->found = strstr(library->dlpi_name, "libcuda.so") != NULL;
-    return search->found;
-}
+static struct gpu_library driver = {"libcuda.so", bind_functions, PTHREAD_ONCE_INIT, 0};
 
 bool gpu_cuda_is_loaded(void)
 {
-    struct search search = {0};
-
     if (atomic_load_explicit(&bound, memory_order_acquire))
         return true;
-    dl_iterate_phdr(look_at_library, &search);
-    if (search.found)
-        pthread_once(&bind_once, bind_functions);
-    if (search.loads != atomic_load_explicit(&loads_searched, memory_order_relaxed))
-        loads_searched = search.loads;
+    gpu_library_look_for(&driver);
     return bound;
 }
 
@@ -71,7 +45,7 @@ int gpu_cuda_start(void)
 {
     if (!bound && !dlopen(SONAME, RTLD_LAZY))
         return core_fail(CORE_ERR_UNAVAILABLE, "no NVIDIA driver: %s", dlerror());
-    pthread_once(&bind_once, bind_functions);
+    pthread_once(&driver.once, bind_functions);
     if (!bound)
         return core_fail(CORE_ERR_UNAVAILABLE, "the NVIDIA driver lacks %s; update it",
                          missing_function);

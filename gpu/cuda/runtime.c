@@ -17,11 +17,7 @@ static bool is_started(void)
 
 static int count_gpus(int *out_count)
 {
-    int status = gpu_cuda_check(gpu_cuda.cuDeviceGetCount(out_count), "count the GPUs");
-
-    if (status == CORE_OK && *out_count == 0)
-        return core_fail(CORE_ERR_UNAVAILABLE, "no GPU is visible; check CUDA_VISIBLE_DEVICES");
-    return status;
+    return gpu_cuda_check(gpu_cuda.cuDeviceGetCount(out_count), "count the GPUs");
 }
 
 static int describe(int gpu, struct gpu_info *out_info)

@@ -144,6 +144,10 @@ static int open_routes(const struct choice *self)
     find_gpu(self, &memory);
 
     int status = group->device ? CORE_OK : group_device_open(group, &memory);
+    if (status == CORE_OK && group->device->is_shared && !gpu_can_be_shared()) {
+        group_device_close(group);
+        group->gpu.only_stages = true;
+    }
     if (status == CORE_OK && !is_open(group) && has_gpu_route(group, self->call, self->is_large))
         status = group_device_connect(group);
     return status == CORE_OK ? CORE_OK : fall_back(group, status);

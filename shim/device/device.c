@@ -51,7 +51,7 @@ static int run_on_shadows(struct device_call *self, int outcome)
                    (self->verdict == SHIM_FIT && !shim_is_indirect(&self->described));
     struct shim_shadows shadows;
 
-    if (!gpu_is_started() || (is_stock && is_safe && mpi_gpu_is_cuda_aware()))
+    if (!gpu_is_started() || (is_stock && is_safe && mpi_gpu_is_aware()))
         return run_on_host(self, self->args, outcome);
 
     if (lent.lane)
@@ -131,7 +131,7 @@ static int run(struct device_call *self)
 
 bool shim_device_suits_stock(bool reduces)
 {
-    return mpi_gpu_is_cuda_aware() && (!reduces || !pmpi.quirks.reduces_on_host);
+    return mpi_gpu_is_aware() && (!reduces || !pmpi.quirks.reduces_on_host);
 }
 
 int shim_device_run(struct shim_comm *comm, const struct shim_args *args, struct core_route route)

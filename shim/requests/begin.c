@@ -94,7 +94,7 @@ static bool stock_takes_device(const struct call *call)
     bool is_by_choice =
         call->route.reason == CORE_REASON_FORCED || call->route.reason == CORE_REASON_DESELECTED;
 
-    return core_route_is_stock(call->route) && mpi_gpu_is_cuda_aware() &&
+    return core_route_is_stock(call->route) && mpi_gpu_is_aware() &&
            (is_by_choice || (!core_coll_reduces(call->args.coll) && call->verdict == SHIM_FIT &&
                              !call->described.packs && !core_settings.reproducible));
 }

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/wait.h"
+#include "gpu/gpu.h"
 #include "mpi/coord.h"
 #include "mpi/courier.h"
 #include "mpi/errors.h"
@@ -120,6 +121,16 @@ static void leave_to_tools(unsigned taken)
                  core_coll_names[__builtin_ctz(taken)], taken & (taken - 1) ? " and others" : "");
 }
 
+static void stop_without_gpu(const struct core_vendor_facts *vendor)
+{
+    if (vendor->unbuilt)
+        core_error_set("PGSHIM_ENGINE=%s, but %s", vendor->engine, vendor->unbuilt);
+    else
+        core_error_set("PGSHIM_ENGINE=%s, but no rank sees a GPU (%s); unset it", vendor->engine,
+                       vendor->device_file);
+    shim_world_stop(shim_world.rank == 0);
+}
+
 void shim_serve(void)
 {
     pmpi.Comm_rank(pmpi.comm_world, &shim_world.rank);
@@ -131,6 +142,7 @@ void shim_serve(void)
         settings_status = group_routes_load();
     if (shim_world.rank == 0)
         core_settings_warn_unknown();
+    gpu_vendor_use(core_vendor_of_settings());
 
     struct shim_tools tools = shim_tools_before_us();
     unsigned sights = (shim_life_is_hidden() ? 0U : SEES_BIRTHS) |
@@ -139,7 +151,8 @@ void shim_serve(void)
     int key;
 
     shim_world.options = (struct group_options){
-        .engine = (enum core_engine_choice)core_settings.engine,
+        .engine = core_vendor == CORE_AMD ? CORE_CHOICE_NCCL
+                                          : (enum core_engine_choice)core_settings.engine,
         .has_stock = true,
         .habits = {pmpi.quirks.alltoallv_sends_empty, pmpi.quirks.empty_root_leaves_gather},
         .open_link = mpi_link_open};
@@ -159,10 +172,8 @@ void shim_serve(void)
         return;
     }
     leave_to_tools(tools.taken);
-    if (core_settings.engine == CORE_CHOICE_NCCL && !shim_world.has_gpu) {
-        core_error_set("PGSHIM_ENGINE=nccl, but %s; unset it", CORE_PLACE_NO_GPU);
-        shim_world_stop(shim_world.rank == 0);
-    }
+    if (shim_world.options.engine == CORE_CHOICE_NCCL && !shim_world.has_gpu)
+        stop_without_gpu(&core_vendors[core_vendor]);
     shim_types_load();
     shim_layouts_start();
     shim_pairings_find();

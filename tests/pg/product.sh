@@ -14,7 +14,7 @@ exports() {
     nm -D --defined-only "$BUILD/.libs/libpg.so" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' |
         sort | diff <(declared) -
     nm -g --defined-only "$BUILD/libpg.a" | awk 'NF == 3 { print $3 }' | sort | diff <(declared) -
-    ! readelf -d "$BUILD/.libs/libpg.so" | grep -E 'NEEDED.*(mpi|verbs|cuda|nccl)' ||
+    ! readelf -d "$BUILD/.libs/libpg.so" | grep -E 'NEEDED.*(mpi|verbs|cuda|nccl|hip|rccl)' ||
         fail "libpg is linked to a library that it should open by name"
 }
 check "both libraries export just what pg.h declares" exports

@@ -94,7 +94,7 @@ static void choices_and_numbers(void **state)
     assert_int_equal(load_with("PGSHIM_ENGINE", " Shm "), CORE_OK);
     assert_int_equal(core_settings.engine, CORE_CHOICE_SHM);
     assert_int_equal(load_with("PGSHIM_ENGINE", "shmem"), CORE_ERR_SETTING);
-    assert_non_null(strstr(core_error_text(), "auto, shm, rdma, tcp, nccl, mpi"));
+    assert_non_null(strstr(core_error_text(), "auto, shm, rdma, tcp, nccl, rccl, mpi"));
     assert_int_equal(load_with("PG_INFLIGHT", "010"), CORE_OK);
     assert_int_equal(core_settings.inflight, 10);
     assert_int_equal(load_with("PG_INFLIGHT", "0"), CORE_ERR_SETTING);

@@ -17,7 +17,8 @@ class Pgshim(AutotoolsPackage):
     version("0.2.0")
 
     variant("verbs", default=True, description="The RDMA engine, for InfiniBand and RoCE")
-    variant("cuda", default=False, description="GPU buffers and the NCCL engine")
+    variant("cuda", default=False, description="NVIDIA GPUs and NCCL")
+    variant("rocm", default=False, description="AMD GPUs and RCCL")
 
     depends_on("c", type="build")
     depends_on("autoconf", type="build")
@@ -28,6 +29,8 @@ class Pgshim(AutotoolsPackage):
     depends_on("rdma-core", when="+verbs")
     depends_on("cuda", when="+cuda")
     depends_on("nccl", when="+cuda")
+    depends_on("hip@5.5:", when="+rocm")
+    depends_on("rccl@5.5:", when="+rocm")
     depends_on("cmocka", type="test")
     depends_on("jq", type="test")
 
@@ -39,6 +42,7 @@ class Pgshim(AutotoolsPackage):
             ("verbs", "rdma-core", "+verbs"),
             ("cuda", "cuda", "+cuda"),
             ("nccl", "nccl", "+cuda"),
+            ("hip", "hip", "+rocm"),
         ]:
             if self.spec.satisfies(spec):
                 args.append(f"--with-{option}={self.spec[package].prefix}")
