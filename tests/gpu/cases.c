@@ -3,16 +3,15 @@
  * Collectives on GPU memory. ENGINE is the route that a large call must take. A rank uses the GPU
  * of its rank on its host, modulo their number. The environment may hold:
  *
- *   TEST_COUNT      elements in a large call
- *   TEST_VISIBLE    if set, each rank sees its own GPU alone, as device 0
- *   TEST_HOSTIDS    how many NCCL_HOSTIDs to deal out, so that one GPU counts as that many
- *   TEST_FAULT      RANK:NAME, a fault of the doubles; or RANK:interface, a real one
+ *   TEST_COUNT         elements in a large call
+ *   TEST_VISIBLE       if set, each rank sees its own GPU alone, as device 0
+ *   TEST_HOSTIDS       how many NCCL_HOSTIDs to deal out, so that one GPU counts as that many
+ *   TEST_MAY_BE_STOCK  if set, a CUDA-aware MPI may take any call
+ *   TEST_FAULT         RANK:NAME, a fault of the doubles; or RANK:interface, a real one
  */
 #include "tests/gpu/trial.h"
 
 #include <pthread.h>
-
-#define STAGED "cuda-staged"
 
 static const char *engine;
 static int large_count = 9001;
@@ -529,26 +528,11 @@ static void pairs_with_holes(void)
     image_check(KIND_DEVICE, &image, 0, 0);
 }
 
-static void swap_context(bool is_before)
-{
-    static CUcontext own;
-    CUcontext now;
-
-    if (is_before) {
-        CU(cuCtxGetCurrent, &own);
-        CU(cuCtxSetCurrent, NULL);
-    } else {
-        CU(cuCtxGetCurrent, &now);
-        REQUIRE(now == NULL);
-        CU(cuCtxSetCurrent, own);
-    }
-}
-
 static void without_a_current_context(void)
 {
     struct trial trial = large(CORE_ALLREDUCE, engine);
 
-    trial_hook = swap_context;
+    trial_hook = device_calls->step_away;
     run_trial(&trial);
     trial.coll = CORE_BCAST;
     trial.count = 1;
@@ -578,19 +562,19 @@ static void huge_call(void)
     run_trial(&trial);
 }
 
-/* Also shows that the shim neither loads nor starts CUDA. */
+/* Also shows that the shim neither loads nor starts the runtime. */
 static void late_start(void)
 {
     struct trial trial = large(CORE_ALLREDUCE, NULL);
-    bool was_loaded = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    int calls = 0, count;
+    bool was_loaded = device_calls->open(RTLD_NOLOAD);
+    int calls = 0;
 
     trial.kind = KIND_HOST;
     host_calls();
-    REQUIRE(was_loaded || !dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
-    __typeof__(cuDeviceGetCount) *count_gpus = device_function("cuDeviceGetCount");
+    REQUIRE(was_loaded || !device_calls->open(RTLD_NOLOAD));
+    REQUIRE(device_calls->open(0));
     run_trial(&trial);
-    REQUIRE(was_loaded || count_gpus(&count) == CUDA_ERROR_NOT_INITIALIZED);
+    REQUIRE(was_loaded || !device_calls->has_started());
 
     start_cuda();
     trial.kind = KIND_DEVICE;
@@ -644,15 +628,13 @@ static void threads(void)
 static void reset(void)
 {
     struct trial trial = large(CORE_ALLREDUCE, engine);
-    CUdevice device;
 
     run_trial(&trial);
-    CU(cuCtxGetDevice, &device);
-    CU(cuDevicePrimaryCtxReset, device);
+    device_calls->reset();
     start_cuda();
     trial.engine = STAGED;
     run_trial(&trial);
-    CU(cuDevicePrimaryCtxReset, device);
+    device_calls->reset();
 }
 
 static void plant_fault(bool is_before)

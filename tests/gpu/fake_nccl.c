@@ -1,4 +1,5 @@
-/* Ranks pass data as files, in a folder that the id names, under the working directory. */
+/* NCCL or RCCL. Ranks pass data as files, in a folder that the id names, under the working
+ * directory. */
 #include "core/reduce/reduce.h"
 
 #include <fcntl.h>
@@ -9,7 +10,10 @@
 #pragma GCC visibility push(default)
 #include "tests/gpu/fake.h"
 
+#if defined HAVE_NCCL && !defined FAKE_RCCL
 #include <nccl.h>
+#endif
+#include "nccl/abi.h"
 #pragma GCC visibility pop
 
 enum { MAX_RANKS = 16, MAX_GPUS = 16, MAX_MOVES = 256, PATH_BYTES = 192, DELAY_POLLS = 2 };
@@ -26,7 +30,7 @@ struct move {
 
 struct batch {
     ncclComm_t comm;
-    CUstream stream;
+    void *stream;
     unsigned ticket;
     bool has_sent;
     int count, received;
@@ -79,7 +83,7 @@ static bool get(ncclComm_t comm, int from, unsigned number, void *data, size_t b
 
 ncclResult_t ncclGetVersion(int *version)
 {
-    *version = NCCL_VERSION_CODE;
+    *version = fake_fault("nccl-old") ? 21304 : NCCL_VERSION_CODE;
     return ncclSuccess;
 }
 
@@ -105,15 +109,17 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *out_comm, int size, ncclUniqueId
 {
     const char *host_id = getenv("NCCL_HOSTID");
     char name[64] = "";
+    uint64_t identity[2];
 
     if (fake_fault("nccl-init"))
         return ncclSystemError;
     ncclComm_t comm = *out_comm = calloc(1, sizeof *comm);
     REQUIRE(comm && config->blocking == 0 && rank < size && size <= MAX_RANKS);
     *comm = (struct ncclComm){.folder = id, .rank = rank, .size = size};
-    cuCtxGetDevice(&comm->gpu);
-    cuDeviceGetUuid((CUuuid *)name, comm->gpu);
-    snprintf(name + sizeof(CUuuid), sizeof name - sizeof(CUuuid), "%s", host_id ? host_id : "");
+    comm->gpu = fake_current_gpu();
+    fake_gpu_identity(comm->gpu, identity);
+    memcpy(name, identity, sizeof identity);
+    snprintf(name + sizeof identity, sizeof name - sizeof identity, "%s", host_id ? host_id : "");
     for (int peer = 0; peer < size && !fake_fault("nccl-hang"); peer++)
         put(comm, peer, 0, name, sizeof name);
     return ncclInProgress;
@@ -226,7 +232,7 @@ ncclResult_t ncclGroupEnd(void)
     return fake_fault("nccl-refuse") ? ncclSystemError : ncclInProgress;
 }
 
-static void add_move(ncclComm_t comm, CUstream stream, struct move move)
+static void add_move(ncclComm_t comm, void *stream, struct move move)
 {
     REQUIRE(group_depth > 0 && comm->joined == comm->size && !comm->is_aborted);
     REQUIRE(move.peer >= 0 && move.peer < comm->size && fake_stream_gpu(stream) == comm->gpu);

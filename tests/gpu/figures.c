@@ -7,13 +7,16 @@
  *   host    a call of 8 bytes on host memory, in a program that has or has not started CUDA
  */
 #include "bench/timing.h"
+#include "nccl/abi.h"
 #include "nccl/comm.h"
 #include "tests/gpu/trial.h"
 
-#include <nccl.h>
 #include <sys/mman.h>
 
 #define NCCL(name, ...) device_check(((__typeof__(name) *)dlsym(nccl, #name))(__VA_ARGS__), #name)
+
+ncclResult_t ncclCommInitRank(ncclComm_t *out_comm, int size, ncclUniqueId id, int rank);
+ncclResult_t ncclCommDestroy(ncclComm_t comm);
 
 static const size_t sizes[] = {8, 512, 32 << 10, 256 << 10, 1 << 20, 8 << 20, 64 << 20};
 
@@ -42,7 +45,7 @@ static void run_kernel(void)
 
     GPU(gpu_kernel_load(point.lane, &math));
     gpu_kernel_run(point.lane, &math, &job);
-    GPU(gpu_cuda.cuStreamSynchronize(point.lane->stream));
+    GPU(gpu_runtime->synchronize(point.lane->stream));
 }
 
 static void run_peer(int count)
@@ -54,9 +57,9 @@ static void run_peer(int count)
         PMPI_Allreduce(MPI_IN_PLACE, point.pinned, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
         GPU(gpu_copy(point.recv, point.pinned, point.bytes));
     } else {
-        GPU(point.all_reduce(point.send, point.recv, (size_t)count, ncclFloat, ncclSum, point.comm,
-                             point.lane->stream));
-        GPU(gpu_cuda.cuStreamSynchronize(point.lane->stream));
+        GPU(point.all_reduce(point.send, point.recv, (size_t)count, ncclFloat32, ncclSum,
+                             point.comm, point.lane->stream));
+        GPU(gpu_runtime->synchronize(point.lane->stream));
     }
 }
 
@@ -131,7 +134,8 @@ static void shared(void)
 
 static void nccl(void)
 {
-    void *nccl = dlopen(getenv("PGSHIM_NCCL_LIBRARY") ?: "libnccl.so.2", RTLD_LAZY);
+    void *nccl =
+        dlopen(getenv("PGSHIM_NCCL_LIBRARY") ?: core_vendors[core_vendor].soname, RTLD_LAZY);
     ncclUniqueId id;
 
     REQUIRE(nccl);
@@ -179,9 +183,9 @@ static void time_host_memory(const char *state)
 
 static void host(void)
 {
-    time_host_memory("before CUDA: ");
+    time_host_memory("before the GPU: ");
     start_gpu(0);
-    time_host_memory("with CUDA:   ");
+    time_host_memory("with the GPU:   ");
 }
 
 int main(int argc, char **argv)

@@ -125,8 +125,8 @@ static void try_one(enum collective collective, enum form form, bool in_place)
             values[i][index] = input(first + i, index);
         size_t offset_bytes =
             in_place && collective == GATHER ? (size_t)(first + i) * sizeof values[0] : 0;
-        CU(cuMemcpyAsync, gpu_cuda_address(send[i]) + offset_bytes, gpu_cuda_address(values[i]),
-           sizeof values[0], form == STREAM ? streams[i] : NULL);
+        GPU(gpu_runtime->copy((char *)send[i] + offset_bytes, values[i], sizeof values[0],
+                              form == STREAM ? streams[i] : NULL));
     }
     if (is_local)
         call_gpus(collective, form == STREAM ? streams : NULL, (const void *const *)send, recv);
@@ -135,7 +135,7 @@ static void try_one(enum collective collective, enum form form, bool in_place)
     for (int i = 0; i < here; i++) {
         enter(i);
         if (form == STREAM)
-            CU(cuStreamSynchronize, streams[i]);
+            GPU(gpu_runtime->synchronize(streams[i]));
         device_read(KIND_DEVICE, results, recv[i], bytes);
         check_result(collective, in_place, first + i, results);
     }
@@ -204,7 +204,7 @@ static void make_streams(void)
 {
     for (int i = 0; i < here; i++) {
         enter(i);
-        CU(cuStreamCreate, (CUstream *)&streams[i], CU_STREAM_NON_BLOCKING);
+        streams[i] = device_calls->new_stream();
     }
 }
 
@@ -213,24 +213,25 @@ static void try_only_enqueues(void)
 {
     char *buffer = device_new(KIND_DEVICE, sizeof(int32_t));
     int32_t value = 2;
+    OPERATION op = gpu_runtime->compile ? OP_AVG : OP_MAX; /* without kernels, a mean waits */
 
     GPU(gpu_copy(buffer, &value, sizeof value));
     /* The first call of a kind may connect NCCL's peers, and load a kernel. */
-    OK(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, OP_AVG, streams[0]));
-    CU(cuStreamSynchronize, streams[0]);
+    OK(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, op, streams[0]));
+    GPU(gpu_runtime->synchronize(streams[0]));
     if (first != 0)
         OK(pg_coord_barrier(coord));
-    OK(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, OP_AVG, streams[0]));
+    OK(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, op, streams[0]));
     if (first == 0)
         OK(pg_coord_barrier(coord));
-    CU(cuStreamSynchronize, streams[0]);
+    GPU(gpu_runtime->synchronize(streams[0]));
     GPU(gpu_copy(&value, buffer, sizeof value));
     REQUIRE(value == 2);
     REQUIRE(pg_group_all_reduce_stream(group, &value, &value, 1, DT_INT32, OP_SUM, streams[0]) ==
             PG_ERR_ARGUMENT);
     REQUIRE(pg_group_all_reduce_stream(group, buffer, buffer, 1, DT_INT32, OP_SUM,
-                                       CU_STREAM_PER_THREAD) == PG_ERR_ARGUMENT);
-    REQUIRE(strstr(pg_last_error(), "cudaStreamPerThread"));
+                                       device_calls->per_thread_stream) == PG_ERR_ARGUMENT);
+    REQUIRE(strstr(pg_last_error(), "StreamPerThread"));
 }
 
 static void join(const char *backend)
@@ -247,12 +248,12 @@ static void join(const char *backend)
     setenv("NCCL_HOSTID", text, 1);
     OK(pg_group_create(coord, backend, &group));
     GPU(gpu_count(&gpus));
-    if (strcmp(backend, "nccl") != 0) {
+    if (strcmp(backend, GPU_BACKEND) != 0) {
         GPU(gpu_select(local_rank, &gpu));
         return;
     }
     OK(pg_group_gpus(group, &gpu, &here));
-    CU(cuCtxGetDevice, &own);
+    REQUIRE(gpu_current(&own));
     REQUIRE(gpu == local_rank % gpus && own == gpu && here == (is_local ? gpus : 1));
 }
 
@@ -264,11 +265,11 @@ static void as_rank(const char *backend, const char *engine)
     make_streams();
     try_all(BLOCKING);
     try_all(ASYNC);
-    if (strcmp(backend, "nccl") == 0)
+    if (strcmp(backend, GPU_BACKEND) == 0)
         try_all(STREAM);
     OK(pg_group_engine(group, &used));
     REQUIRE(strcmp(used, engine) == 0);
-    if (strcmp(backend, "nccl") == 0 && strcmp(engine, "nccl") == 0)
+    if (strcmp(backend, GPU_BACKEND) == 0 && strcmp(engine, GPU_BACKEND) == 0)
         try_only_enqueues();
     try_blocks(engine);
 }
@@ -278,7 +279,9 @@ static void as_local(void)
     void *on_host[MAX_GPUS];
 
     is_local = true;
-    join("nccl");
+    join(GPU_BACKEND);
+    REQUIRE(pg_backend_check(core_vendor == CORE_AMD ? "nccl" : "rccl") == PG_ERR_UNAVAILABLE);
+    REQUIRE(strstr(pg_last_error(), "already set up for"));
     size = here;
     make_streams();
     for (int i = 0; i < here; i++)

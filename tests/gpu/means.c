@@ -59,8 +59,7 @@ static void try_one(struct mean_case test, bool scatters, enum form form, struct
         recv[i] = place.in_place ? send[i] : device_new(place.recv, bytes + 1) + place.shift_bytes;
         mean_fill(test, first + i, values + (size_t)i * bytes);
         if (form == STREAM)
-            CU(cuMemcpyAsync, gpu_cuda_address(send[i]),
-               gpu_cuda_address(values + (size_t)i * bytes), bytes, streams[0][i]);
+            GPU(gpu_runtime->copy(send[i], values + (size_t)i * bytes, bytes, streams[0][i]));
         else
             device_write(place.send, send[i], values + (size_t)i * bytes, bytes);
     }
@@ -70,7 +69,7 @@ static void try_one(struct mean_case test, bool scatters, enum form form, struct
 
         enter(i);
         if (form == STREAM)
-            CU(cuStreamSynchronize, streams[0][i]);
+            GPU(gpu_runtime->synchronize(streams[0][i]));
         REQUIRE(recv[i]);
         device_read(place.recv, values, recv[i], bytes);
         if (scatters) {
@@ -125,7 +124,7 @@ static void try_two_streams(void)
         OK(pg_group_all_reduce_stream(group, buffers[i], buffers[i], 1, DT_INT32, OP_AVG,
                                       streams[i][0]));
     for (int32_t i = 1, mean; i >= 0; i--) {
-        CU(cuStreamSynchronize, streams[i][0]);
+        GPU(gpu_runtime->synchronize(streams[i][0]));
         GPU(gpu_copy(&mean, buffers[i], sizeof mean));
         REQUIRE(mean == INT32_MAX - i);
     }
@@ -147,17 +146,17 @@ static void join(const char *backend)
     }
     for (int i = 0; i < 2 * here; i++) {
         enter(i / 2);
-        CU(cuStreamCreate, (CUstream *)&streams[i % 2][i / 2], CU_STREAM_NON_BLOCKING);
+        streams[i % 2][i / 2] = device_calls->new_stream();
     }
 }
 
 int main(int argc, char **argv)
 {
-    bool has_streams = argc == 2 || strcmp(argv[1], "nccl") == 0;
+    bool has_streams = argc == 2 || strcmp(argv[1], GPU_BACKEND) == 0;
     const char *engine;
 
     is_local = argc == 2;
-    join(is_local ? "nccl" : argv[1]);
+    join(is_local ? GPU_BACKEND : argv[1]);
     if (!is_local)
         try_places();
     try_types(has_streams ? STREAM : ASYNC);
@@ -168,7 +167,7 @@ int main(int argc, char **argv)
     try_one((struct mean_case){&mean_types[3], (2 << 20) + 1001, EXTREMES}, true,
             has_streams ? STREAM : BLOCKING, (struct place){.in_place = true});
     OK(pg_group_engine(group, &engine));
-    REQUIRE(strcmp(engine, is_local ? "nccl" : argv[2]) == 0);
+    REQUIRE(strcmp(engine, is_local ? GPU_BACKEND : argv[2]) == 0);
     OK(pg_close(group));
     printf("rank %d has the means\n", first);
     return 0;

@@ -10,7 +10,6 @@
 #include "gpu/lane.h"
 #include "tests/gpu/trial.h"
 
-#define STAGED "cuda-staged"
 #define STOCK "mpi"
 
 /* MPICH's query, whose first vendor is NVIDIA. */
@@ -261,10 +260,11 @@ static void the_gpu_fills_up(void)
 
 static size_t free_bytes(void)
 {
+    int (*ask)(size_t *, size_t *) = device_function("cuMemGetInfo_v2");
     size_t bytes, all_bytes;
 
     PMPI_Barrier(MPI_COMM_WORLD);
-    CU(cuMemGetInfo, &bytes, &all_bytes);
+    GPU(ask(&bytes, &all_bytes));
     PMPI_Barrier(MPI_COMM_WORLD);
     return bytes;
 }

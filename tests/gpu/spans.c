@@ -20,7 +20,6 @@
 #define ALLTOALLW_INIT MPIX_Alltoallw_init
 #endif
 
-#define STAGED "cuda-staged"
 #define WORLD MPI_COMM_WORLD
 
 enum { MAX_PIECES = 4, MAX_RANKS = 8, FILLER = -7 };

@@ -241,7 +241,7 @@ static inline void require_route(const struct trial *trial, bool uses_send, bool
     if ((uses_send && trial->on_host != SEND_SIDE) || (uses_recv && trial->on_host != RECV_SIDE))
         require_engine(trial->comm, trial->engine);
     else
-        REQUIRE(strcmp(last_engine(trial->comm), "cuda-staged") != 0);
+        REQUIRE(strcmp(last_engine(trial->comm), STAGED) != 0);
 }
 
 /* The buffer's own address lies outside the allocation, where the blocks have displacements. */
