@@ -165,18 +165,20 @@ static void time_host_memory(const char *state)
     double on_stack[2] = {0}, *in_heap = allocate(2 * sizeof(double));
     double *mapped =
         mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    const char *names[] = {"stack", "heap", "static", "mmap"};
+    const char *names[] = {"stack", "heap", "static", "mmap", "one page of mmap"};
     double *buffers[][2] = {{on_stack, on_stack + 1},
                             {in_heap, in_heap + 1},
                             {in_data, in_data + 1},
-                            {mapped, mapped + 10000}};
+                            {mapped, mapped + 10000},
+                            {mapped, mapped + 1}};
 
     for (size_t i = 0; i < CORE_LENGTH(buffers); i++) {
         struct bench_timer timer = {run_host, largest, buffers[i], false, 21, 0.005};
         double call_s = bench_time(&timer).ours_s;
 
         if (world_rank == 0)
-            printf("%s%s %.0f ns%s", i ? "" : state, names[i], call_s * 1e9, i < 3 ? ", " : "\n");
+            printf("%s%s %.0f ns%s", i ? "" : state, names[i], call_s * 1e9,
+                   i + 1 < CORE_LENGTH(buffers) ? ", " : "\n");
     }
     free(in_heap);
 }
