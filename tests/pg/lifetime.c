@@ -69,7 +69,7 @@ static void before_init(void)
     REFUSED(pg_backend_check("rccl"), PG_ERR_UNAVAILABLE, "rccl");
     REFUSED(pg_backend_check("mpi"), PG_ERR_UNAVAILABLE, "MPI");
     REFUSED(pg_backend_check("ucc"), PG_ERR_ARGUMENT, "not a backend");
-    REFUSED(pg_init("rccl", "env", 0, 2), PG_ERR_UNAVAILABLE, "not available");
+    REFUSED(pg_init("rccl", "env", 0, 1), PG_ERR_UNAVAILABLE, "not available");
     REFUSED(pg_init("gloo", "file:///x", 0, 1), PG_ERR_ARGUMENT, "not a method");
     REFUSED(pg_init("gloo", "tcp://localhost:0", 0, 1), PG_ERR_ARGUMENT, "port");
     REFUSED(pg_init("gloo", "env", 0, 0), PG_ERR_SETTING, "at least 1");
