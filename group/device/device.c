@@ -15,6 +15,9 @@
 
 #include <stdio.h>
 
+/* Beside a call on stock MPI a muster costs little, so there the gaps stay short. */
+enum { MOST_CALLS_ON_STOCK = 6 };
+
 /* A rank's part in the choice for one call. */
 struct choice {
     struct group *group;
@@ -232,6 +235,7 @@ static bool stages_unless_all_wait(const struct group *group, enum core_coll col
 static int ask_about_edges(struct choice *self, uint32_t own_flags)
 {
     struct group *group = self->group;
+    struct group_probe *probe = probe_for(group, self->call);
     uint32_t heard = own_flags | (group_edges_have_large(self->call) ? GROUP_HAS_LARGE : 0U);
     bool all_wait = may_wait_for_all(group, self->call->coll);
     int status = all_wait        ? group_vote(group, &heard)
@@ -243,9 +247,11 @@ static int ask_about_edges(struct choice *self, uint32_t own_flags)
     self->flags = all_wait ? heard | GROUP_WAITS : 0;
     self->is_large = self->flags & GROUP_HAS_LARGE;
     group_learn(group, self->flags);
-    group_probe_note(probe_for(group, self->call),
-                     is_forced(group) || self->flags & (GROUP_HAS_DEVICE | GROUP_STOCK_MOVES) ||
-                         stages_unless_all_wait(group, self->call->coll));
+    group_probe_note(probe, is_forced(group) ||
+                                self->flags & (GROUP_HAS_DEVICE | GROUP_STOCK_MOVES) ||
+                                stages_unless_all_wait(group, self->call->coll));
+    if (group->gpu.facts & GROUP_STOCK_MOVES)
+        probe->gap_calls = (uint8_t)core_min(probe->gap_calls, MOST_CALLS_ON_STOCK);
     if (self->flags & GROUP_HAS_DEVICE && has_gpu_route(group, self->call, self->is_large))
         return try_gpu_route(self, self->flags);
     return CORE_OK;

@@ -10,15 +10,9 @@
 #include "core/pcontrol.h"
 #include "tests/gpu/device.h"
 #include "tests/mpi/harness.h"
+#include "tests/mpi/persistent.h"
 
 #include <sys/resource.h>
-
-#if MPI_VERSION >= 4
-#define ALLTOALLW_INIT MPI_Alltoallw_init
-#else
-#include <mpi-ext.h>
-#define ALLTOALLW_INIT MPIX_Alltoallw_init
-#endif
 
 #define WORLD MPI_COMM_WORLD
 
@@ -561,8 +555,8 @@ static void restarts(void)
     layout_open(&layout, (struct trial){CORE_ALLTOALLW, WORLD, "HDG", 4});
 
     struct blocks blocks = blocks_of(&layout);
-    ALLTOALLW_INIT(layout.send, blocks.counts, blocks.offsets, blocks.types, layout.recv,
-                   blocks.counts, blocks.offsets, blocks.types, WORLD, MPI_INFO_NULL, &request);
+    MPI_Alltoallw_init(layout.send, blocks.counts, blocks.offsets, blocks.types, layout.recv,
+                       blocks.counts, blocks.offsets, blocks.types, WORLD, MPI_INFO_NULL, &request);
     require_engine(WORLD, STAGED);
     for (; layout.trial.salt < 3; layout.trial.salt++) {
         prepare(&layout, &blocks);
