@@ -70,6 +70,11 @@ CORE_INLINE bool is_surely_host(const void *pointer)
            (address >= data_start && address < data_end) || is_on_stack(address);
 }
 
+bool gpu_memory_is_surely_host(const void *pointer)
+{
+    return is_surely_host(pointer);
+}
+
 bool gpu_is_started(void)
 {
     return gpu_runtime->is_loaded() && gpu_runtime->is_started();

@@ -20,7 +20,10 @@ bool gpu_is_started(void);
 /* Pinned memory counts as the host's. */
 bool gpu_memory_is_device(const void *pointer);
 
-/* The same of a call's two buffers, for less. */
+/* False may mean either kind. It never asks the driver. */
+bool gpu_memory_is_surely_host(const void *pointer);
+
+/* As gpu_memory_is_device of a call's two buffers, for less. */
 bool gpu_memory_either_is_device(const void *first, const void *second);
 
 /* Fills `out_memory` if the pointer is a device's. */

@@ -39,6 +39,15 @@ struct group_probe {
     uint8_t misses, gap_calls;
 };
 
+/* Whether a call falls in the gap between two votes, which it then shortens by `calls`. */
+CORE_INLINE bool group_probe_skips(struct group_probe *probe, size_t calls)
+{
+    if (probe->gap_calls < calls)
+        return false;
+    probe->gap_calls = (uint8_t)(probe->gap_calls - calls);
+    return true;
+}
+
 /* What group/device/ has learnt. Equal on all ranks. */
 struct group_gpu {
     bool is_present;

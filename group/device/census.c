@@ -54,15 +54,7 @@ uint32_t group_own_flags(const struct group *group, bool has_device, bool looks_
 
 void group_device_take_census(struct group *group)
 {
+    group_probe_note(&group->gpu.probes.census, false);
     if (group->gpu.is_present && group->gpu.facts == 0 && group->size > 1)
         (void)group_vote(group, &(uint32_t){group_own_flags(group, false, true)});
-}
-
-void group_device_count_call(struct group *group, enum core_coll coll)
-{
-    if (group->gpu.facts != 0 || !core_coll_synchronises(coll) ||
-        group_probe_skips(&group->gpu.probes.census, 1))
-        return;
-    group_device_take_census(group);
-    group_probe_note(&group->gpu.probes.census, false);
 }

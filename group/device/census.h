@@ -6,14 +6,5 @@
 /* With the facts of enum group_gpu_fact that this rank knows. `looks_closely` costs a little. */
 uint32_t group_own_flags(const struct group *group, bool has_device, bool looks_closely);
 
-/* Whether a call falls in the gap between two votes, which it then shortens by `calls`. */
-static inline bool group_probe_skips(struct group_probe *probe, size_t calls)
-{
-    if (probe->gap_calls < calls)
-        return false;
-    probe->gap_calls = (uint8_t)(probe->gap_calls - calls);
-    return true;
-}
-
 /* The longer votes find nothing, the rarer they get. */
 void group_probe_note(struct group_probe *probe, bool has_found);

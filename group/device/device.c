@@ -30,11 +30,6 @@ struct choice {
     enum group_outcome outcome;
 };
 
-bool group_device_offers(enum core_coll coll)
-{
-    return group_work_is_offered(coll);
-}
-
 static bool is_large(size_t bytes)
 {
     return bytes >= core_settings.gpu_min_bytes;
@@ -47,7 +42,7 @@ static bool is_announced(const struct core_call *call)
     return !core_coll_reduces(call->coll);
 }
 
-static struct group_probe *probe_for(struct group *group, const struct core_call *call)
+CORE_INLINE struct group_probe *probe_for(struct group *group, const struct core_call *call)
 {
     if (is_announced(call))
         return &group->gpu.probes.moves[call->coll];
@@ -56,7 +51,7 @@ static struct group_probe *probe_for(struct group *group, const struct core_call
 }
 
 /* A larger call counts as several, since a vote adds less to it, and staging it would lose more. */
-static bool skips_vote(struct group *group, const struct core_call *call)
+CORE_INLINE bool skips_vote(struct group *group, const struct core_call *call)
 {
     return group_probe_skips(probe_for(group, call),
                              is_announced(call) ? 1 : 1 + call->bytes / (128 * CORE_KIB));
@@ -90,16 +85,21 @@ static bool may_pipeline(size_t bytes, bool is_ours)
 }
 
 /* `is_ours` is about the call's host route. */
-static bool must_ask(struct group *group, const struct core_call *call, bool is_ours)
+static bool has_question(const struct group *group, const struct core_call *call, bool is_ours)
 {
     bool large = is_large(call->bytes);
 
-    if (!group->gpu.is_present || skips_vote(group, call))
+    if (!group->gpu.is_present)
         return false;
     if (call->edges)
         return !core_settings.verify && (!group->gpu.only_stages || group->options->has_stock);
     return is_announced(call) || may_pipeline(call->bytes, is_ours) ||
            has_gpu_route(group, call, large) || (large && group->gpu.facts & GROUP_STOCK_REDUCES);
+}
+
+static bool must_ask(struct group *group, const struct core_call *call, struct core_route route)
+{
+    return !skips_vote(group, call) && has_question(group, call, !core_route_is_stock(route));
 }
 
 /* After a failure on all ranks. */
@@ -329,18 +329,34 @@ static int choose(struct choice *self, struct core_route *route)
     return status;
 }
 
+static bool are_surely_host(const void *buffer, struct core_edge_list list)
+{
+    for (int i = 0; i < list.count; i++)
+        if (!gpu_memory_is_surely_host(core_edge_at(buffer, &list.items[i])))
+            return false;
+    return true;
+}
+
+/* With displacements, a buffer's own address may lie outside the allocation. */
+static bool may_have_device(const struct core_call *call)
+{
+    if (!call->edges)
+        return core_coll_is_displaced(call->coll)
+                   ? gpu_is_started()
+                   : gpu_memory_either_is_device(call->send, call->recv);
+    return !(are_surely_host(call->send, call->edges->sends) &&
+             are_surely_host(call->recv, call->edges->recvs)) &&
+           gpu_is_started();
+}
+
 bool group_device_passes(struct group *group, const struct core_call *call)
 {
-    if (!group_work_is_offered(call->coll))
+    if (!group_device_offers(call->coll))
         return !core_coll_has_data(call->coll) || !gpu_is_started();
     if (call->edges && group_leaves_gpu_to_stock(&group->gpu, call->coll))
         return false;
-    /* With displacements, a buffer's own address may lie outside the allocation. */
-    if (call->edges || core_coll_is_displaced(call->coll)
-            ? gpu_is_started()
-            : gpu_memory_either_is_device(call->send, call->recv))
-        return false;
-    return group->size == 1 || !must_ask(group, call, true);
+    return !may_have_device(call) &&
+           (group->size == 1 || skips_vote(group, call) || !has_question(group, call, true));
 }
 
 int group_device_try(struct group *group, const struct core_call *call, struct core_route *route,
@@ -348,7 +364,7 @@ int group_device_try(struct group *group, const struct core_call *call, struct c
 {
     struct group_buffers buffers = {0};
     struct choice choice = {group, call, &buffers, false,
-                            .has_asked = must_ask(group, call, !core_route_is_stock(*route))};
+                            .has_asked = must_ask(group, call, *route)};
 
     if (!call->edges)
         group_buffers_find(call, group->rank, &buffers);
@@ -377,7 +393,7 @@ int group_device_decline(struct group *group, const struct core_call *call,
                          struct core_route *route)
 {
     struct choice choice = {group, call, &(struct group_buffers){0}, true,
-                            .has_asked = must_ask(group, call, !core_route_is_stock(*route))};
+                            .has_asked = must_ask(group, call, *route)};
 
     return group->size > 1 ? choose(&choice, route) : CORE_OK;
 }

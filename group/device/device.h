@@ -10,7 +10,10 @@
 
 /* Whether these routes take the collective. If not, its device buffers are the caller's business.
  */
-bool group_device_offers(enum core_coll coll);
+static inline bool group_device_offers(enum core_coll coll)
+{
+    return core_coll_has_data(coll) && !core_coll_scans(coll);
+}
 
 /* A quick way round group_device_try, for a call whose host route is ours. If true, its buffers are
  * the host's and it has no vote, and the caller must take the host route at once. */
@@ -35,7 +38,13 @@ int group_device_decline(struct group *group, const struct core_call *call,
  * that is ours, and takes one now and then. If the engine fails, the next call says so.
  */
 void group_device_take_census(struct group *group);
-void group_device_count_call(struct group *group, enum core_coll coll);
+
+CORE_INLINE void group_device_count_call(struct group *group, enum core_coll coll)
+{
+    if (group->gpu.facts == 0 && core_coll_synchronises(coll) &&
+        !group_probe_skips(&group->gpu.probes.census, 1))
+        group_device_take_census(group);
+}
 
 /* For the next census: a call has had a buffer on a GPU. */
 void group_device_note_buffer(void);

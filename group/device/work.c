@@ -335,7 +335,7 @@ static void hand_out_shares(struct group_work *work)
 
 typedef void step_fn(struct group_work *work);
 
-/* Each has a `post`. */
+/* For all that group_device_offers. */
 static const struct offer {
     step_fn *before, *post, *after;
 } offers[CORE_COLL_COUNT] = {
@@ -354,11 +354,6 @@ static const struct offer *offer_for(enum core_coll coll)
     static const struct offer edges = {copy_edges, post_edges, NULL};
 
     return core_coll_has_edges(coll) ? &edges : &offers[coll];
-}
-
-bool group_work_is_offered(enum core_coll coll)
-{
-    return offer_for(coll)->post;
 }
 
 void group_work_before(struct group_work *work)

@@ -26,8 +26,6 @@ struct group_work {
     struct gpu_buffer scratch;
 };
 
-bool group_work_is_offered(enum core_coll coll);
-
 /* With the leader's buffers. A GPU must be able to do the reduction. */
 void group_work_set_call(struct group_work *work, const struct core_call *call);
 
