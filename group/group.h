@@ -59,12 +59,6 @@ struct group_gpu {
     } probes;
 };
 
-/* Whether all such calls of the group go to stock MPI, unless they take a GPU route. */
-CORE_INLINE bool group_leaves_gpu_to_stock(const struct group_gpu *gpu, enum core_coll coll)
-{
-    return gpu->facts & GROUP_STOCK_MOVES && core_coll_has_data(coll) && !core_coll_reduces(coll);
-}
-
 /* Where a collective's calls on host buffers go. Equal on all ranks. */
 struct group_slot {
     core_run_fn *run; /* takes the group's `front`; NULL on a route to stock MPI */
@@ -121,6 +115,15 @@ CORE_INLINE bool group_runs_on(const struct group *group, enum core_coll coll,
 CORE_INLINE bool group_is_left_to_stock(const struct group *group, enum core_coll coll)
 {
     return group->slots[coll].route.reason > CORE_REASON_BEFORE_SETUP;
+}
+
+/* Whether stock MPI gets the calls on GPU buffers that take no GPU route. An engine that was asked
+ * for keeps them, and so do the guards, which see only that. */
+CORE_INLINE bool group_leaves_gpu_to_stock(const struct group *group, enum core_coll coll)
+{
+    return group->gpu.facts & (core_coll_reduces(coll) ? GROUP_STOCK_REDUCES : GROUP_STOCK_MOVES) &&
+           core_coll_has_data(coll) && group->options->engine == CORE_CHOICE_AUTO &&
+           !core_settings.verify && !(core_settings.reproducible && core_coll_reduces(coll));
 }
 
 static inline bool group_is_verified(const struct group *group)

@@ -31,15 +31,11 @@ static bool works_on_gpu(void)
     return gpu_is_started() && gpu_current(&gpu);
 }
 
-/* An engine that was asked for keeps the calls, and so do the guards, which see only its own. */
 static uint32_t facts_of_stock(const struct group_options *options)
 {
-    if (!options->stock_suits_gpu || options->engine != CORE_CHOICE_AUTO || core_settings.verify ||
-        !options->stock_suits_gpu(false))
+    if (!options->stock_suits_gpu || !options->stock_suits_gpu(false))
         return 0;
-    return GROUP_STOCK_MOVES |
-           (!core_settings.reproducible && options->stock_suits_gpu(true) ? GROUP_STOCK_REDUCES
-                                                                          : 0U);
+    return GROUP_STOCK_MOVES | (options->stock_suits_gpu(true) ? GROUP_STOCK_REDUCES : 0U);
 }
 
 uint32_t group_own_flags(const struct group *group, bool has_device, bool looks_closely)

@@ -94,7 +94,8 @@ static bool has_question(const struct group *group, const struct core_call *call
     if (call->edges)
         return !core_settings.verify && (!group->gpu.only_stages || group->options->has_stock);
     return is_announced(call) || may_pipeline(call->bytes, is_ours) ||
-           has_gpu_route(group, call, large) || (large && group->gpu.facts & GROUP_STOCK_REDUCES);
+           has_gpu_route(group, call, large) ||
+           (large && group_leaves_gpu_to_stock(group, call->coll));
 }
 
 static bool must_ask(struct group *group, const struct core_call *call, struct core_route route)
@@ -115,8 +116,9 @@ static int fall_back(struct group *group, int status)
     if (group->rank == 0)
         core_log(status == CORE_ERR_UNAVAILABLE ? CORE_LOG_INFO : CORE_LOG_WARN,
                  "a group of %d ranks %s: %s", group->size,
-                 group->gpu.facts & GROUP_STOCK_MOVES ? "leaves its GPU buffers to MPI"
-                                                      : "stages its GPU buffers through the host",
+                 group_leaves_gpu_to_stock(group, CORE_BCAST)
+                     ? "leaves its GPU buffers to MPI"
+                     : "stages its GPU buffers through the host",
                  cause);
     return CORE_OK;
 }
@@ -215,7 +217,7 @@ static int ask_about_move(struct choice *self, uint32_t own_flags)
  * cannot count on when that returns. An even call still need not wait. */
 static bool may_wait_for_all(const struct group *group, enum core_coll coll)
 {
-    return group->size == 1 || is_forced(group) ||
+    return group->size == 1 || (is_forced(group) && !group->options->has_stock) ||
            (group->gpu.facts == GROUP_PASSES_DEVICE &&
             !(group->engine && core_coll_size_is_agreed(coll)));
 }
@@ -250,7 +252,7 @@ static int ask_about_edges(struct choice *self, uint32_t own_flags)
     group_probe_note(probe, is_forced(group) ||
                                 self->flags & (GROUP_HAS_DEVICE | GROUP_STOCK_MOVES) ||
                                 stages_unless_all_wait(group, self->call->coll));
-    if (group->gpu.facts & GROUP_STOCK_MOVES)
+    if (group_leaves_gpu_to_stock(group, self->call->coll))
         probe->gap_calls = (uint8_t)core_min(probe->gap_calls, MOST_CALLS_ON_STOCK);
     if (self->flags & GROUP_HAS_DEVICE && has_gpu_route(group, self->call, self->is_large))
         return try_gpu_route(self, self->flags);
@@ -281,13 +283,10 @@ static bool is_for_stock(const struct choice *self)
 {
     const struct group *group = self->group;
 
-    if (group->size == 1)
+    if (group->size == 1 || !group_leaves_gpu_to_stock(group, self->call->coll))
         return false;
     if (core_coll_reduces(self->call->coll))
-        return group->gpu.facts & GROUP_STOCK_REDUCES && self->flags & GROUP_HAS_DEVICE &&
-               self->is_large;
-    if (!group_leaves_gpu_to_stock(&group->gpu, self->call->coll))
-        return false;
+        return self->flags & GROUP_HAS_DEVICE && self->is_large;
     /* Where the ranks have not heard of each other, any may have blocks on a GPU. */
     if (self->call->edges && !(self->flags & GROUP_WAITS))
         return !self->has_asked || !stages_unless_all_wait(group, self->call->coll);
@@ -353,7 +352,7 @@ bool group_device_passes(struct group *group, const struct core_call *call)
 {
     if (!group_device_offers(call->coll))
         return !core_coll_has_data(call->coll) || !gpu_is_started();
-    if (call->edges && group_leaves_gpu_to_stock(&group->gpu, call->coll))
+    if (call->edges && group_leaves_gpu_to_stock(group, call->coll))
         return false;
     return !may_have_device(call) &&
            (group->size == 1 || skips_vote(group, call) || !has_question(group, call, true));

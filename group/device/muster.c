@@ -25,14 +25,15 @@ static bool reaches_all(const struct group *group, struct core_edge_list list, s
 static bool would_wait(const struct group *group, const struct core_call *call, uint32_t flags)
 {
     const struct core_edges *edges = call->edges;
+    size_t large_bytes =
+        group->options->engine == CORE_CHOICE_NCCL ? 1 : core_settings.gpu_min_bytes;
 
     if (!core_coll_has_root(call->coll))
         return reaches_all(group, edges->sends, 1) && reaches_all(group, edges->recvs, 1);
     if (!(flags & GROUP_HAS_DEVICE) || edges->sends.count == 0)
         return false;
-    return core_coll_is_from_root(call->coll)
-               ? reaches_all(group, edges->sends, core_settings.gpu_min_bytes)
-               : edges->sends.items->bytes >= core_settings.gpu_min_bytes;
+    return core_coll_is_from_root(call->coll) ? reaches_all(group, edges->sends, large_bytes)
+                                              : edges->sends.items->bytes >= large_bytes;
 }
 
 static struct core_edge_list shrink(struct core_edge_list list, struct core_edge *room,

@@ -39,7 +39,8 @@ struct core_route shim_request_route(struct shim_comm *comm, const struct shim_a
         return core_route_stock(CORE_REASON_NO_OFFER);
     if (route.engine != CORE_ENGINE_SHM)
         return core_route_is_stock(route) ? route : core_route_stock(CORE_REASON_NO_OFFER);
-    if (CORE_UNLIKELY(group_leaves_gpu_to_stock(&group->gpu, args->coll)))
+    if (CORE_UNLIKELY(group_leaves_gpu_to_stock(group, args->coll)) &&
+        !core_coll_reduces(args->coll))
         return core_route_stock(CORE_REASON_GPU_AWARE);
     if (CORE_UNLIKELY(!shim_world.sees_requests))
         return core_route_stock(CORE_REASON_UNSEEN_WAITS);

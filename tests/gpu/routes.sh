@@ -53,6 +53,8 @@ suite() {
     check "calls with edges, 2 hosts with no engine" two_hosts "1 2" 1 nccl start any_edges
     check "host buffers run ahead, with or without CUDA" routes 3 3 - host_senders_run_ahead start \
         host_senders_run_ahead
+    PGSHIM_ENGINE=nccl check "also if NCCL was asked for" aware 3 3 - start full_from_the_first_call \
+        host_senders_run_ahead
     check "an aware MPI gets sparse calls and requests" aware 3 3 - start sparse_left_to_mpi
     check "NCCL fails to connect for a new kind of call" survives 3 3 nccl new_kinds_fail 1:nccl-connect \
         "rank 1: NCCL cannot go on"
