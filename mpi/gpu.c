@@ -76,9 +76,11 @@ static bool is_aware(enum vendor vendor, bool has_memory)
     if (vendor != NVIDIA)
         return says_yes(vendors[vendor].mpich_query, has_memory) ||
                says_yes(vendors[vendor].ompi_query, has_memory);
-    /* MPICH 3.4 can abort in MPIX_Query_cuda_support. Open MPI 4 keeps the run's choice apart. */
-    return !query && (!has_memory || !has_cuda_on || *has_cuda_on) &&
-           says_yes(vendors[NVIDIA].mpich_query, has_memory);
+
+    /* Open MPI 4's own answer is for its build, and it keeps the run's choice apart. */
+    bool is_off = has_cuda_on && !*has_cuda_on && !query_for(vendors[NVIDIA].mpich_query, false);
+    /* MPICH 3.4 can abort in MPIX_Query_cuda_support. */
+    return !query && !is_off && says_yes(vendors[NVIDIA].mpich_query, has_memory);
 }
 
 static enum vendor ours(void)

@@ -205,8 +205,9 @@ static int send_lists_to_leaders(struct group *group)
     size_t room_bytes = lists_bytes(most_edges(group));
 
     if (work->member_count == 0)
-        items[edges.sends.count++] = core_edge_of(
-            work->members[0].rank, own, lists_bytes((size_t)(own->send_count + own->recv_count)));
+        items[edges.sends.count++] =
+            core_edge_of(work->members[0].rank, own,
+                         lists_bytes((size_t)own->send_count + (size_t)own->recv_count));
     for (int i = 1; i < work->member_count; i++)
         items[edges.recvs.count++] =
             core_edge_of(work->members[i].rank, lists_of(group, i), room_bytes);

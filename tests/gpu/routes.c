@@ -1,10 +1,10 @@
 /*
  * usage: routes ENGINE CASE...
  * Which way a call on GPU memory goes: calls with edges, a CUDA-aware MPI, and an NCCL that fails.
- * ENGINE, which is - for any, and the environment are as in cases.c; and also:
+ * ENGINE, which is - for any, TEST_HOSTIDS and TEST_FAULT are as in cases.c. Also:
  *
  *   TEST_AWARE     if set, the MPI passes for CUDA-aware
- *   TEST_IN_PLACE  if set, so is a_known_kind_fails
+ *   TEST_IN_PLACE  if set, a_known_kind_fails in place
  *   TEST_COLD      if set, the_gpu_fills_up before NCCL has started
  */
 #include "gpu/lane.h"
@@ -12,15 +12,22 @@
 
 #define STOCK "mpi"
 
-/* MPICH's query, whose first vendor is NVIDIA. */
+#ifdef OPEN_MPI
+int MPIX_Query_cuda_support(void)
+{
+    return getenv("TEST_AWARE") != NULL;
+}
+#else
+/* The first vendor is NVIDIA. */
 int MPIX_GPU_query_support(int vendor, int *out_answer)
 {
     *out_answer = vendor == 0 && getenv("TEST_AWARE");
     return MPI_SUCCESS;
 }
+#endif
 
 static const char *engine;
-static int large_count = 9001;
+static const int large_count = 9001;
 
 static struct trial large(enum core_coll coll, const char *route)
 {
@@ -320,7 +327,5 @@ int main(int argc, char **argv)
 
     REQUIRE(argc > 2);
     engine = strcmp(argv[1], "-") == 0 ? NULL : argv[1];
-    if (getenv("TEST_COUNT"))
-        large_count = (int)strtol(getenv("TEST_COUNT"), NULL, 10);
     return run_cases(cases, argv + 2, MPI_THREAD_SINGLE);
 }
