@@ -28,10 +28,12 @@ static inline bool group_link_is_forced(const struct group_options *options)
 
 /* What the ranks know of the program. A vote can only add to it. */
 enum group_gpu_fact {
-    GROUP_PASSES_DEVICE = 1 << 0, /* a collective has been given a buffer on a GPU */
-    GROUP_STOCK_MOVES = 1 << 1,   /* it works on a GPU, and stock MPI suits that for moves */
+    GROUP_WORKS_ON_GPU = 1 << 0,
+    GROUP_STOCK_MOVES = 1 << 1,   /* and stock MPI suits its buffers there for moves */
     GROUP_STOCK_REDUCES = 1 << 2, /* and for reductions */
-    GROUP_FACTS = 7,
+    GROUP_PASSES_DEVICE = 1 << 3, /* a collective has been given such a buffer */
+    GROUP_OUT_OF_REACH = 1 << 4,  /* one that the host cannot reach */
+    GROUP_FACTS = 31,
 };
 
 /* How often to ask the ranks. */
@@ -117,13 +119,19 @@ CORE_INLINE bool group_is_left_to_stock(const struct group *group, enum core_col
     return group->slots[coll].route.reason > CORE_REASON_BEFORE_SETUP;
 }
 
-/* Whether stock MPI gets the calls on GPU buffers that take no GPU route. An engine that was asked
- * for keeps them, and so do the guards, which see only that. */
+/* An engine that was asked for keeps the calls on GPU buffers, and so does PGSHIM_VERIFY. */
+CORE_INLINE bool group_may_leave_gpu(const struct group *group)
+{
+    return group->options->engine == CORE_CHOICE_AUTO && !core_settings.verify;
+}
+
+/* Whether stock MPI gets the blocking ones that take no GPU route. */
 CORE_INLINE bool group_leaves_gpu_to_stock(const struct group *group, enum core_coll coll)
 {
+    if (core_coll_reduces(coll) && core_settings.reproducible)
+        return false;
     return group->gpu.facts & (core_coll_reduces(coll) ? GROUP_STOCK_REDUCES : GROUP_STOCK_MOVES) &&
-           core_coll_has_data(coll) && group->options->engine == CORE_CHOICE_AUTO &&
-           !core_settings.verify && !(core_settings.reproducible && core_coll_reduces(coll));
+           group_may_leave_gpu(group);
 }
 
 static inline bool group_is_verified(const struct group *group)

@@ -84,6 +84,17 @@ static bool may_pipeline(size_t bytes, bool is_ours)
     return is_ours && !core_settings.verify && bytes > 2 * core_settings.gpu_chunk_bytes;
 }
 
+/* A program that would crash on stock MPI cannot count on when that returns. An even call still
+ * need not wait. */
+static bool may_wait_for_all(const struct group *group, enum core_coll coll)
+{
+    if (group->size == 1 || (is_forced(group) && !group->options->has_stock))
+        return true;
+    return group->gpu.facts & (is_forced(group) ? GROUP_PASSES_DEVICE : GROUP_OUT_OF_REACH) &&
+           !(group->gpu.facts & GROUP_STOCK_MOVES) &&
+           !(group_has_edges(group) && core_coll_size_is_agreed(coll));
+}
+
 /* `is_ours` is about the call's host route. */
 static bool has_question(const struct group *group, const struct core_call *call, bool is_ours)
 {
@@ -92,7 +103,8 @@ static bool has_question(const struct group *group, const struct core_call *call
     if (!group->gpu.is_present)
         return false;
     if (call->edges)
-        return !core_settings.verify && (!group->gpu.only_stages || group->options->has_stock);
+        return !core_settings.verify && (!group->gpu.only_stages || group->options->has_stock) &&
+               (may_wait_for_all(group, call->coll) || group_may_muster(group, call->coll));
     return is_announced(call) || may_pipeline(call->bytes, is_ours) ||
            has_gpu_route(group, call, large) ||
            (large && group_leaves_gpu_to_stock(group, call->coll));
@@ -200,26 +212,18 @@ static int ask_about_move(struct choice *self, uint32_t own_flags)
     int status = group_agree_length(group, self->call, &heard, &bytes);
 
     group_learn(group, heard);
-    group_probe_note(probe_for(group, self->call), is_forced(group) || heard & GROUP_HAS_CUDA);
+    group_probe_note(probe_for(group, self->call), is_forced(group) || heard & GROUP_WORKS_ON_GPU);
     if (status != CORE_OK || bytes == 0)
         return status;
     self->flags = heard;
     self->is_large = is_large(bytes);
     self->is_whole |= bytes != self->call->bytes;
     /* A Bcast's root cannot know where the others' buffers are. */
-    if (heard & (core_coll_is_from_root(self->call->coll) ? GROUP_HAS_CUDA : GROUP_HAS_DEVICE) &&
+    if (heard &
+            (core_coll_is_from_root(self->call->coll) ? GROUP_WORKS_ON_GPU : GROUP_HAS_DEVICE) &&
         (may_pipeline(bytes, true) || has_gpu_route(group, self->call, self->is_large)))
         return try_gpu_route(self, own_flags);
     return CORE_OK;
-}
-
-/* A program that gives GPU buffers to an MPI that takes none does not run on stock MPI, and so
- * cannot count on when that returns. An even call still need not wait. */
-static bool may_wait_for_all(const struct group *group, enum core_coll coll)
-{
-    return group->size == 1 || (is_forced(group) && !group->options->has_stock) ||
-           (group->gpu.facts == GROUP_PASSES_DEVICE &&
-            !(group->engine && core_coll_size_is_agreed(coll)));
 }
 
 static bool is_one_gpu(const struct group *group)
@@ -240,9 +244,8 @@ static int ask_about_edges(struct choice *self, uint32_t own_flags)
     struct group_probe *probe = probe_for(group, self->call);
     uint32_t heard = own_flags | (group_edges_have_large(self->call) ? GROUP_HAS_LARGE : 0U);
     bool all_wait = may_wait_for_all(group, self->call->coll);
-    int status = all_wait        ? group_vote(group, &heard)
-                 : group->engine ? group_muster(group, self->call, &heard, &all_wait)
-                                 : CORE_OK;
+    int status =
+        all_wait ? group_vote(group, &heard) : group_muster(group, self->call, &heard, &all_wait);
 
     if (status != CORE_OK)
         return status;
@@ -274,7 +277,7 @@ static int ask_ranks(struct choice *self)
 
     int status = try_gpu_route(self, own_flags);
     group_probe_note(probe_for(self->group, call),
-                     is_forced(self->group) || self->flags & GROUP_HAS_CUDA);
+                     is_forced(self->group) || self->flags & GROUP_WORKS_ON_GPU);
     return status;
 }
 
@@ -315,12 +318,11 @@ static int choose(struct choice *self, struct core_route *route)
     int status = self->has_asked ? ask_ranks(self) : CORE_OK;
     const struct group_device *device = group->device;
 
-    if (status != CORE_OK || self->outcome == GROUP_DONE) {
+    if (self->outcome == GROUP_DONE) {
         *route =
             core_route_on(device && (device->is_shared || !device->has_nccl) ? CORE_ENGINE_CUDA_IPC
                                                                              : CORE_ENGINE_NCCL);
-        self->outcome = GROUP_DONE;
-    } else if (is_ours && is_for_stock(self)) {
+    } else if (status == CORE_OK && is_ours && is_for_stock(self)) {
         *route = core_route_stock(CORE_REASON_GPU_AWARE);
         if (!self->call->edges && group_buffers_device(self->buffers))
             status = await_default_stream(group_buffers_device(self->buffers));
@@ -358,6 +360,23 @@ bool group_device_passes(struct group *group, const struct core_call *call)
            (group->size == 1 || skips_vote(group, call) || !has_question(group, call, true));
 }
 
+static void find_buffers(const struct group *group, const struct core_call *call,
+                         struct group_buffers *out_buffers)
+{
+    if (call->edges)
+        group_edges_find_buffers(call, out_buffers);
+    else
+        group_buffers_find(call, group->rank, out_buffers);
+}
+
+bool group_device_has_buffer(const struct group *group, const struct core_call *call)
+{
+    struct group_buffers buffers;
+
+    find_buffers(group, call, &buffers);
+    return group_buffers_device(&buffers);
+}
+
 int group_device_try(struct group *group, const struct core_call *call, struct core_route *route,
                      bool *out_done)
 {
@@ -365,18 +384,17 @@ int group_device_try(struct group *group, const struct core_call *call, struct c
     struct choice choice = {group, call, &buffers, false,
                             .has_asked = must_ask(group, call, *route)};
 
-    if (!call->edges)
-        group_buffers_find(call, group->rank, &buffers);
-    else if (choice.has_asked)
-        group_edges_find_buffers(call, &buffers);
+    /* Once the ranks know it, an unasked call with edges need not look. */
+    if (!call->edges || choice.has_asked || !(group->gpu.facts & GROUP_PASSES_DEVICE))
+        find_buffers(group, call, &buffers);
 
     bool has_device = group_buffers_device(&buffers);
     if (has_device)
-        group_device_note_buffer();
+        group_device_note_buffer(group_buffers_device(&buffers));
 
     int status = has_device || group->size > 1 ? choose(&choice, route) : CORE_OK;
     *out_done = choice.outcome == GROUP_DONE;
-    if (*out_done || call->edges || core_route_is_stock(*route))
+    if (*out_done || status != CORE_OK || call->edges || core_route_is_stock(*route))
         return status;
 
     bool pipelined = may_pipeline(call->bytes, true) && choice.flags & GROUP_HAS_DEVICE &&

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "gpu/memory.h"
 #include "group/group.h"
 
 #ifdef HAVE_GPU
@@ -34,20 +35,23 @@ int group_device_decline(struct group *group, const struct core_call *call,
 
 /*
  * Calls that may not wait for a vote go by the group's facts. A census is a vote on those, where
- * all ranks wait anyway; the group needs an engine. The second function comes before each call
- * that is ours, and takes one now and then. If the engine fails, the next call says so.
+ * all ranks wait anyway. The second function comes before each call that is ours, and takes one now
+ * and then. If the engine fails, the next call says so.
  */
 void group_device_take_census(struct group *group);
 
 CORE_INLINE void group_device_count_call(struct group *group, enum core_coll coll)
 {
-    if (group->gpu.facts == 0 && core_coll_synchronises(coll) &&
-        !group_probe_skips(&group->gpu.probes.census, 1))
+    if (!(group->gpu.facts & GROUP_PASSES_DEVICE) && core_coll_synchronises(coll) &&
+        group->gpu.is_present && !group_probe_skips(&group->gpu.probes.census, 1))
         group_device_take_census(group);
 }
 
-/* For the next census: a call has had a buffer on a GPU. */
-void group_device_note_buffer(void);
+/* For the next vote: a call has had a buffer on a GPU. `memory` is NULL if it is not at hand. */
+void group_device_note_buffer(const struct gpu_memory *memory);
+
+/* For a call that is described as dense. */
+bool group_device_has_buffer(const struct group *group, const struct core_call *call);
 
 /* All the steps, for a call without edges in a group without stock MPI. */
 int group_device_run(struct group *group, const struct core_call *call,

@@ -74,7 +74,7 @@ bool group_edges_fit(const struct group *group, const struct core_call *call,
     const struct core_edges *edges = call->edges;
 
     return (size_t)edges->sends.count + (size_t)edges->recvs.count <= most_edges(group) &&
-           (!device || !device->is_shared || group->engine) &&
+           (!device || !device->is_shared || group_has_edges(group)) &&
            side_fits(span_of(call->send, edges->sends), buffers->send_is_device,
                      &buffers->send_memory, lane) &&
            side_fits(span_of(call->recv, edges->recvs), buffers->recv_is_device,

@@ -1,5 +1,6 @@
 #include "group/device/muster.h"
 
+#include "core/log.h"
 #include "core/scratch.h"
 
 struct muster {
@@ -101,9 +102,11 @@ static int run(const struct muster *self, uint32_t *flags)
     bool is_root = self->group->rank == call->root;
     int status = swap_notes(self, *flags);
 
-    /* The call itself will find a block that is too long. */
     if (!core_status_is_in_step(status))
         return status;
+    /* The ranks must go on together, and this may be an earlier call's stray block. */
+    if (status != CORE_OK)
+        core_log(CORE_LOG_ERROR, "%s", core_error_text());
     if (core_coll_is_from_root(call->coll)) {
         if (!is_root)
             *flags = call->edges->recvs.count > 0 ? self->notes[0] : 0;

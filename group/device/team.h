@@ -8,17 +8,16 @@
 /* What ranks tell each other. A vote gives each the union. */
 enum group_flag {
     /* The lowest bits are those of enum group_gpu_fact. */
-    GROUP_HAS_DEVICE = 1 << 3, /* a buffer is on a GPU */
-    GROUP_HAS_CUDA = 1 << 4,   /* the program works on a GPU */
-    GROUP_HAS_LARGE = 1 << 5,  /* a block is of PGSHIM_GPU_MIN or more */
-    GROUP_UNFIT = 1 << 6,      /* the buffers rule out a GPU route */
-    GROUP_NEW_OFFER = 1 << 7,  /* a leader has yet to hear of these buffers */
-    GROUP_UNPREPARED = 1 << 8,
-    GROUP_THREADED = 1 << 9, /* several threads of the process use NCCL */
-    GROUP_PENDING = 1 << 10,
-    GROUP_FAILED = 1 << 11,
-    GROUP_WHOLE = 1 << 12, /* the host engine must get the call in one piece */
-    GROUP_WAITS = 1 << 13, /* see group/device/muster.h */
+    GROUP_HAS_DEVICE = 1 << 5, /* a buffer is on a GPU */
+    GROUP_HAS_LARGE = 1 << 6,  /* a block is of PGSHIM_GPU_MIN or more */
+    GROUP_UNFIT = 1 << 7,      /* the buffers rule out a GPU route */
+    GROUP_NEW_OFFER = 1 << 8,  /* a leader has yet to hear of these buffers */
+    GROUP_UNPREPARED = 1 << 9,
+    GROUP_THREADED = 1 << 10, /* several threads of the process use NCCL */
+    GROUP_PENDING = 1 << 11,
+    GROUP_FAILED = 1 << 12,
+    GROUP_WHOLE = 1 << 13, /* the host engine must get the call in one piece */
+    GROUP_WAITS = 1 << 14, /* see group/device/muster.h */
 };
 
 struct group_device {
@@ -44,8 +43,14 @@ void group_learn(struct group *group, uint32_t flags);
 /* All of these are collective. They use the host engine, or else the coordinator. */
 int group_vote(struct group *group, uint32_t *flags);
 int group_swap_offers(struct group *group);
-/* The group needs an engine for this one. */
 int group_run_edges(struct group *group, const struct core_call *call);
+
+/* Whether that can be called. An engine that has one such call has all. */
+static inline bool group_has_edges(const struct group *group)
+{
+    return group->engine &&
+           (!group->options->has_stock || group->engine->ops->offers[CORE_ALLTOALLV].run);
+}
 
 /*
  * Polls until every rank is done, or any has failed, which then fails all. Ranks vote now and then

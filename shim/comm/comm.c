@@ -190,17 +190,14 @@ static void stop_expecting(uintptr_t earlier)
     being_copied = (MPI_Comm)earlier;
 }
 
-/* So that a child starts with what the ranks know of the program's use of GPUs. An empty call opens
- * an engine, and some ranks may have left that call out. */
-static void take_census(struct shim_comm *parent)
+/* A communicator may never have a call in which all wait, but they all have just made it. */
+static void take_census(struct shim_comm *comm)
 {
 #ifdef HAVE_GPU
-    struct group *group = &parent->group;
-
-    if (group->ledger && (parent->coord.comm == pmpi.comm_world || group->ledger->calls > 0))
-        group_device_take_census(group);
+    if (shim_world.has_gpu && (comm->has_id || comm->group.is_without_fabric))
+        group_device_take_census(&comm->group);
 #else
-    (void)parent;
+    (void)comm;
 #endif
 }
 
@@ -214,8 +211,6 @@ static void was_made(uintptr_t parent_word, const void *address, enum shim_birth
         parent->has_had_idup = true;
     if (birth == SHIM_BIRTH_LATE_COPY || !sees_births)
         return;
-    if (parent)
-        take_census(parent);
 
     /* A parent that is being freed may have lost its attribute. */
     struct shim_comm *comm = birth == SHIM_BIRTH_COPY ? attached_to(handle) : NULL;
@@ -230,9 +225,8 @@ static void was_made(uintptr_t parent_word, const void *address, enum shim_birth
         if (parent)
             shim_setup_inherit(comm, parent, number, birth == SHIM_BIRTH_COPY);
     }
-    if (parent)
-        comm->group.gpu.facts = parent->group.gpu.facts;
     shim_setup_at_birth(comm, parent && parent->has_id);
+    take_census(comm);
 }
 
 static void *will_be_freed(const void *address)
@@ -274,7 +268,10 @@ void shim_comms_start(bool all_see_births)
     pmpi.Comm_create_keyval(copy, detach, &attribute_key, NULL);
     /* Before the program's own attributes, so that they outlast their callbacks in MPI_Finalize. */
     create(pmpi.comm_self, true);
-    shim_setup_world(create(pmpi.comm_world, true));
+
+    struct shim_comm *world = create(pmpi.comm_world, true);
+    shim_setup_world(world);
+    take_census(world);
     shim_life = &life;
 }
 

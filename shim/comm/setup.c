@@ -94,7 +94,6 @@ void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, 
 
     if (parent->board_route.reason == CORE_REASON_SESSION)
         comm->board_route = parent->board_route;
-    comm->group.gpu.facts = parent->group.gpu.facts;
     if (!is_pending(comm))
         return;
     if (parent->group.is_without_fabric) {

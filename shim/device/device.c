@@ -64,7 +64,7 @@ static int run_on_shadows(struct device_call *self, int outcome)
         shim_world_stop(true);
     if (!shadows.lane)
         return run_on_host(self, self->args, outcome);
-    group_device_note_buffer();
+    group_device_note_buffer(NULL);
     if (!is_stock)
         shim_describe_any(self->comm, &shadows.args, &self->described);
     lent = shadows;

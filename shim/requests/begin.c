@@ -1,6 +1,7 @@
 #include "shim/requests/begin.h"
 
 #include "core/clock.h"
+#include "group/device/device.h"
 #include "mpi/gpu.h"
 #include "shim/abi/fortran.h"
 #include "shim/requests/ordered.h"
@@ -23,6 +24,7 @@ struct call {
     struct shim_call described;
     enum shim_verdict verdict;
     struct core_route route;
+    bool is_outvoted;
     struct shim_shadows *shadows;
     uint64_t start_ns;
 };
@@ -97,6 +99,24 @@ static bool stock_takes_device(const struct call *call)
     return core_route_is_stock(call->route) && mpi_gpu_is_aware() &&
            (is_by_choice || (!core_coll_reduces(call->args.coll) && call->verdict == SHIM_FIT &&
                              !call->described.packs && !core_settings.reproducible));
+}
+
+/* A CUDA-aware MPI may move device buffers far faster than staging does. The first rank to come
+ * decides, so if that has none there, this one stages. */
+static void offer_to_stock(struct call *call)
+{
+    const struct group *group = &call->comm->group;
+
+    if (call->verdict != SHIM_FIT || call->described.packs || group->size == 1 || group->rules ||
+        !core_coll_has_data(call->args.coll) || core_coll_reduces(call->args.coll) ||
+        !group_may_leave_gpu(group) || core_settings.reproducible || !mpi_gpu_is_aware() ||
+        !group_device_has_buffer(group, &call->described.call))
+        return;
+    shim_lock_take();
+    call->is_outvoted = !shim_request_object(call->comm, &call->args, &call->described);
+    shim_lock_give();
+    if (!call->is_outvoted)
+        call->route = core_route_stock(CORE_REASON_GPU_AWARE);
 }
 
 /* From here on the call is one on host copies, if it has device buffers. */
@@ -199,7 +219,7 @@ CORE_INLINE struct shim_pending *enter(struct call *call)
         pending->is_served = pending->has_plan = true;
     }
     call->route = shim_request_enter(call->comm, &call->args, &call->described, call->verdict,
-                                     pending ? &pending->plan : NULL);
+                                     pending ? &pending->plan : NULL, call->is_outvoted);
     if (pending && !starts && !core_route_is_stock(call->route))
         call->route = shim_request_open_own(call->comm, &pending->plan, &pending->own_board);
     if (CORE_LIKELY(!core_route_is_stock(call->route)))
@@ -330,6 +350,7 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
     bool is_persistent = call->name.form == CORE_PERSISTENT;
 
     call->shadows = NULL;
+    call->is_outvoted = false;
     call->start_ns = CORE_UNLIKELY(shim_reporting) ? core_clock_ns() : 0;
     call->route = call->comm ? shim_request_route(call->comm, &call->args)
                              : core_route_stock(CORE_REASON_ARGUMENT);
@@ -339,8 +360,12 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
     if (CORE_LIKELY(may_be_ours) || shim_world.mode != SHIM_PLAIN || may_have_device_buffers())
         call->verdict = shim_describe_any(call->comm, &call->args, &call->described);
 #ifdef HAVE_GPU
-    if (may_have_device_buffers())
+    if (may_have_device_buffers()) {
+        if (may_be_ours)
+            offer_to_stock(call);
+        may_be_ours = !core_route_is_stock(call->route);
         stage(call);
+    }
 #endif
     if (CORE_LIKELY(may_be_ours && !is_persistent) && (*out_is_ours = serve_nonblocking(call)))
         return MPI_SUCCESS;
@@ -375,7 +400,7 @@ CORE_INLINE int run(struct call *call, bool *out_is_ours)
 {
     call->comm = *call->request ? shim_comm_find(call->args.comm) : NULL;
     if (!call->comm || call->name.form != CORE_NONBLOCKING || may_have_device_buffers() ||
-        call->comm->group.gpu.facts || !serve_again(call))
+        !serve_again(call))
         return run_afresh(call, out_is_ours);
     call->comm->last_route = call->route;
     return (*out_is_ours = !core_route_is_stock(call->route)) ? MPI_SUCCESS : pass(call);

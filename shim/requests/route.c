@@ -39,9 +39,6 @@ struct core_route shim_request_route(struct shim_comm *comm, const struct shim_a
         return core_route_stock(CORE_REASON_NO_OFFER);
     if (route.engine != CORE_ENGINE_SHM)
         return core_route_is_stock(route) ? route : core_route_stock(CORE_REASON_NO_OFFER);
-    if (CORE_UNLIKELY(group_leaves_gpu_to_stock(group, args->coll)) &&
-        !core_coll_reduces(args->coll))
-        return core_route_stock(CORE_REASON_GPU_AWARE);
     if (CORE_UNLIKELY(!shim_world.sees_requests))
         return core_route_stock(CORE_REASON_UNSEEN_WAITS);
     if (CORE_UNLIKELY(!comm->board) && !core_route_is_stock(comm->board_route)) {
@@ -78,9 +75,28 @@ static bool move_is_too_large(const struct shim_comm *comm, const struct shm_tas
            (!core_coll_has_root(call->coll) && call->bytes > EXCHANGE_BYTES);
 }
 
+static struct core_deed deed_of(const struct shim_comm *comm, const struct shim_args *args,
+                                const struct shim_call *described, enum shim_verdict verdict)
+{
+    return core_deed_of(&described->call, comm->group.size,
+                        shim_claim_flags(verdict) | (unsigned)args->form * CORE_CLAIM_FORM);
+}
+
+bool shim_request_object(struct shim_comm *comm, const struct shim_args *args,
+                         const struct shim_call *described)
+{
+    struct core_deed deed = deed_of(comm, args, described, SHIM_FIT);
+
+    shm_board_claim(comm->board, &deed);
+    if (!shm_board_vote(comm->board, 1))
+        return false;
+    shm_board_pass(comm->board);
+    return true;
+}
+
 struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_args *args,
                                      const struct shim_call *described, enum shim_verdict verdict,
-                                     struct shim_plan *plan)
+                                     struct shim_plan *plan, bool is_outvoted)
 {
     const struct core_call *call = &described->call;
     const struct group_routes *rules = comm->group.rules;
@@ -92,11 +108,11 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
     if (CORE_UNLIKELY(verdict == SHIM_INVALID))
         return shim_route_of_unfit(verdict);
 
-    struct core_deed deed = core_deed_of(
-        call, comm->group.size, shim_claim_flags(verdict) | (unsigned)args->form * CORE_CLAIM_FORM);
-    unsigned objects = 0;
+    struct core_deed deed = deed_of(comm, args, described, verdict);
+    unsigned objects = is_outvoted;
 
-    shm_board_claim(board, &deed);
+    if (CORE_LIKELY(!is_outvoted))
+        shm_board_claim(board, &deed);
     if (CORE_UNLIKELY(!plan))
         reason = shim_route_of_unfit(verdict).reason;
     else if (CORE_UNLIKELY(rules) && group_routes_say_stock(rules, call->coll, call->bytes))
@@ -108,7 +124,7 @@ struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_a
 
     if (!votes || (reason == CORE_REASON_TABLE && !group_routes_go_by_size(rules, call->coll))) {
         shm_board_enter(board);
-    } else {
+    } else if (CORE_LIKELY(!is_outvoted)) {
         objects = reason == CORE_REASON_TABLE;
         if (CORE_UNLIKELY(objects))
             shm_task_prepare(&plan->task, board);

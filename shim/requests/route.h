@@ -12,7 +12,13 @@ struct core_route shim_request_route(struct shim_comm *comm, const struct shim_a
  * route. `plan` is NULL unless the call is SHIM_FIT; its task is then prepared. */
 struct core_route shim_request_enter(struct shim_comm *comm, const struct shim_args *args,
                                      const struct shim_call *described, enum shim_verdict verdict,
-                                     struct shim_plan *plan) PER_ABI(shim_request_enter);
+                                     struct shim_plan *plan, bool is_outvoted)
+    PER_ABI(shim_request_enter);
+
+/* May come before that, for a call that only moves data, among several ranks and with no route
+ * table. Asks for stock MPI, and says whether it goes there. If not, the rank `is_outvoted`. */
+bool shim_request_object(struct shim_comm *comm, const struct shim_args *args,
+                         const struct shim_call *described) PER_ABI(shim_request_object);
 
 /* The same for a non-blocking call whose plan `may_repeat`. */
 CORE_INLINE struct core_route shim_request_repeat(struct shim_comm *comm, struct shim_plan *plan)

@@ -52,7 +52,7 @@ static void finish_writing(bool is_before)
         GPU(gpu_stream_wait(NULL));
 }
 
-/* Before any other call, on up to 3 ranks. On 3, an all-to-all has an empty block. */
+/* As a communicator's first call, on up to 3 ranks. On 3, an all-to-all has an empty block. */
 static void full_from_the_first_call(void)
 {
     for (enum core_coll coll = 0; coll < CORE_COLL_COUNT; coll++) {
@@ -85,6 +85,30 @@ static void any_edges(void)
                 run_trial(&trial);
     }
     MPI_Comm_free(&trial.comm);
+}
+
+/* On any number of ranks, once they know of device buffers. */
+static void full_alltoallv(void)
+{
+    struct trial first = large(CORE_ALLREDUCE, engine);
+    int counts[MAX_RANKS], offsets[MAX_RANKS];
+    struct image image =
+        image_new(KIND_DEVICE, (size_t)(large_count * world_size) * sizeof(int), 0);
+
+    run_trial(&first);
+    for (int rank = 0; rank < world_size; rank++) {
+        counts[rank] = large_count;
+        offsets[rank] = rank * large_count;
+        for (int i = offsets[rank]; i < offsets[rank] + large_count; i++) {
+            ((int *)image.before)[i] = 16 * world_rank + rank;
+            ((int *)image.after)[i] = 16 * rank + world_rank;
+        }
+    }
+    image_upload(KIND_DEVICE, &image);
+    MPI_Alltoallv(MPI_IN_PLACE, NULL, NULL, MPI_INT, image.data, counts, offsets, MPI_INT,
+                  MPI_COMM_WORLD);
+    require_engine(MPI_COMM_WORLD, engine);
+    image_check(KIND_DEVICE, &image, 0, 0);
 }
 
 /* NCCL needs equal lengths. The rest of a room keeps its values. */
@@ -121,12 +145,13 @@ static void hold_the_others_back(bool is_before)
             MPI_Send(NULL, 0, MPI_INT, rank, 0, MPI_COMM_WORLD);
 }
 
-static void run_ahead(enum kind kind)
+static void run_ahead(enum kind first, enum kind kind)
 {
     struct trial trial = large(CORE_ALLREDUCE, NULL);
 
-    trial.kind = kind;
+    trial.kind = first;
     run_trial(&trial);
+    trial.kind = kind;
     trial.count = 3;
     trial_hook = hold_the_others_back;
     for (trial.coll = 0; trial.coll < CORE_COLL_COUNT; trial.coll++) {
@@ -139,12 +164,80 @@ static void run_ahead(enum kind kind)
 
 static void host_senders_run_ahead(void)
 {
-    run_ahead(KIND_HOST);
+    run_ahead(KIND_HOST, KIND_HOST);
 }
 
 static void device_senders_run_ahead(void)
 {
-    run_ahead(KIND_DEVICE);
+    run_ahead(KIND_DEVICE, KIND_DEVICE);
+}
+
+/* Any MPI can run a program whose buffers are managed. */
+static void senders_run_ahead_after_managed(void)
+{
+    run_ahead(KIND_MANAGED, KIND_HOST);
+}
+
+/* On 3 ranks in a line, whose ends are not neighbours. */
+static void a_late_rank_holds_up_only_its_readers(void)
+{
+    int sent[] = {world_rank, world_rank}, got[] = {-1, -1};
+    MPI_Comm line;
+
+    MPI_Cart_create(MPI_COMM_WORLD, 1, &world_size, (int[]){0}, 0, &line);
+    if (world_rank == 2)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Neighbor_alltoall(sent, 1, MPI_INT, got, 1, MPI_INT, line);
+    if (world_rank == 0)
+        MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
+    REQUIRE(got[0] == world_rank - 1 && got[1] == (world_rank < 2 ? world_rank + 1 : -1));
+    MPI_Comm_free(&line);
+}
+
+/* The standard forbids these orders, but MPIs run them. */
+static void calls_in_two_orders(void)
+{
+    int value = world_rank;
+    MPI_Request request;
+    MPI_Comm copy;
+
+    if (world_rank == 0)
+        MPI_Bcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    if (world_rank != 0)
+        MPI_Bcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    REQUIRE_EQUAL(value, 0);
+    MPI_Comm_free(&copy);
+
+    value = world_rank + 1;
+    if (world_rank == 0)
+        MPI_Ibcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank != 0)
+        MPI_Ibcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    REQUIRE_EQUAL(value, 1);
+}
+
+/* Rank 0 comes first, so the kind of its buffer decides. */
+static void requests_follow_the_first_rank(void)
+{
+    for (int round = 0; round < 2; round++) {
+        enum kind kind = (world_rank == 0) == (round == 0) ? KIND_DEVICE : KIND_HOST;
+        struct image image = image_new(kind, sizeof(int), 0);
+        MPI_Request request;
+
+        *(int *)image.before = world_rank + 1;
+        *(int *)image.after = 1;
+        image_upload(kind, &image);
+        early_rank = 0;
+        hold_the_others_back(true);
+        MPI_Ibcast(image.data, 1, MPI_INT, 0, MPI_COMM_WORLD, &request);
+        hold_the_others_back(false);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        require_engine(MPI_COMM_WORLD, round == 0 ? STOCK : kind == KIND_HOST ? "shm" : STAGED);
+        image_check(kind, &image, 0, 0);
+    }
 }
 
 /* Where no GPU route opens. The nine first collectives wait for the default stream even so. */
@@ -185,17 +278,11 @@ static void left_to_mpi(void)
 static void sparse_left_to_mpi(void)
 {
     struct trial trial = large(CORE_NEIGHBOR_ALLTOALL, STOCK);
-    char *buffer = device_new(KIND_DEVICE, sizeof(int));
-    MPI_Request request;
 
     trial.comm = staircase_over(MPI_COMM_WORLD);
     trial_hook = finish_writing;
     run_trial(&trial);
     trial_hook = NULL;
-    MPI_Ibcast(buffer, 1, MPI_INT, 0, trial.comm, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    require_engine(trial.comm, STOCK);
-    device_delete(KIND_DEVICE, buffer);
     MPI_Comm_free(&trial.comm);
 }
 
@@ -314,6 +401,11 @@ int main(int argc, char **argv)
     static const struct test_case cases[] = {CASE(start),
                                              CASE(full_from_the_first_call),
                                              CASE(any_edges),
+                                             CASE(full_alltoallv),
+                                             CASE(senders_run_ahead_after_managed),
+                                             CASE(a_late_rank_holds_up_only_its_readers),
+                                             CASE(calls_in_two_orders),
+                                             CASE(requests_follow_the_first_rank),
                                              CASE(more_room_in_a_gather),
                                              CASE(host_senders_run_ahead),
                                              CASE(device_senders_run_ahead),

@@ -4,6 +4,8 @@
 . "$SRC/tests/hosts/lib.sh"
 . "$SRC/tests/gpu/lib.sh"
 
+SLOPPY=(calls_in_two_orders a_late_rank_holds_up_only_its_readers host_senders_run_ahead)
+
 # routes RANKS GPUS ENGINE CASE...: the program itself checks each call's route.
 routes() {
     use_doubles "$2"
@@ -44,18 +46,21 @@ suite() {
     check "calls with edges, a GPU for each rank" edges 3 3 nccl
     check "an aware MPI gets what no GPU route takes" without_nccl
     check "small gathers and scatters still run ahead there" aware 3 3 nccl start \
-        device_senders_run_ahead full_from_the_first_call
+        device_senders_run_ahead full_from_the_first_call full_alltoallv "${SLOPPY[@]}"
     # The rest does not depend on the MPI.
     [ "$MPI" = "${MPI_LIST%%:*}" ] || return 0
     check "calls with edges, one GPU" edges 2 1 cuda-ipc
     check "calls with edges, 5 ranks on 2 GPUs" routes 5 2 cuda-ipc start any_edges
     check "calls with edges, 2 hosts" two_hosts "1 2 1" 1 cuda-ipc start full_from_the_first_call any_edges
     check "calls with edges, 2 hosts with no engine" two_hosts "1 2" 1 nccl start any_edges
-    check "host buffers run ahead, with or without CUDA" routes 3 3 - host_senders_run_ahead start \
-        host_senders_run_ahead
+    check "no new waits, with or without CUDA" routes 3 3 - "${SLOPPY[@]}" start \
+        "${SLOPPY[@]}" senders_run_ahead_after_managed
+    PGSHIM_ENGINE=tcp check "an engine that has no calls with edges" routes 2 2 - host_senders_run_ahead \
+        start full_from_the_first_call any_edges
     PGSHIM_ENGINE=nccl check "also if NCCL was asked for" aware 3 3 - start full_from_the_first_call \
         host_senders_run_ahead
-    check "an aware MPI gets sparse calls and requests" aware 3 3 - start sparse_left_to_mpi
+    check "an aware MPI gets sparse calls and requests" aware 3 3 - start sparse_left_to_mpi \
+        requests_follow_the_first_rank
     check "NCCL fails to connect for a new kind of call" survives 3 3 nccl new_kinds_fail 1:nccl-connect \
         "rank 1: NCCL cannot go on"
     check "also where ranks share GPUs" survives 3 2 cuda-ipc new_kinds_fail 1:nccl-connect "rank 1: NCCL"
