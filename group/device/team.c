@@ -20,7 +20,7 @@ void group_learn(struct group *group, uint32_t flags)
 
     if (!(flags & GROUP_FACTS & ~(uint32_t)gpu->facts))
         return;
-    gpu->facts |= flags & GROUP_FACTS;
+    gpu->facts = (uint8_t)(gpu->facts | (flags & GROUP_FACTS));
     gpu->probes = (struct group_probes){0};
 }
 
