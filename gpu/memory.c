@@ -88,9 +88,8 @@ bool gpu_memory_is_device(const void *pointer)
 bool gpu_memory_either_is_device(const void *first, const void *second)
 {
     bool asks_first = !is_surely_host(first);
-    /* A page is of one kind. */
-    bool asks_second =
-        (!asks_first || ((uintptr_t)first ^ (uintptr_t)second) >= 4096) && !is_surely_host(second);
+    bool asks_second = (!asks_first || ((uintptr_t)first ^ (uintptr_t)second) >= GPU_PAGE_BYTES) &&
+                       !is_surely_host(second);
 
     return (asks_first || asks_second) && gpu_runtime->is_loaded() &&
            ((asks_first && gpu_runtime->is_device(first)) ||

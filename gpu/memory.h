@@ -14,6 +14,17 @@ struct gpu_memory {
     bool can_share; /* with other processes */
 };
 
+/* A page, of this size or a multiple, has one kind of memory. */
+enum { GPU_PAGE_BYTES = 4096 };
+
+static inline bool gpu_memory_holds(const struct gpu_memory *memory, uintptr_t address,
+                                    size_t bytes)
+{
+    size_t offset_bytes = address - (uintptr_t)memory->base;
+
+    return offset_bytes < memory->bytes && bytes <= memory->bytes - offset_bytes;
+}
+
 /* Whether the program has started CUDA or HIP. */
 bool gpu_is_started(void);
 

@@ -1,6 +1,7 @@
 /* A call with edges that takes no GPU route runs on a copy of its device blocks in host memory. */
 #include "gpu/lane.h"
 #include "group/device/device.h"
+#include "group/device/edges.h"
 #include "pg/api.h"
 
 #include <stdlib.h>
@@ -10,21 +11,7 @@ struct side {
     const void *buffer;
     struct core_edge_list list;
     bool is_device;
-    struct gpu_memory memory;
 };
-
-/* With offsets, the buffer's own address may lie outside the allocation. */
-static struct side side_of(const void *buffer, struct core_edge_list list)
-{
-    struct side side = {buffer, list, .is_device = false};
-    int first = 0;
-
-    while (first < list.count && list.items[first].bytes == 0)
-        first++;
-    side.is_device = first < list.count &&
-                     gpu_memory_find(core_edge_at(buffer, &list.items[first]), &side.memory);
-    return side;
-}
 
 /* Gives a device's blocks places from `*bytes` on. */
 static struct core_edge_list pack(const struct side *side, struct core_edge *room, size_t *bytes)
@@ -91,8 +78,11 @@ int api_staging_run(pg_group *group, const struct core_call *call)
     if (done || status != CORE_OK)
         return status;
 
-    struct side send = side_of(call->send, call->edges->sends);
-    struct side recv = side_of(call->recv, call->edges->recvs);
+    struct group_buffers buffers;
+    group_edges_find_buffers(call, &buffers);
+
+    struct side send = {call->send, call->edges->sends, buffers.send_is_device};
+    struct side recv = {call->recv, call->edges->recvs, buffers.recv_is_device};
     struct gpu_lane *lane;
 
     if (!send.is_device && !recv.is_device)
@@ -103,7 +93,7 @@ int api_staging_run(pg_group *group, const struct core_call *call)
     if (!packed)
         return core_fail(CORE_ERR_MEMORY, "out of memory for the blocks of %d ranks", group->size);
 
-    status = gpu_lane_take(send.is_device ? &send.memory : &recv.memory, &lane);
+    status = gpu_lane_take(send.is_device ? &buffers.send_memory : &buffers.recv_memory, &lane);
     if (status == CORE_OK) {
         status = run_on_copy(&group->engines, *call, &send, &recv, lane, packed);
         gpu_lane_give_back(lane);

@@ -62,6 +62,11 @@ static bool is_forced(const struct group *group)
     return group->options->engine == CORE_CHOICE_NCCL;
 }
 
+static bool is_one_gpu(const struct group *group)
+{
+    return group->device && group->device->work.gpu_count == 1;
+}
+
 static bool has_gpu_route(const struct group *group, const struct core_call *call, bool large)
 {
     struct gpu_math math;
@@ -76,7 +81,7 @@ static bool has_gpu_route(const struct group *group, const struct core_call *cal
     /* Ranks that share a GPU take turns on it even to copy, so there a small call gains too. But
      * it must not make a root wait. */
     return group_runs_on(group, call->coll, CORE_ENGINE_SHM) && !core_coll_has_root(call->coll) &&
-           (!group->device || group->device->work.gpu_count == 1);
+           (!group->device || is_one_gpu(group));
 }
 
 static bool may_pipeline(size_t bytes, bool is_ours)
@@ -140,7 +145,7 @@ static bool is_open(const struct group *group)
     const struct group_device *device = group->device;
     bool tries_nccl_alone = is_forced(group) && group->size == 1;
 
-    return device && (device->has_nccl || (device->work.gpu_count == 1 && !tries_nccl_alone));
+    return device && (device->has_nccl || (is_one_gpu(group) && !tries_nccl_alone));
 }
 
 /* A rank that has no part in a call with edges goes by its thread's GPU. */
@@ -224,11 +229,6 @@ static int ask_about_move(struct choice *self, uint32_t own_flags)
         (may_pipeline(bytes, true) || has_gpu_route(group, self->call, self->is_large)))
         return try_gpu_route(self, own_flags);
     return CORE_OK;
-}
-
-static bool is_one_gpu(const struct group *group)
-{
-    return group->device && group->device->work.gpu_count == 1;
 }
 
 /* On a shared GPU, small calls have been measured to gain from staging. An even Gather or Scatter

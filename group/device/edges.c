@@ -62,8 +62,9 @@ static size_t most_edges(const struct group *group)
 static bool side_fits(struct span span, bool is_device, const struct gpu_memory *memory,
                       const struct gpu_lane *lane)
 {
-    return span.end == 0 || (is_device && span.end - (uintptr_t)memory->base <= memory->bytes &&
-                             (!lane || gpu_lane_serves(lane, memory)));
+    return span.end == 0 ||
+           (is_device && gpu_memory_holds(memory, span.start, span.end - span.start) &&
+            (!lane || gpu_lane_serves(lane, memory)));
 }
 
 bool group_edges_fit(const struct group *group, const struct core_call *call,

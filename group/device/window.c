@@ -8,21 +8,11 @@
 /* One is being filled, one is with the host engine, and one is being drained. */
 enum { SLOTS = 3 };
 
-/* A page, of at least this size, has one kind of memory. */
-enum { PAGE_BYTES = 4096 };
-
-static bool holds(const struct gpu_memory *memory, const char *data, size_t bytes)
-{
-    size_t offset_bytes = (uintptr_t)data - (uintptr_t)memory->base;
-
-    return offset_bytes < memory->bytes && bytes <= memory->bytes - offset_bytes;
-}
-
 /* A type whose pieces fill neighbouring allocations is dense. A mapped range has no such bounds. */
 static bool runs_over(bool is_device, const struct gpu_memory *memory, const char *data,
                       size_t bytes)
 {
-    return is_device && memory->context && !holds(memory, data, bytes);
+    return is_device && memory->context && !gpu_memory_holds(memory, (uintptr_t)data, bytes);
 }
 
 /* `recv` itself may lie outside any allocation, and each block in another. */
@@ -40,13 +30,13 @@ static void find_displaced(const struct core_call *call, struct group_buffers *b
         left_bytes -= block->bytes;
         if (!buffers->recv_is_device) {
             buffers->recv = data;
-            buffers->recv_is_device = (uintptr_t)data / PAGE_BYTES != host_page &&
+            buffers->recv_is_device = (uintptr_t)data / GPU_PAGE_BYTES != host_page &&
                                       gpu_memory_find(data, &buffers->recv_memory);
             buffers->is_scattered = buffers->recv_is_device && !is_first;
-            host_page = ((uintptr_t)data + block->bytes - 1) / PAGE_BYTES;
+            host_page = ((uintptr_t)data + block->bytes - 1) / GPU_PAGE_BYTES;
         }
         if (buffers->recv_is_device)
-            buffers->is_scattered |= !holds(&buffers->recv_memory, data, 1) ||
+            buffers->is_scattered |= !gpu_memory_holds(&buffers->recv_memory, (uintptr_t)data, 1) ||
                                      runs_over(true, &buffers->recv_memory, data, block->bytes);
     }
 }

@@ -17,26 +17,27 @@ void shim_edge_room_make(struct shim_comm *comm)
     comm->edge_room = room;
 }
 
-static int by_offset(const void *left, const void *right)
+static int compare_offsets(const void *first, const void *second)
 {
-    ptrdiff_t first = ((const struct core_edge *)left)->offset_bytes,
-              second = ((const struct core_edge *)right)->offset_bytes;
+    const struct core_edge *a = first, *b = second;
 
-    return (first > second) - (first < second);
+    return (a->offset_bytes > b->offset_bytes) - (a->offset_bytes < b->offset_bytes);
 }
 
 bool shim_edges_overlap(struct core_edge_list list)
 {
-    size_t count = (size_t)list.count, bytes = count * sizeof *list.items;
-    struct core_edge *sorted = memcpy(shim_allocate(bytes), list.items, bytes);
-    bool overlap = false;
+    size_t bytes = (size_t)list.count * sizeof *list.items;
+    struct core_scratch scratch;
+    struct core_edge *sorted =
+        memcpy(shim_scratch(&scratch, CORE_SCRATCH_PACKED, bytes), list.items, bytes);
+    bool some_do = false;
 
-    qsort(sorted, count, sizeof *sorted, by_offset);
-    for (size_t i = 1; i < count; i++)
-        overlap |=
-            (size_t)(sorted[i].offset_bytes - sorted[i - 1].offset_bytes) < sorted[i - 1].bytes;
-    free(sorted);
-    return overlap;
+    qsort(sorted, (size_t)list.count, sizeof *sorted, compare_offsets);
+    for (int i = 1; i < list.count; i++)
+        some_do |=
+            sorted[i].offset_bytes < sorted[i - 1].offset_bytes + (ptrdiff_t)sorted[i - 1].bytes;
+    core_scratch_give_back(&scratch);
+    return some_do;
 }
 
 bool shim_describe_derived(MPI_Datatype type, MPI_Count count, bool may_be_uncommitted,

@@ -29,7 +29,7 @@ struct shim_listing {
 
 void shim_edge_room_make(struct shim_comm *comm) PER_ABI(shim_edge_room_make);
 
-/* Costs more than packing a small call does, but one that packs can take no GPU route. */
+/* For edges of one type, as they were described. */
 bool shim_edges_overlap(struct core_edge_list list) PER_ABI(shim_edges_overlap);
 
 /* As shim_describe_buffer, for a type that is not predefined. */
@@ -236,6 +236,7 @@ CORE_INLINE enum shim_verdict shim_describe_edges(struct shim_comm *comm,
             memcpy(sends.items, recvs.items, (size_t)recvs.count * sizeof *recvs.items);
         }
     }
+    /* Packing looks for overlaps itself, but a call that packs can take no GPU route. */
     described->packs |= args->coll == CORE_GATHERV && recvs.is_unordered &&
                         (!comm->group.gpu.is_present ||
                          shim_edges_overlap((struct core_edge_list){recvs.items, recvs.count}));

@@ -12,8 +12,6 @@
 /* Up to this many rows are asked about one by one. */
 enum { FEW_ROWS = 8 };
 
-enum { PAGE_BYTES = 4096 }; /* or a multiple */
-
 struct shape {
     MPI_Datatype type;
     MPI_Aint extent, true_lower, true_extent;
@@ -73,7 +71,7 @@ static struct block block_at(struct survey *survey, int index)
 
 static intptr_t page_of(intptr_t address)
 {
-    return address / PAGE_BYTES;
+    return address / GPU_PAGE_BYTES;
 }
 
 static bool is_host(struct survey *survey, intptr_t address)
@@ -113,7 +111,7 @@ struct search {
 static bool pages_are_host(struct survey *survey, struct block block)
 {
     for (intptr_t page = page_of(block.low); page <= page_of(block.high - 1); page++)
-        if (!is_host(survey, page * PAGE_BYTES))
+        if (!is_host(survey, page * GPU_PAGE_BYTES))
             return false;
     return true;
 }
@@ -163,7 +161,7 @@ static const struct gpu_memory *memory_at(struct survey *survey, intptr_t addres
 {
     struct gpu_memory *memory = &survey->memory;
 
-    if ((uintptr_t)address - (uintptr_t)memory->base < memory->bytes)
+    if (gpu_memory_holds(memory, (uintptr_t)address, 1))
         return memory;
     if (page_of(address) != survey->host_page && gpu_memory_find((void *)address, memory))
         return memory;

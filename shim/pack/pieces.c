@@ -1,5 +1,7 @@
 #include "shim/pack/pieces.h"
 
+#include "shim/describe/edges.h"
+
 static void take(const struct core_mover *base, int block, size_t at, void *out, size_t bytes)
 {
     const struct shim_piece *piece = &((const struct shim_packer *)base)->sends.items[block];
@@ -66,30 +68,6 @@ static void find_pieces(struct shim_pieces *pieces, const struct shim_side *side
     }
 }
 
-static int compare_offsets(const void *first, const void *second)
-{
-    const struct core_edge *a = first, *b = second;
-
-    return (a->offset_bytes > b->offset_bytes) - (a->offset_bytes < b->offset_bytes);
-}
-
-/* For edges of one type, as they were described. */
-static bool overlap(struct core_edge_list list)
-{
-    size_t bytes = (size_t)list.count * sizeof *list.items;
-    struct core_scratch scratch;
-    struct core_edge *sorted =
-        memcpy(shim_scratch(&scratch, CORE_SCRATCH_PACKED, bytes), list.items, bytes);
-    bool some_do = false;
-
-    qsort(sorted, (size_t)list.count, sizeof *sorted, compare_offsets);
-    for (int i = 1; i < list.count; i++)
-        some_do |=
-            sorted[i].offset_bytes < sorted[i - 1].offset_bytes + (ptrdiff_t)sorted[i - 1].bytes;
-    core_scratch_give_back(&scratch);
-    return some_do;
-}
-
 static void make_whole(struct shim_pieces *pieces)
 {
     for (int i = 0; i < pieces->count; i++)
@@ -144,7 +122,8 @@ size_t shim_packer_find(struct shim_packer *packer, const struct shim_comm *comm
     find_pieces(recvs, &recv_side, recv_layouts, !packer->has_mover);
     if (!in_place && sends->start < recvs->end && recvs->start < sends->end)
         make_whole(sends);
-    if (args->coll == CORE_GATHERV && overlap((struct core_edge_list){recvs->edges, recvs->count}))
+    if (args->coll == CORE_GATHERV &&
+        shim_edges_overlap((struct core_edge_list){recvs->edges, recvs->count}))
         make_whole(recvs);
     return whole_bytes(sends) + whole_bytes(recvs);
 }

@@ -91,14 +91,19 @@ CORE_INLINE bool may_have_device_buffers(void)
 
 #ifdef HAVE_GPU
 /* Open MPI's non-blocking reductions run on the host, even if it is CUDA-aware. */
+static bool is_plain_move(const struct call *call)
+{
+    return !core_coll_reduces(call->args.coll) && call->verdict == SHIM_FIT &&
+           !call->described.packs && !core_settings.reproducible;
+}
+
 static bool stock_takes_device(const struct call *call)
 {
     bool is_by_choice =
         call->route.reason == CORE_REASON_FORCED || call->route.reason == CORE_REASON_DESELECTED;
 
     return core_route_is_stock(call->route) && mpi_gpu_is_aware() &&
-           (is_by_choice || (!core_coll_reduces(call->args.coll) && call->verdict == SHIM_FIT &&
-                             !call->described.packs && !core_settings.reproducible));
+           (is_by_choice || is_plain_move(call));
 }
 
 /* A CUDA-aware MPI may move device buffers far faster than staging does. The first rank to come
@@ -107,9 +112,8 @@ static void offer_to_stock(struct call *call)
 {
     const struct group *group = &call->comm->group;
 
-    if (call->verdict != SHIM_FIT || call->described.packs || group->size == 1 || group->rules ||
-        !core_coll_has_data(call->args.coll) || core_coll_reduces(call->args.coll) ||
-        !group_may_leave_gpu(group) || core_settings.reproducible || !mpi_gpu_is_aware() ||
+    if (!is_plain_move(call) || !core_coll_has_data(call->args.coll) || group->size == 1 ||
+        group->rules || !group_may_leave_gpu(group) || !mpi_gpu_is_aware() ||
         !group_device_has_buffer(group, &call->described.call))
         return;
     shim_lock_take();

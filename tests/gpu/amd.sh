@@ -7,11 +7,9 @@
 export TEST_ROCM=6 TEST_SMALL_ENGINE=rccl
 BENCH=(--memory hip -c all -s "8,64K" --rounds 1 --batch 1ms)
 
-# run RANKS GPUS PROGRAM ARG...: the program itself checks each call's route.
+# run RANKS GPUS PROGRAM ARG...
 run() {
-    use_doubles "$2"
-    PGSHIM_ENGINE=rccl shimmed -n "$1" "$(gpu_program "$3" -rdynamic)" "${@:4}" >output 2>&1 || fail "$(cat output)"
-    says "done: ${*: -1}"
+    PGSHIM_ENGINE=rccl on_doubles "$3" "$1" "$2" "${@:4}"
 }
 
 # stops MESSAGE

@@ -44,12 +44,11 @@ static int local_rank(void)
 
 static void start_cuda(void)
 {
-    int rank = local_rank(), hosts = number(getenv("TEST_HOSTIDS")), gpu;
+    int rank = local_rank(), gpu;
 
     if (getenv("TEST_VISIBLE"))
         set_number("CUDA_VISIBLE_DEVICES", rank);
-    if (hosts > 0)
-        set_number("NCCL_HOSTID", world_rank % hosts);
+    device_take_host_id(world_rank);
     GPU(gpu_select(rank, &gpu));
 }
 

@@ -32,6 +32,18 @@ __attribute__((constructor)) static void device_choose(void)
 #endif
 }
 
+/* Deals out TEST_HOSTIDS values of NCCL_HOSTID, so that one GPU counts as that many. */
+static inline void device_take_host_id(int rank)
+{
+    const char *hosts = getenv("TEST_HOSTIDS");
+    char text[24];
+
+    if (!hosts)
+        return;
+    snprintf(text, sizeof text, "%ld", rank % strtol(hosts, NULL, 10));
+    setenv("NCCL_HOSTID", text, 1);
+}
+
 static inline char *device_new(enum kind kind, size_t bytes)
 {
     return kind == KIND_HOST ? malloc(bytes) : device_calls->allocate(kind, bytes);

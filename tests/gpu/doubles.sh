@@ -9,11 +9,9 @@ STAGING=(small_calls mixed_with_host what_nccl_lacks derived_types pairs_with_ho
     intercommunicator bcast_from_a_shorter_root more_room_on_one_rank)
 ALWAYS_STAGED=(staged_collectives users_ops separate_blocks)
 
-# cases RANKS GPUS ENGINE CASE...: the program itself checks each call's route.
+# cases RANKS GPUS ENGINE CASE...
 cases() {
-    use_doubles "$2"
-    shimmed -n "$1" "$(gpu_program cases.c)" "${@:3}" >output 2>&1 || fail "$(cat output)"
-    says "done: ${*: -1}"
+    on_doubles cases.c "$@"
 }
 
 own_gpus() {

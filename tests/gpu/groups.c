@@ -236,16 +236,13 @@ static void try_only_enqueues(void)
 
 static void join(const char *backend)
 {
-    const char *hosts = getenv("TEST_HOSTIDS");
     int local_rank, gpus, gpu, own;
-    char text[16];
 
     OK(pg_coord_init(is_local ? "local" : "bootstrap", NULL, PG_AUTO, PG_AUTO, &coord));
     OK(pg_coord_rank(coord, &first));
     OK(pg_coord_size(coord, &size));
     OK(pg_coord_local_rank(coord, &local_rank));
-    snprintf(text, sizeof text, "%ld", hosts ? first % strtol(hosts, NULL, 10) : 0);
-    setenv("NCCL_HOSTID", text, 1);
+    device_take_host_id(first);
     OK(pg_group_create(coord, backend, &group));
     GPU(gpu_count(&gpus));
     if (strcmp(backend, GPU_BACKEND) != 0) {

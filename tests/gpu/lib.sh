@@ -17,10 +17,17 @@ use_doubles() {
     export LD_LIBRARY_PATH=$BUILD/tests/gpu/${TEST_ROCM:+rocm$TEST_ROCM/}.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
 
-# gpu_program SOURCE [FLAG...]: mpi_program, with the vendors' headers and pgshim's own way to load a runtime.
+# gpu_program SOURCE: mpi_program, with the vendors' headers and pgshim's own way to load a runtime.
 gpu_program() {
     local flags
     read -ra flags < <(sed -n 's/^\(CUDA\|HIP\)_CPPFLAGS = *//p' "$BUILD/Makefile" | xargs)
-    mpi_program "gpu/$1" "${@:2}" -include "$BUILD/config.h" "${flags[@]}" "$BUILD/.libs/libengines.a" -ldl \
+    mpi_program "gpu/$1" -rdynamic -include "$BUILD/config.h" "${flags[@]}" "$BUILD/.libs/libengines.a" -ldl \
         ${PGTEST_SANITIZE:+"$PGTEST_SANITIZE"}
+}
+
+# on_doubles SOURCE RANKS GPUS ARG... CASE: the program itself checks each call's route.
+on_doubles() {
+    use_doubles "$3"
+    shimmed -n "$2" "$(gpu_program "$1")" "${@:4}" >output 2>&1 || fail "$(cat output)"
+    says "done: ${*: -1}"
 }

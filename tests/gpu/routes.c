@@ -37,11 +37,7 @@ static struct trial large(enum core_coll coll, const char *route)
 
 static void start(void)
 {
-    const char *hosts = getenv("TEST_HOSTIDS");
-    char text[16];
-
-    snprintf(text, sizeof text, "%ld", hosts ? world_rank % strtol(hosts, NULL, 10) : 0);
-    setenv("NCCL_HOSTID", text, 1);
+    device_take_host_id(world_rank);
     GPU(gpu_select(world_rank, &(int){0}));
 }
 

@@ -6,11 +6,9 @@
 
 SLOPPY=(calls_in_two_orders a_late_rank_holds_up_only_its_readers host_senders_run_ahead)
 
-# routes RANKS GPUS ENGINE CASE...: the program itself checks each call's route.
+# routes RANKS GPUS ENGINE CASE...
 routes() {
-    use_doubles "$2"
-    shimmed -n "$1" "$(gpu_program routes.c -rdynamic)" "${@:3}" >output 2>&1 || fail "$(cat output)"
-    says "done: ${*: -1}"
+    on_doubles routes.c "$@"
 }
 
 aware() {
@@ -26,7 +24,7 @@ edges() {
 two_hosts() {
     need_hosts
     use_doubles "$2"
-    placed "$1" env FAKE_GPUS="$2" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$(gpu_program routes.c -rdynamic)" \
+    placed "$1" env FAKE_GPUS="$2" LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$(gpu_program routes.c)" \
         "${@:3}"
     ran scatterv "$3"
 }

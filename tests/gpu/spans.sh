@@ -7,11 +7,9 @@ FEW=(reductions undecoded_types displaced_blocks thin_column one_among_many)
 ANYWHERE=(moves "${FEW[@]}")
 OURS=("${ANYWHERE[@]}" transposition far_reductions)
 
-# spans RANKS HOST-ENGINE CASE...: the program itself checks each call's route.
+# spans RANKS HOST-ENGINE CASE...
 spans() {
-    use_doubles 2
-    shimmed -n "$1" "$(gpu_program spans.c)" "$2" start "${@:3}" >output 2>&1 || fail "$(cat output)"
-    says "done: ${*: -1}"
+    on_doubles spans.c "$1" 2 "$2" start "${@:3}"
 }
 
 # MPICH 4.0 copies the root's own block of a Gather when it makes the request, and not at its start.
