@@ -91,13 +91,14 @@ static int try_device_routes(struct device_call *self, bool *out_done)
     int status = shim_is_indirect(&self->described)
                      ? group_device_decline(&comm->group, &self->described.call, route)
                      : group_device_try(&comm->group, &self->described.call, route, out_done);
-    bool is_staged = route->engine == CORE_ENGINE_CUDA_STAGED;
+    bool is_staged = route->engine == CORE_ENGINE_CUDA_STAGED,
+         is_left = route->reason == CORE_REASON_GPU_AWARE;
 
-    /* Staging has failed on this rank alone, and an error that returned would leave the rest
-     * waiting. */
-    if (status == CORE_ERR_MEMORY || (status == CORE_ERR_SYSTEM && (is_staged || !*out_done)))
+    /* Staging, or the wait before stock MPI, has failed on this rank alone, and an error that
+     * returned would leave the rest waiting. */
+    if (status == CORE_ERR_MEMORY || (status == CORE_ERR_SYSTEM && (is_staged || is_left)))
         shim_world_stop(true);
-    if (*out_done ? is_staged : is_ours && core_route_is_stock(*route))
+    if (is_staged || is_left)
         return shim_drain_after(comm, self->args, status);
     return *out_done && status == CORE_OK
                ? shim_drain_jointly(comm, self->args->coll, self->args->root)

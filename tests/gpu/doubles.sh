@@ -98,6 +98,12 @@ fails_on_all_ranks() {
     says '\[0\]: allreduce failed: rank 1: NCCL cannot go on: planted fault'
 }
 
+# The input is intact here, so without the setting the call would be staged.
+forced_fails() {
+    PGSHIM_ENGINE=nccl TEST_FAULT=1:nccl-connect cases 2 2 nccl start small_calls fault_is_an_error
+    says '\[0\]: allreduce failed: rank 1: NCCL cannot go on: planted fault'
+}
+
 # stops FAULT MESSAGE
 stops() {
     use_doubles 2
@@ -166,6 +172,7 @@ suite() {
     check "NCCL connects, but moves nothing" survives 2 1:nccl-run "stages its GPU buffers.*rank 1: NCCL cannot go on"
     PGSHIM_NCCL_TIMEOUT=0.3 check "NCCL never starts" survives 2 1:nccl-hang "has not connected in 0.3 s"
     check "NCCL fails on one rank in a call" fails_on_all_ranks
+    TEST_SMALL_ENGINE=nccl check "under PGSHIM_ENGINE=nccl that is an error, and the job goes on" forced_fails
     check "one rank has no memory to stage" stops 1:pin "cannot make a stream.*out of memory"
     check "one rank cannot copy to stage" stops 1:copy "cannot copy a GPU buffer"
 }
