@@ -16,10 +16,12 @@ libengines_la_SOURCES += \
 	core/log.c core/log.h \
 	core/misspelt.c \
 	core/mover.c core/mover.h \
+	core/outlook.c core/outlook.h \
 	core/parcels.h \
 	core/parse.c core/parse.h \
 	core/pcontrol.h \
 	core/place.c core/place.h \
+	core/program.h \
 	core/route.c core/route.h \
 	core/scratch.c core/scratch.h \
 	core/settings.c core/settings.def core/settings.h \

@@ -57,6 +57,7 @@ struct core_route {
 struct core_reason_words {
     const char *text;
     const char *advice; /* what a user can do about it */
+    bool has_remedy;    /* the advice would let an engine take the call */
 };
 
 /* Those of the GPU engines follow the vendor: gpu_vendor_use sets them. */

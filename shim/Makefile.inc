@@ -17,6 +17,8 @@ libpgshim_la_SOURCES = \
 	shim/names/requests.c \
 	shim/names/tools.c shim/names/tools.h \
 	shim/names/unserved.c shim/names/unserved.h \
+	shim/report/destination.c shim/report/destination.h \
+	shim/report/file.c shim/report/file.h \
 	shim/requests/calls.def \
 	shim/requests/lock.c shim/requests/lock.h \
 	shim/requests/requests.c shim/requests/requests.h \
@@ -24,8 +26,7 @@ libpgshim_la_SOURCES = \
 	shim/start/forward.c \
 	shim/traffic/calls.c shim/traffic/calls.def \
 	shim/traffic/news.h \
-	shim/traffic/traffic.c shim/traffic/traffic.h \
-	shim/watch/report_file.c shim/watch/report_file.h
+	shim/traffic/traffic.c shim/traffic/traffic.h
 libpgshim_la_LIBADD = libengines.la
 libpgshim_la_LDFLAGS = -shared -avoid-version -Wl,--version-script=exports.map
 EXTRA_libpgshim_la_DEPENDENCIES = exports.map
@@ -81,6 +82,7 @@ SHIM_ABI_FILES = \
 	shim/pack/pieces.c shim/pack/pieces.h \
 	shim/pack/piecewise.c shim/pack/piecewise.h \
 	shim/pack/ragged.c shim/pack/ragged.h \
+	shim/report/report.c shim/report/report.h \
 	shim/requests/begin.c shim/requests/begin.h \
 	shim/requests/complete.c shim/requests/complete.h \
 	shim/requests/holds.c shim/requests/holds.h \
@@ -106,7 +108,6 @@ SHIM_ABI_FILES = \
 	shim/watch/guard.c shim/watch/guard.h \
 	shim/watch/known.c shim/watch/known.h \
 	shim/watch/meeting.c shim/watch/meeting.h \
-	shim/watch/report.c shim/watch/report.h \
 	shim/watch/roll_call.c shim/watch/roll_call.h \
 	shim/watch/watch.c shim/watch/watch.h
 

@@ -86,6 +86,8 @@ static int add_json(struct job *job, const char *path, const json_t *root)
     job->hosts = fmax(job->hosts, number_in(root, "hosts", &is_sound));
     job->wall_seconds += number_in(root, "wall_seconds", &is_sound);
     job->ranks = fmax(job->ranks, ranks);
+    job->verified_calls += fmax(0, number_in(root, "verified_calls", &is_sound));
+    job->is_partial |= json_is_true(json_object_get(root, "partial"));
     job->mpi = words_in(root, "mpi");
     job->unserved = job->unserved ? job->unserved : words_in(root, "unserved");
     if (!is_sound && json_is_array(calls))

@@ -14,6 +14,8 @@ struct job {
     const char *mpi;      /* may be NULL */
     const char *unserved; /* why every call went to stock MPI; usually NULL */
     double ranks, hosts, wall_seconds;
+    double verified_calls; /* by PGSHIM_VERIFY, summed over ranks */
+    bool is_partial;       /* it never reached MPI_Finalize */
     struct job_row *rows;
     size_t row_count;
     struct page_table measured; /* the routes that its first such report has timed */

@@ -2,7 +2,7 @@
 
 #include "core/log.h"
 #include "core/settings.h"
-#include "shim/watch/report_file.h"
+#include "shim/report/file.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>

@@ -4,12 +4,12 @@
 #include "group/device/device.h"
 #include "mpi/gpu.h"
 #include "shim/abi/fortran.h"
+#include "shim/report/report.h"
 #include "shim/requests/ordered.h"
 #include "shim/requests/route.h"
 #include "shim/requests/shelf.h"
 #include "shim/requests/table.h"
 #include "shim/requests/wrapper.h"
-#include "shim/watch/report.h"
 
 #include <stdlib.h>
 

@@ -9,11 +9,11 @@
 #include "core/wait.h"
 #include "mpi/library.h"
 #include "mpi/poll.h"
+#include "shim/report/report.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/table.h"
 #include "shim/traffic/drain.h"
 #include "shim/watch/guard.h"
-#include "shim/watch/report.h"
 
 struct known {
     struct shim_pending *pending;

@@ -1,9 +1,9 @@
 #include "shim/requests/persistent.h"
 
 #include "core/clock.h"
+#include "shim/report/report.h"
 #include "shim/requests/table.h"
 #include "shim/requests/wrapper.h"
-#include "shim/watch/report.h"
 
 /* Returns whether the request is ours alone. `out_code` gets a failure. */
 static bool start(MPI_Request handle, int *out_code)

@@ -1,9 +1,9 @@
 #include "shim/requests/table.h"
 
 #include "core/wait.h"
+#include "shim/report/report.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/shelf.h"
-#include "shim/watch/report.h"
 
 #include <stdlib.h>
 

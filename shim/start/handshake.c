@@ -7,8 +7,8 @@
 
 #include "core/clock.h"
 #include "core/wait.h"
+#include "shim/report/destination.h"
 #include "shim/start/aside.h"
-#include "shim/watch/report_file.h"
 #include "shim/world.h"
 
 #include <stdlib.h>

@@ -17,6 +17,7 @@
 #include "shim/datatype/types.h"
 #include "shim/device/device.h"
 #include "shim/names/tools.h"
+#include "shim/report/report.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/serve.h"
 #include "shim/requests/table.h"
@@ -25,7 +26,6 @@
 #include "shim/traffic/drain.h"
 #include "shim/watch/guard.h"
 #include "shim/watch/meeting.h"
-#include "shim/watch/report.h"
 #include "shim/watch/roll_call.h"
 #include "shim/world.h"
 

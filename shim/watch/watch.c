@@ -2,8 +2,8 @@
 
 #include "core/clock.h"
 #include "shim/names/unserved.h"
+#include "shim/report/report.h"
 #include "shim/watch/guard.h"
-#include "shim/watch/report.h"
 
 static void start_clock(struct shim_watch *watch)
 {

@@ -1,10 +1,10 @@
-#include "shim/watch/report.h"
+#include "shim/report/report.h"
 
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/wait.h"
 #include "shim/names/unserved.h"
-#include "shim/watch/report_file.h"
+#include "shim/report/file.h"
 #include "shim/world.h"
 
 #include <string.h>
