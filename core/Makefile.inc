@@ -7,7 +7,6 @@ libengines_la_SOURCES += \
 	core/coll.c core/coll.h \
 	core/collectives.def \
 	core/coord.c core/coord.h \
-	core/counters.c core/counters.h \
 	core/edges.h \
 	core/engine.h \
 	core/format.h \
@@ -25,6 +24,7 @@ libengines_la_SOURCES += \
 	core/route.c core/route.h \
 	core/scratch.c core/scratch.h \
 	core/settings.c core/settings.def core/settings.h \
+	core/size_class.h \
 	core/status.c core/status.h \
 	core/text.c core/text.h \
 	core/thread.h \

@@ -6,15 +6,20 @@
 /* From the nearest to the widest. */
 enum core_domain { CORE_DOMAIN_L3, CORE_DOMAIN_NUMA, CORE_DOMAIN_SOCKET, CORE_DOMAIN_COUNT };
 
+/* The start of it. */
+struct core_host_name {
+    char text[45];
+};
+
 struct core_place {
     uint64_t host;       /* equal for ranks that can share memory */
     uint64_t machine;    /* equal for ranks that share CPUs, as containers of one kernel do */
     uint64_t cgroup;     /* equal for ranks under one CPU quota */
     uint64_t cpus[8];    /* the affinity mask, modulo 512 */
     uint32_t quota_cpus; /* 0 without a quota */
-    int16_t domains[CORE_DOMAIN_COUNT]; /* -1 unless the rank is bound inside one */
-    bool has_gpu;                       /* it sees a GPU device file */
-    char name[45];                      /* the start of the host's name, for messages */
+    int16_t domains[CORE_DOMAIN_COUNT];       /* -1 unless the rank is bound inside one */
+    bool has_gpu;                             /* it sees a GPU device file */
+    char name[sizeof(struct core_host_name)]; /* for messages */
 };
 
 /* This process's, as at the first call. Thread-safe. */

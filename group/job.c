@@ -17,8 +17,12 @@ static int take_seats(struct group_job *job, const struct core_place *places,
 {
     job->seats = calloc((size_t)job->size, sizeof *job->seats);
     job->neighbours = calloc((size_t)host->size, sizeof *job->neighbours);
-    if (!job->seats || !job->neighbours)
+    if (job->rank == 0)
+        job->host_names = calloc((size_t)hosts->host_count, sizeof *job->host_names);
+    if (!job->seats || !job->neighbours || (job->rank == 0 && !job->host_names))
         return fail_for_memory(job->size);
+    for (int i = 0; job->host_names && i < hosts->host_count; i++)
+        memcpy(job->host_names[i].text, places[hosts->leaders[i]].name, sizeof places->name);
     job->host_count = hosts->host_count;
     job->neighbour_count = host->size;
     memcpy(job->neighbours, host->members, (size_t)host->size * sizeof *job->neighbours);

@@ -15,10 +15,11 @@ struct group_seat {
 struct group_job {
     int rank, size, host_count;
     bool has_gpu;
-    bool has_card;              /* RDMA works, even if it is slower */
-    struct group_fabric fabric; /* where it is taken */
-    struct group_seat *seats;   /* of each rank */
-    int *neighbours;            /* the ranks of this host, in the arena's order */
+    bool has_card;                     /* RDMA works, even if it is slower */
+    struct group_fabric fabric;        /* where it is taken */
+    struct group_seat *seats;          /* of each rank */
+    struct core_host_name *host_names; /* of each host, on rank 0 alone */
+    int *neighbours;                   /* the ranks of this host, in the arena's order */
     int neighbour_count;
     struct shm_arena *arena;
     int arena_status; /* equal on all ranks */

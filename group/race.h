@@ -10,14 +10,14 @@
  */
 #pragma once
 
-#include "core/counters.h"
+#include "core/size_class.h"
 #include "group/group.h"
 
 enum {
     GROUP_RACE_WAIT_CALLS = 32,
     GROUP_RACE_LAPS = 3,
     GROUP_RACE_TURN_CALLS = 4, /* the first of them is not timed */
-    GROUP_RACE_ALL_SIZES = 0,  /* in place of a class of core/counters.h */
+    GROUP_RACE_ALL_SIZES = 0,  /* in place of a class of core/size_class.h */
 };
 
 struct group_heat {

@@ -15,10 +15,19 @@ libpgshim_la_SOURCES = \
 	shim/names/name.c shim/names/name.h \
 	shim/names/rebind.c \
 	shim/names/requests.c \
+	shim/names/served.c shim/names/served.h \
+	shim/names/timed.c \
 	shim/names/tools.c shim/names/tools.h \
 	shim/names/unserved.c shim/names/unserved.h \
+	shim/report/counters.c shim/report/counters.h \
 	shim/report/destination.c shim/report/destination.h \
-	shim/report/file.c shim/report/file.h \
+	shim/report/figures.c shim/report/figures.h \
+	shim/report/json.c shim/report/print.h shim/report/table.c \
+	shim/report/partial.c shim/report/partial.h \
+	shim/report/stopwatch.c shim/report/stopwatch.h \
+	shim/report/timed.def \
+	shim/report/visits.c shim/report/visits.h \
+	shim/report/write.c shim/report/write.h \
 	shim/requests/calls.def \
 	shim/requests/lock.c shim/requests/lock.h \
 	shim/requests/requests.c shim/requests/requests.h \
@@ -82,6 +91,8 @@ SHIM_ABI_FILES = \
 	shim/pack/pieces.c shim/pack/pieces.h \
 	shim/pack/piecewise.c shim/pack/piecewise.h \
 	shim/pack/ragged.c shim/pack/ragged.h \
+	shim/report/combine.h \
+	shim/report/lateness.c shim/report/lateness.h \
 	shim/report/report.c shim/report/report.h \
 	shim/requests/begin.c shim/requests/begin.h \
 	shim/requests/complete.c shim/requests/complete.h \

@@ -1,5 +1,6 @@
 #include "shim/comm/comm.h"
 
+#include "core/clock.h"
 #include "group/device/device.h"
 #include "shim/comm/coord.h"
 #include "shim/comm/life.h"
@@ -53,6 +54,7 @@ static struct shim_comm *new_state(int rank, int size, bool is_inter, bool is_fr
     memset(&comm->last_route, 0, sizeof *comm - offsetof(struct shim_comm, last_route));
     comm->last_route = core_route_stock(CORE_REASON_BEFORE_SETUP);
     comm->serial = serial;
+    comm->birth_ns = shim_counters.is_on ? core_clock_ns() : 0;
     comm->is_inter = is_inter;
     comm->is_from_birth = is_from_birth;
     shim_coord_init(comm, rank, size);
@@ -270,6 +272,7 @@ void shim_comms_start(bool all_see_births)
     create(pmpi.comm_self, true);
 
     struct shim_comm *world = create(pmpi.comm_world, true);
+    world->lineage = 1;
     shim_setup_world(world);
     take_census(world);
     shim_life = &life;

@@ -15,6 +15,7 @@
 #include "mpi/coord.h"
 #include "shim/comm/peers.h"
 #include "shim/datatype/user_op.h"
+#include "shim/report/visits.h"
 #include "shim/traffic/news.h"
 
 #include <stdatomic.h>
@@ -47,6 +48,10 @@ struct shim_comm {
     struct shim_guard_state *guard;
 
     uint64_t serial; /* no other state of this process has had it */
+
+    /* For shim/report/lateness.c. The lineage is equal on all ranks, and 0 without a parent. */
+    uint64_t lineage, birth_ns;
+    struct shim_track tracks[CORE_FORM_COUNT];
 
     /* Of shim/requests/route.c. */
     struct shm_board *board;

@@ -43,6 +43,8 @@ struct shim_stand_in {
 
 /* These start the shim after any library's form of Init, even one that comes before us. */
 extern const struct shim_stand_in shim_init_stand_ins[];
+/* These are only for the report's stopwatch, and yield to those below. */
+extern const struct shim_stand_in shim_timed_stand_ins[];
 /* These hold the names that we define, exported or not. */
 extern const struct shim_stand_in shim_entry_stand_ins[], shim_life_stand_ins[],
     shim_request_stand_ins[], shim_traffic_stand_ins[];

@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "mpi/library.h"
 #include "mpi/objects.h"
+#include "shim/names/served.h"
 #include "shim/names/unserved.h"
 
 #include <unistd.h>
@@ -42,6 +43,8 @@ static bool is_layers(const struct shim_abi *abi, const struct shim_name *name, 
 
 shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word)
 {
+    if (name->served)
+        return name->served;
     if (name->foreign)
         return name->foreign;
 
@@ -58,7 +61,8 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word)
     if (abi && (next.is_mpis || !target)) {
         shim_function *adapter = abi->adapter(name->entry, target);
 
-        name->target = target = adapter ? adapter : target;
+        if ((target = adapter ? adapter : target))
+            shim_served_add(name, target);
     } else if (next.is_final) {
         name->foreign = target;
     }

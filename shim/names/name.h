@@ -10,6 +10,7 @@
 #pragma once
 
 #include "shim/names/entry.h"
+#include "shim/report/stopwatch.h"
 #include "shim/rows.h"
 
 #include <stdatomic.h>
@@ -17,13 +18,16 @@
 _Static_assert(sizeof(void *) == 8, "pgshim needs a 64-bit system");
 
 struct shim_name {
-    shim_function *_Atomic target;  /* set if the name belongs to the MPI that we serve */
+    shim_function *_Atomic target;  /* the same as `served`, unless the report times the call */
+    shim_function *_Atomic served;  /* set if the name belongs to the MPI that we serve */
     shim_function *_Atomic foreign; /* set if it belongs to something else, for good */
     const char *text;
     struct shim_entry entry;
+    struct shim_timed_name timed;
+    struct shim_name *earlier; /* among those that are served */
 };
 
-/* The function for this call. Sets `target` to it, if it is an adapter or the MPI's own. */
+/* The function for this call. Sets `served` to it, if it is an adapter or the MPI's own. */
 shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
 
 /* The arguments, from 1 to 14, are called a to m, then o. */
@@ -65,9 +69,9 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
 #define SHIM_AT_LEAST_6_13 SHIM_WORDS_13
 #define SHIM_AT_LEAST_6_14 SHIM_WORDS_14
 
-/* The first call has a function of its own, so that later ones save no register. `entry_` holds the
- * fields of a struct shim_entry, in brackets. */
-#define SHIM_DEFINE(name, n, entry_, ...)                                                      \
+/* The first call has a function of its own, so that later ones save no register. A call that is
+ * timed goes there every time. `entry_` holds the fields of a struct shim_entry, in brackets. */
+#define SHIM_DEFINE_UNNAMED(name, n, entry_, ...)                                              \
     static struct shim_name name_##name = {.text = #name, .entry = {SHIM_BARE entry_}};        \
     CORE_INLINE int serve_##name(shim_function *next, SHIM_WORDS_##n(uintptr_t))               \
     {                                                                                          \
@@ -77,10 +81,12 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
     {                                                                                          \
         const uintptr_t words[] = {SHIM_WORDS_##n()};                                          \
         shim_function *next = shim_name_bind(&name_##name, words[(n)-1]);                      \
+        struct shim_lap lap;                                                                   \
                                                                                                \
-        if (next == name_##name.target)                                                        \
-            return serve_##name(next, SHIM_WORDS_##n());                                       \
-        return ((int (*)(SHIM_ALL(n, uintptr_t, double)))next)(SHIM_ALL(n, , ));               \
+        if (next != name_##name.served)                                                        \
+            return ((int (*)(SHIM_ALL(n, uintptr_t, double)))next)(SHIM_ALL(n, , ));           \
+        shim_stopwatch_begin_call(&name_##name.timed, words, &lap);                            \
+        return shim_stopwatch_end_call(&lap, serve_##name(next, SHIM_WORDS_##n()));            \
     }                                                                                          \
     static int own_##name(SHIM_ALL(n, uintptr_t, double))                                      \
     {                                                                                          \
@@ -88,7 +94,10 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
                                                                                                \
         return CORE_LIKELY(next) ? serve_##name(next, SHIM_WORDS_##n())                        \
                                  : first_##name(SHIM_ALL(n, , ));                              \
-    }                                                                                          \
+    }
+
+#define SHIM_DEFINE(name, ...)             \
+    SHIM_DEFINE_UNNAMED(name, __VA_ARGS__) \
     __attribute__((visibility("default"), alias("own_" #name))) __typeof__(own_##name) name;
 
 /* A row of a table of shim/names/entry.h. Unlike the name's address, no other library can change

@@ -139,8 +139,9 @@ static const char *find_stand_in(const char *name)
 {
     static const struct shim_stand_in *slots[4096];
     static bool is_filled;
-    const struct shim_stand_in *const tables[] = {shim_entry_stand_ins, shim_life_stand_ins,
-                                                  shim_request_stand_ins, shim_traffic_stand_ins};
+    const struct shim_stand_in *const tables[] = {shim_timed_stand_ins, shim_entry_stand_ins,
+                                                  shim_life_stand_ins, shim_request_stand_ins,
+                                                  shim_traffic_stand_ins};
 
     for (size_t i = 0; !is_filled && i < CORE_LENGTH(tables); i++)
         for (const struct shim_stand_in *row = tables[i]; row->name; row++)

@@ -2,7 +2,7 @@
 
 #include "core/log.h"
 #include "core/settings.h"
-#include "shim/report/file.h"
+#include "shim/report/write.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -70,11 +70,11 @@ static void write_report(const char *mpi)
 {
     long ranks =
         ask_launcher((const char *[]){"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS", NULL}, 1);
+    struct shim_report report = {(int)ranks, .mpi = mpi, .unserved = shim_unserved_reason};
 
+    shim_report_label(&report);
     if (shim_report_kind() != SHIM_REPORT_OFF &&
-        (shim_report_prepare() != CORE_OK ||
-         shim_report_write(&(struct shim_report){(int)ranks, .mpi = mpi, .counters = &core_counters,
-                                                 .unserved = shim_unserved_reason}) != CORE_OK))
+        (shim_report_prepare() != CORE_OK || shim_report_write(&report) != CORE_OK))
         core_log(CORE_LOG_ERROR, "%s", core_error_text());
 }
 

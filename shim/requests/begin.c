@@ -4,7 +4,8 @@
 #include "group/device/device.h"
 #include "mpi/gpu.h"
 #include "shim/abi/fortran.h"
-#include "shim/report/report.h"
+#include "shim/report/lateness.h"
+#include "shim/report/stopwatch.h"
 #include "shim/requests/ordered.h"
 #include "shim/requests/route.h"
 #include "shim/requests/shelf.h"
@@ -195,6 +196,15 @@ static struct shim_pending *take(const struct call *call, bool needs_handle)
     return pending;
 }
 
+static void start_counting(const struct call *call, struct shim_pending *pending)
+{
+    pending->visit = shim_lateness_visit(call->comm, &call->args, call->verdict, call->start_ns);
+    if (call->name.form == CORE_PERSISTENT)
+        pending->track = (struct shim_track){~pending->visit.key, .last_ns = call->start_ns};
+    else
+        pending->time_ns = shim_stopwatch_claim(call->start_ns);
+}
+
 /* Under the lock. */
 CORE_INLINE void add(const struct call *call, struct shim_pending *pending, MPI_Request handle)
 {
@@ -205,11 +215,10 @@ CORE_INLINE void add(const struct call *call, struct shim_pending *pending, MPI_
     if (pending->shadows || (pending->has_plan && shim_plan_is_indirect(&pending->plan)))
         pending->hold = shim_hold_make(&call->args);
     shim_table_add(pending, handle);
-    if (call->name.form == CORE_PERSISTENT)
-        return;
-    shim_table_activate(pending);
-    if (CORE_UNLIKELY(shim_reporting))
-        pending->time_ns = core_clock_ns() - call->start_ns;
+    if (call->name.form != CORE_PERSISTENT)
+        shim_table_activate(pending);
+    if (CORE_UNLIKELY(shim_counters.is_on))
+        start_counting(call, pending);
 }
 
 /* Under the lock. NULL if the call is not to be ours. */
@@ -340,12 +349,14 @@ static void follow(struct call *call, int code)
 #endif
     if (call->comm)
         call->comm->last_route = call->route;
-    if (code == MPI_SUCCESS && call->comm && (call->shadows || shim_reporting)) {
+    if (code == MPI_SUCCESS && call->comm && (call->shadows || shim_counters.is_on)) {
         shim_lock_take();
         add(call, take(call, false), handle_given(call));
         shim_lock_give();
-    } else if (shim_reporting && call->name.form == CORE_NONBLOCKING) {
-        core_counters_add(CORE_NONBLOCKING, call->name.coll, call->route, 0, 0, 0);
+    } else if (shim_counters.is_on && call->name.form == CORE_NONBLOCKING) {
+        shim_visit_end(&(struct shim_visit){0},
+                       shim_line_of(CORE_NONBLOCKING, call->name.coll, call->route, false), 0, 0,
+                       0);
     }
 }
 
@@ -355,7 +366,7 @@ static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_
 
     call->shadows = NULL;
     call->is_outvoted = false;
-    call->start_ns = CORE_UNLIKELY(shim_reporting) ? core_clock_ns() : 0;
+    call->start_ns = CORE_UNLIKELY(shim_counters.is_on) ? core_clock_ns() : 0;
     call->route = call->comm ? shim_request_route(call->comm, &call->args)
                              : core_route_stock(CORE_REASON_ARGUMENT);
 

@@ -9,7 +9,7 @@
 #include "core/wait.h"
 #include "mpi/library.h"
 #include "mpi/poll.h"
-#include "shim/report/report.h"
+#include "shim/report/stopwatch.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/table.h"
 #include "shim/traffic/drain.h"
@@ -170,8 +170,8 @@ CORE_INLINE void await(struct shim_pending *pending)
 /* Under the lock: the time so far goes to the requests in equal parts. */
 static void charge(const struct call *call)
 {
-    uint64_t count = core_max((size_t)call->served_count + (size_t)call->followed_count, 1);
-    uint64_t time_ns = (core_clock_ns() - call->start_ns) / count,
+    uint64_t count = (uint64_t)call->served_count + (uint64_t)call->followed_count;
+    uint64_t time_ns = shim_stopwatch_claim(call->start_ns) / count,
              wait_ns = (core_wait_total_ns() - call->waited_ns) / count;
 
     for (int i = 0; i < call->served_count; i++) {
@@ -392,7 +392,7 @@ CORE_INLINE void tidy_up(struct call *call)
     for (int i = 0; i < call->followed_count; i++)
         call->followed[i].is_delivered = follow(call, &call->followed[i]);
     shim_lock_take();
-    if (CORE_UNLIKELY(shim_reporting))
+    if (CORE_UNLIKELY(shim_counters.is_on) && call->served_count + call->followed_count > 0)
         charge(call);
     for (struct known *known = call->served; known < call->served + call->served_count; known++) {
         struct shim_pending *pending = known->pending;
@@ -443,7 +443,7 @@ static __attribute__((noinline)) int complete(enum shim_manner manner, enum shim
         core_scratch_give_back(&scratch);
         return pass(&call, call.handles);
     }
-    if (CORE_UNLIKELY(shim_reporting)) {
+    if (CORE_UNLIKELY(shim_counters.is_on)) {
         call.start_ns = core_clock_ns();
         call.waited_ns = core_wait_total_ns();
     }
@@ -506,7 +506,7 @@ int shim_wait(const uintptr_t *words, shim_function *next)
 {
     MPI_Status *status = (MPI_Status *)words[1];
 
-    return words[0] && (status || status == MPI_STATUS_IGNORE) && !shim_reporting &&
+    return words[0] && (status || status == MPI_STATUS_IGNORE) && !shim_counters.is_on &&
                    wait_for_one((MPI_Request *)words[0], status)
                ? MPI_SUCCESS
                : shim_complete(SHIM_WAIT, SHIM_ONE, words, next);

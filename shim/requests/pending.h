@@ -54,7 +54,10 @@ struct shim_pending {
     struct shim_shadows *shadows;
     struct shim_hold *hold; /* it has one if it has shadows, or a plan that is indirect */
     size_t bytes;
-    uint64_t time_ns, wait_ns; /* of this run, for the report */
+    /* For the report. The track is a persistent one's, since ranks may start those in any order. */
+    uint64_t time_ns, wait_ns;
+    struct shim_visit visit;
+    struct shim_track track;
     struct shim_plan plan;
 };
 

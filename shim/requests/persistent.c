@@ -1,14 +1,21 @@
 #include "shim/requests/persistent.h"
 
 #include "core/clock.h"
-#include "shim/report/report.h"
+#include "shim/report/stopwatch.h"
 #include "shim/requests/table.h"
 #include "shim/requests/wrapper.h"
+
+static void start_counting(struct shim_pending *pending, uint64_t start_ns)
+{
+    if (pending->visit.key)
+        shim_visit_begin(&pending->track, start_ns, &pending->visit);
+    pending->time_ns = shim_stopwatch_claim(start_ns);
+}
 
 /* Returns whether the request is ours alone. `out_code` gets a failure. */
 static bool start(MPI_Request handle, int *out_code)
 {
-    uint64_t start_ns = CORE_UNLIKELY(shim_reporting) ? core_clock_ns() : 0;
+    uint64_t start_ns = CORE_UNLIKELY(shim_counters.is_on) ? core_clock_ns() : 0;
 
     shim_lock_take();
     struct shim_pending *pending = shim_table_find(handle);
@@ -34,8 +41,8 @@ static bool start(MPI_Request handle, int *out_code)
         shim_pending_start(pending, &pending->told);
     }
     shim_table_activate(pending);
-    if (CORE_UNLIKELY(shim_reporting))
-        pending->time_ns = core_clock_ns() - start_ns;
+    if (CORE_UNLIKELY(shim_counters.is_on))
+        start_counting(pending, start_ns);
     shim_lock_give();
     return pending->is_served;
 }

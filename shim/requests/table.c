@@ -1,7 +1,6 @@
 #include "shim/requests/table.h"
 
 #include "core/wait.h"
-#include "shim/report/report.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/shelf.h"
 
@@ -216,16 +215,21 @@ CORE_INLINE void retire(struct shim_pending *pending)
         shim_table_put_back(evicted);
 }
 
+static void count_run(struct shim_pending *pending)
+{
+    int line = shim_line_of(pending->form, pending->coll, pending->route, pending->visit.is_alone);
+
+    shim_visit_end(&pending->visit, line, pending->bytes, pending->time_ns, pending->wait_ns);
+    pending->time_ns = pending->wait_ns = 0;
+}
+
 void shim_table_deactivate(struct shim_pending *pending)
 {
     stop_driving(pending);
     atomic_store_explicit(&pending->stage, SHIM_INACTIVE, memory_order_relaxed);
     count(&shim_traffic.tasks, -1);
-    if (CORE_UNLIKELY(shim_reporting)) {
-        core_counters_add(pending->form, pending->coll, pending->route, pending->bytes,
-                          pending->time_ns, pending->wait_ns);
-        pending->time_ns = pending->wait_ns = 0;
-    }
+    if (CORE_UNLIKELY(shim_counters.is_on))
+        count_run(pending);
     if (pending->form == CORE_NONBLOCKING || pending->is_orphan) {
         unlist(pending);
         retire(pending);
@@ -419,9 +423,8 @@ void shim_table_finish(void)
     for (size_t i = 0; i < (size_t)1 << bucket_bits; i++) {
         for (struct shim_pending *pending = buckets[i]; pending;
              pending = pending->next_in_bucket) {
-            if (shim_reporting && pending->stage != SHIM_INACTIVE)
-                core_counters_add(pending->form, pending->coll, pending->route, pending->bytes,
-                                  pending->time_ns, pending->wait_ns);
+            if (shim_counters.is_on && pending->stage != SHIM_INACTIVE)
+                count_run(pending);
             if (pending->has_own_handle && !pending->is_gone)
                 drop_own_handle(pending);
         }

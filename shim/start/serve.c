@@ -161,16 +161,17 @@ void shim_serve(void)
 #endif
     /* Where ranks may die, we wait for none from here on. */
     shim_world.comm = pmpi.comm_self;
-    if ((!(aside >> CORE_REASON_FAULT_TOLERANCE & 1) && attach(aside) != CORE_OK) ||
-        shim_report_start() != CORE_OK)
+    if (!(aside >> CORE_REASON_FAULT_TOLERANCE & 1) && attach(aside) != CORE_OK)
+        shim_world_stop(true);
+    if (aside)
+        shim_aside_start(aside);
+    if (shim_report_start() != CORE_OK)
         shim_world_stop(true);
     pmpi.Comm_create_keyval(shim_attribute_not_copied, finish, &key, NULL);
     pmpi.Comm_set_attr(pmpi.quirks.deletes_world_attributes ? pmpi.comm_world : pmpi.comm_self, key,
                        NULL);
-    if (aside) {
-        shim_aside_start(aside);
+    if (aside)
         return;
-    }
     leave_to_tools(tools.taken);
     if (shim_world.options.engine == CORE_CHOICE_NCCL && !shim_world.has_gpu)
         stop_without_gpu(&core_vendors[core_vendor]);
@@ -186,7 +187,7 @@ void shim_serve(void)
 
     const bool *checks_arguments = mpi_library_symbol("ompi_mpi_param_check");
     shim_world.checks_arguments = checks_arguments && *checks_arguments;
-    shim_world.mode = shim_reporting || shim_guards_are_on() ? SHIM_WATCHED : SHIM_PLAIN;
+    shim_world.mode = shim_counters.is_on || shim_guards_are_on() ? SHIM_WATCHED : SHIM_PLAIN;
     if (shim_world.rank == 0)
         core_log(CORE_LOG_INFO, PACKAGE_STRING " serves %s: %d ranks on %d host%s",
                  mpi_library_find().soname, shim_world.size, shim_world.job.host_count,
