@@ -25,6 +25,7 @@ include tests/tools/Makefile.inc
 include tests/fortran/Makefile.inc
 include tests/mpi4/Makefile.inc
 include tests/profilers/Makefile.inc
+include tests/report/Makefile.inc
 include tests/callers/Makefile.inc
 include tests/aside/Makefile.inc
 include tests/slurm/Makefile.inc

@@ -70,30 +70,37 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
 #define SHIM_AT_LEAST_6_14 SHIM_WORDS_14
 
 /* The first call has a function of its own, so that later ones save no register. A call that is
- * timed goes there every time. `entry_` holds the fields of a struct shim_entry, in brackets. */
-#define SHIM_DEFINE_UNNAMED(name, n, entry_, ...)                                              \
-    static struct shim_name name_##name = {.text = #name, .entry = {SHIM_BARE entry_}};        \
-    CORE_INLINE int serve_##name(shim_function *next, SHIM_WORDS_##n(uintptr_t))               \
-    {                                                                                          \
-        __VA_ARGS__;                                                                           \
-    }                                                                                          \
-    static __attribute__((noinline)) int first_##name(SHIM_ALL(n, uintptr_t, double))          \
-    {                                                                                          \
-        const uintptr_t words[] = {SHIM_WORDS_##n()};                                          \
-        shim_function *next = shim_name_bind(&name_##name, words[(n)-1]);                      \
-        struct shim_lap lap;                                                                   \
-                                                                                               \
-        if (next != name_##name.served)                                                        \
-            return ((int (*)(SHIM_ALL(n, uintptr_t, double)))next)(SHIM_ALL(n, , ));           \
-        shim_stopwatch_begin_call(&name_##name.timed, words, &lap);                            \
-        return shim_stopwatch_end_call(&lap, serve_##name(next, SHIM_WORDS_##n()));            \
-    }                                                                                          \
-    static int own_##name(SHIM_ALL(n, uintptr_t, double))                                      \
-    {                                                                                          \
-        shim_function *next = atomic_load_explicit(&name_##name.target, memory_order_acquire); \
-                                                                                               \
-        return CORE_LIKELY(next) ? serve_##name(next, SHIM_WORDS_##n())                        \
-                                 : first_##name(SHIM_ALL(n, , ));                              \
+ * timed goes there every time. It must end in jumps, which leave a foreign function its whole
+ * stack. `entry_` holds the fields of a struct shim_entry, in brackets. */
+#define SHIM_DEFINE_UNNAMED(name, n, entry_, ...)                                                 \
+    static struct shim_name name_##name = {.text = #name, .entry = {SHIM_BARE entry_}};           \
+    CORE_INLINE int serve_##name(shim_function *next, SHIM_WORDS_##n(uintptr_t))                  \
+    {                                                                                             \
+        __VA_ARGS__;                                                                              \
+    }                                                                                             \
+    static __attribute__((noinline)) int timed_##name(SHIM_WORDS_##n(uintptr_t))                  \
+    {                                                                                             \
+        struct shim_lap lap;                                                                      \
+                                                                                                  \
+        shim_stopwatch_begin_call(&name_##name.timed, (const uintptr_t[]){SHIM_WORDS_##n()},      \
+                                  &lap);                                                          \
+        return shim_stopwatch_end_call(&lap, serve_##name(name_##name.served, SHIM_WORDS_##n())); \
+    }                                                                                             \
+    static __attribute__((noinline)) int first_##name(SHIM_ALL(n, uintptr_t, double))             \
+    {                                                                                             \
+        const uintptr_t words[] = {SHIM_WORDS_##n()};                                             \
+        shim_function *next = shim_name_bind(&name_##name, words[(n)-1]);                         \
+                                                                                                  \
+        if (next == name_##name.served)                                                           \
+            return timed_##name(SHIM_WORDS_##n());                                                \
+        return ((int (*)(SHIM_ALL(n, uintptr_t, double)))next)(SHIM_ALL(n, , ));                  \
+    }                                                                                             \
+    static int own_##name(SHIM_ALL(n, uintptr_t, double))                                         \
+    {                                                                                             \
+        shim_function *next = atomic_load_explicit(&name_##name.target, memory_order_acquire);    \
+                                                                                                  \
+        return CORE_LIKELY(next) ? serve_##name(next, SHIM_WORDS_##n())                           \
+                                 : first_##name(SHIM_ALL(n, , ));                                 \
     }
 
 #define SHIM_DEFINE(name, ...)             \

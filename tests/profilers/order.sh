@@ -10,18 +10,22 @@ profiled() {
         fail "$(cat output)"
 }
 
+all_sums_were_ours() {
+    counted $((2 * 3)) allreduce shm
+    counted 2 allreduce self
+    counted 0 allreduce mpi
+}
+
 tool_after() {
     profiled "$SHIM:$PWD/tool.so" -DEVERYTHING
     says 'saw 1 Init, 1 Sendrecv_replace, 0 Allreduce'
-    ran_only allreduce shm
-    (($(calls allreduce shm) == 2 * 4))
+    all_sums_were_ours
 }
 
 tool_before() {
     profiled "$PWD/tool.so:$SHIM"
     says 'saw 1 Init, 1 Sendrecv_replace'
-    ran_only allreduce shm
-    (($(calls allreduce shm) == 2 * 4))
+    all_sums_were_ours
 }
 
 # Such a program takes the call through which we see each library.
@@ -29,7 +33,7 @@ tool_before_with_gprof() {
     c_library tool.so profilers/tool.c
     "$MPICC" -pg -D_GNU_SOURCE -iquote "$SRC" -o app "$SRC/tests/profilers/profiled.c" -lm
     SHIM=$PWD/tool.so:$SHIM PGSHIM_ENGINE=shm shimmed -n 2 ./app
-    (($(calls allreduce shm) == 2 * 4))
+    all_sums_were_ours
 }
 
 tool_before_takes_all() {
