@@ -29,6 +29,16 @@ AC_ARG_ENABLE([werror],
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
+dnl The library finds the site's file from where it lies itself, since the prefix may be moved.
+site_folder=`
+    test "x$prefix" != xNONE || prefix=$ac_default_prefix
+    test "x$exec_prefix" != xNONE || exec_prefix=$prefix
+    eval "exec_prefix=\"$exec_prefix\""
+    eval "realpath -ms --relative-to=\"$libdir\" \"$sysconfdir\""` ||
+    AC_MSG_ERROR([realpath from GNU coreutils is needed])
+AC_DEFINE_UNQUOTED([PGSHIM_SITE_FROM_LIBDIR], ["$site_folder/pgshim.conf"],
+    [The site's file, from the folder of libpgshim.so.])
+
 PG_MPI
 PG_FFI
 PG_PMIX

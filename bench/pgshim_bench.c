@@ -6,6 +6,7 @@
 #include "bench/overhead.h"
 #include "bench/overlap.h"
 #include "core/parse.h"
+#include "core/site.h"
 #include "gpu/gpu.h"
 #include "mpi/gpu.h"
 
@@ -295,6 +296,7 @@ int main(int argc, char **argv)
 {
     struct plan plan = {.options = bench_default_options};
 
+    core_site_overrule();
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -6,6 +6,7 @@ libengines_la_SOURCES += \
 	core/clock.h \
 	core/coll.c core/coll.h \
 	core/collectives.def \
+	core/conf.c core/conf.h \
 	core/coord.c core/coord.h \
 	core/edges.h \
 	core/engine.h \
@@ -25,6 +26,7 @@ libengines_la_SOURCES += \
 	core/scratch.c core/scratch.h \
 	core/settings.c core/settings.def core/settings.h \
 	core/size_class.h \
+	core/site.c core/site.h \
 	core/status.c core/status.h \
 	core/text.c core/text.h \
 	core/thread.h \

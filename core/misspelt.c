@@ -27,18 +27,26 @@ static size_t edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
+const char *core_settings_nearest(const char *name)
+{
+    const char *nearest = core_setting_table[0].variable;
+
+    for (size_t i = 1; i < core_setting_count; i++)
+        if (edit_distance(name, core_setting_table[i].variable) < edit_distance(name, nearest))
+            nearest = core_setting_table[i].variable;
+    return nearest;
+}
+
 void core_settings_warn_unknown(void)
 {
     for (char **entry = environ; entry && *entry; entry++) {
         char name[NAME_BYTES];
-        const char *nearest = core_setting_table[0].variable;
 
         if (strncasecmp(*entry, "PGSHIM_", strlen("PGSHIM_")) != 0)
             continue;
         snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
-        for (size_t i = 1; i < core_setting_count; i++)
-            if (edit_distance(name, core_setting_table[i].variable) < edit_distance(name, nearest))
-                nearest = core_setting_table[i].variable;
+
+        const char *nearest = core_settings_nearest(name);
         /* Job scripts may still set that one, and it would change nothing. */
         if (strcmp(name, nearest) != 0 && strcmp(name, "PGSHIM_SETUP_CALLS") != 0)
             core_log(CORE_LOG_WARN, "%s is not a setting; did you mean %s?", name, nearest);

@@ -4,6 +4,8 @@
 #include "core/call.h"
 
 #include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -168,4 +170,26 @@ bool core_parse_collectives(const char *text, unsigned *out_set)
     }
     *out_set = except ? CORE_COLL_ALL & ~set : set;
     return set != 0;
+}
+
+bool core_parse_programs(const char *text, const char *program, bool *out_has)
+{
+    static const char separators[] = ",;:\"'" SPACES;
+
+    *out_has = false;
+    if (core_parse_is_off(text))
+        return true;
+    while (*(text += strspn(text, separators))) {
+        char word[PATH_MAX] = "";
+        size_t length = strcspn(text, separators);
+
+        memcpy(word, text, core_min(length, sizeof word - 1));
+        const char *slash = strrchr(word, '/'), *name = slash ? slash + 1 : word;
+        /* These would be meant as a negation, a regular expression or a whole folder. */
+        if (strchr("^!", *word) || strpbrk(name, "|{}()=\\") || (slash && !name[strspn(name, "*")]))
+            return false;
+        *out_has |= is_word(word, "all") || fnmatch(name, program, FNM_CASEFOLD) == 0;
+        text += length;
+    }
+    return true;
 }

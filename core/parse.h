@@ -27,3 +27,6 @@ bool core_parse_choice(const char *text, const char *const *names, int *out_inde
 
 /* "allreduce, MPI_Bcast", "^alltoall", "all" or "none", as a set of CORE_COLL_BIT. */
 bool core_parse_collectives(const char *text, unsigned *out_set);
+
+/* "lmp, vasp_*", "all" or "none": whether it has the program. A name's folder is ignored. */
+bool core_parse_programs(const char *text, const char *program, bool *out_has);

@@ -16,8 +16,10 @@ const char *core_engine_names[CORE_ENGINE_COUNT] = {
 };
 
 const struct core_reason_words core_reasons[CORE_REASON_COUNT] = {
-    [CORE_REASON_FORCED] = {"PGSHIM_ENGINE=mpi", "unset PGSHIM_ENGINE", true},
-    [CORE_REASON_DESELECTED] = {"not in PGSHIM_COLLECTIVES", "unset PGSHIM_COLLECTIVES", true},
+    [CORE_REASON_FORCED] = {"PGSHIM_ENGINE=mpi", "set PGSHIM_ENGINE=auto", true},
+    [CORE_REASON_LEFT_OUT] = {"program left out",
+                              "set PGSHIM_ENGINE=auto, or have the site include the program", true},
+    [CORE_REASON_DESELECTED] = {"not in PGSHIM_COLLECTIVES", "set PGSHIM_COLLECTIVES=all", true},
     [CORE_REASON_TABLE] = {"route table", "edit the file that PGSHIM_ROUTES names"},
     [CORE_REASON_MEASURED] = {"measured against stock MPI",
                               "nothing: stock MPI was faster, or was being timed"},

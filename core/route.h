@@ -23,6 +23,7 @@ enum __attribute__((packed)) core_reason {
     CORE_REASON_NONE,
     CORE_REASON_BEFORE_SETUP, /* the one that passes */
     CORE_REASON_FORCED,
+    CORE_REASON_LEFT_OUT,
     CORE_REASON_DESELECTED,
     CORE_REASON_TABLE,
     CORE_REASON_MEASURED,
@@ -63,6 +64,12 @@ struct core_reason_words {
 /* Those of the GPU engines follow the vendor: gpu_vendor_use sets them. */
 extern const char *core_engine_names[CORE_ENGINE_COUNT];
 extern const struct core_reason_words core_reasons[CORE_REASON_COUNT];
+
+/* The job runs as under PGSHIM_ENGINE=mpi. */
+CORE_INLINE bool core_reason_is_forced(enum core_reason reason)
+{
+    return reason == CORE_REASON_FORCED || reason == CORE_REASON_LEFT_OUT;
+}
 
 CORE_INLINE struct core_route core_route_on(enum core_engine_id engine)
 {

@@ -11,12 +11,15 @@
 #include <string.h>
 
 struct core_settings core_settings = {.log = CORE_LOG_WARN};
+static enum core_origin origins[CORE_SETTING_COUNT];
 
 #define SHARED true
 #define LOCAL false
 #define ANY .max = DBL_MAX
 #define RANGE(low, high) .min = (low), .max = (high)
 #define OR_OFF(...) __VA_ARGS__, .takes_off = true
+#define USERS_OWN(...) __VA_ARGS__, .is_users_own = true
+#define DEADLINE(...) __VA_ARGS__, .is_deadline = true
 #define ZERO_OR_FROM(low) RANGE(low, DBL_MAX), .takes_zero = true
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define SETTING(field, variable_name, kind_name, scope, default_value, limits, help_text) \
@@ -34,19 +37,14 @@ const struct core_setting core_setting_table[] = {
 };
 const size_t core_setting_count = CORE_LENGTH(core_setting_table);
 
-static void *field_of(const struct core_setting *setting)
-{
-    return (char *)&core_settings + setting->offset_bytes;
-}
-
 static bool in_range(const struct core_setting *setting, double value)
 {
     return (value >= setting->min && value <= setting->max) || (setting->takes_zero && value == 0);
 }
 
-static bool assign(const struct core_setting *setting, const char *text)
+static bool assign(const struct core_setting *setting, const char *text, struct core_settings *out)
 {
-    void *field = field_of(setting);
+    void *field = (char *)out + setting->offset_bytes;
     long long number = -1;
 
     memset(field, 0, setting->bytes);
@@ -72,6 +70,9 @@ static bool assign(const struct core_setting *setting, const char *text)
         return core_parse_collectives(text, field);
     case CORE_SETTING_TEXT:
         return (size_t)snprintf(field, setting->bytes, "%s", text) < setting->bytes;
+    case CORE_SETTING_PROGRAMS:
+        return (size_t)snprintf(field, setting->bytes, "%s", text) < setting->bytes &&
+               core_parse_programs(text, "", &(bool){false});
     }
     return false;
 }
@@ -115,6 +116,7 @@ void core_setting_describe(const struct core_setting *setting, char *out_text, s
         [CORE_SETTING_CHOICE] = "one of",
         [CORE_SETTING_COLLECTIVES] = "all, none, or a list (after ^ to leave out) of",
         [CORE_SETTING_TEXT] = "text of up to 1023 bytes",
+        [CORE_SETTING_PROGRAMS] = "all, none, or up to 8191 bytes of names such as lmp,vasp_*",
     };
     const char *kind = kinds[setting->kind];
     const char *off = setting->takes_off ? ", or off" : "";
@@ -133,31 +135,66 @@ void core_setting_describe(const struct core_setting *setting, char *out_text, s
         append_names(out_text, bytes, core_coll_names);
 }
 
-int core_settings_load(void)
+static int refuse(const struct core_setting *setting, const char *text)
+{
+    char accepted[256];
+
+    core_setting_describe(setting, accepted, sizeof accepted);
+    /* A long text may be a secret, and would crowd out the fix. */
+    return core_fail(CORE_ERR_SETTING, "%s=%.80s is not valid; it takes %s", setting->variable,
+                     setting->kind == CORE_SETTING_TEXT ? "..." : text, accepted);
+}
+
+int core_setting_parse(const struct core_setting *setting, const char *text,
+                       struct core_settings *out)
+{
+    return assign(setting, text, out) ? CORE_OK : refuse(setting, text);
+}
+
+bool core_setting_is_given(const struct core_setting *setting)
+{
+    const char *given = getenv(setting->variable);
+
+    return given && given[strspn(given, " \t\r\n")];
+}
+
+int core_settings_load_over(const char *const *site_texts)
 {
     int status = CORE_OK;
 
     for (size_t i = 0; i < core_setting_count; i++) {
         const struct core_setting *setting = &core_setting_table[i];
-        const char *given = getenv(setting->variable);
-        char copy[2 * CORE_TEXT_BYTES], accepted[256];
+        const char *site = site_texts ? site_texts[i] : NULL;
+        char copy[CORE_PROGRAMS_BYTES];
 
-        bool whole = (size_t)snprintf(copy, sizeof copy, "%s", given ? given : "") < sizeof copy;
-        const char *text = core_parse_trim(copy);
-        if (whole && assign(setting, *text ? text : setting->default_text))
-            continue;
-        assign(setting, setting->default_text);
-        core_setting_describe(setting, accepted, sizeof accepted);
-        /* A long text may be a secret, and would crowd out the fix. */
-        if (status == CORE_OK)
-            status =
-                core_fail(CORE_ERR_SETTING, "%s=%.80s is not valid; it takes %s", setting->variable,
-                          setting->kind == CORE_SETTING_TEXT ? "..." : text, accepted);
+        if (core_setting_is_given(setting)) {
+            int bytes = snprintf(copy, sizeof copy, "%s", getenv(setting->variable));
+            const char *text = core_parse_trim(copy);
+
+            origins[i] = CORE_FROM_USER;
+            if ((size_t)bytes < sizeof copy && assign(setting, text, &core_settings))
+                continue;
+            if (status == CORE_OK)
+                status = refuse(setting, text);
+        } else {
+            origins[i] = site ? CORE_FROM_SITE : CORE_FROM_DEFAULT;
+        }
+        assign(setting, site ? site : setting->default_text, &core_settings);
     }
     return status;
 }
 
+int core_settings_load(void)
+{
+    return core_settings_load_over(NULL);
+}
+
+enum core_origin core_setting_origin(const struct core_setting *setting)
+{
+    return origins[setting - core_setting_table];
+}
+
 uint64_t core_setting_digest(const struct core_setting *setting)
 {
-    return core_hash(0, field_of(setting), setting->bytes);
+    return core_hash(0, (char *)&core_settings + setting->offset_bytes, setting->bytes);
 }

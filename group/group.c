@@ -33,7 +33,7 @@ static struct core_route route_of(const struct group *group, struct core_route r
 
     if (route.reason == CORE_REASON_INTERCOMM || route.reason == CORE_REASON_OUTSIDE_WORLD)
         return route;
-    if (!is_chosen && route.reason != CORE_REASON_FORCED)
+    if (!is_chosen && !core_reason_is_forced(route.reason))
         route = core_route_stock(CORE_REASON_DESELECTED);
     else if (!core_route_is_stock(route) && !group->engine->ops->offers[coll].run &&
              !group_relays(group, coll))
@@ -85,7 +85,8 @@ void group_init(struct group *group, struct core_coord *coord, const struct grou
         core_wait_set_watchful();
 
     if (options->engine == CORE_CHOICE_MPI) {
-        group_leave_to_stock(group, CORE_REASON_FORCED);
+        group_leave_to_stock(group,
+                             options->is_left_out ? CORE_REASON_LEFT_OUT : CORE_REASON_FORCED);
     } else if (group->size == 1) {
         group->engine = &core_engine_alone;
         group->gpu.is_present = core_place_here()->has_gpu;

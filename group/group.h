@@ -12,6 +12,7 @@
 /* What the floor above chooses for a group. Equal on all ranks. */
 struct group_options {
     enum core_engine_choice engine;
+    bool is_left_out; /* by the lists of programs, so that `engine` is CORE_CHOICE_MPI */
     /* Whether a call can go to the program's MPI. If not, every route is ours or set-up fails. */
     bool has_stock;
     bool without_rdma; /* unless it is forced */

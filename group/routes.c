@@ -1,7 +1,7 @@
 #include "group/routes.h"
 
 #include "core/parse.h"
-#include "core/settings.h"
+#include "core/site.h"
 #include "core/text.h"
 
 #include <limits.h>
@@ -188,8 +188,16 @@ int group_routes_load(void)
     if (status == CORE_OK)
         status = group_routes_parse(core_settings.routes, text, &loaded);
     free(text);
-    return status == CORE_OK ? status
-                             : core_fail(CORE_ERR_SETTING, "PGSHIM_ROUTES: %s", core_error_text());
+    if (status == CORE_OK)
+        return CORE_OK;
+    status = core_fail(CORE_ERR_SETTING, "PGSHIM_ROUTES: %s", core_error_text());
+    return core_site_excuse(CORE_SETTING(routes)) ? CORE_OK : status;
+}
+
+void group_routes_unload(void)
+{
+    free(loaded);
+    loaded = NULL;
 }
 
 const struct group_routes *group_routes_table(void)

@@ -43,8 +43,10 @@ struct group_routes {
 /* Cuts `text` up. Errors name `path` and the line. Release the table with free. */
 int group_routes_parse(const char *path, char *text, struct group_routes **out_table);
 
-/* Reads the file of PGSHIM_ROUTES, if any, as this process's table. Before any group is set up. */
+/* Reads the file of PGSHIM_ROUTES, if any, as this process's table. Before any group is set up.
+ * A bad file of the site's is no failure, but one of core_site's mistakes. */
 int group_routes_load(void);
+void group_routes_unload(void);
 
 /* This process's table, or NULL. */
 const struct group_routes *group_routes_table(void);

@@ -1,6 +1,7 @@
 modulefilesdir = $(datadir)/modulefiles
-pkgmodulefilesdir = $(modulefilesdir)/pgshim
-EXTRA_DIST += packaging/modulefile.in packaging/spack
+EXTRA_DIST += packaging/modulefile.in packaging/modulefile-preload.in packaging/spack
+# Never pgshim.conf itself, which is the site's.
+dist_sysconf_DATA = packaging/pgshim.conf.example
 
 # Written at install time, for the prefix that `make install` is given.
 install-data-local: install-modulefile
@@ -8,11 +9,14 @@ uninstall-local: uninstall-modulefile
 .PHONY: install-modulefile uninstall-modulefile
 
 install-modulefile:
-	$(MKDIR_P) '$(DESTDIR)$(pkgmodulefilesdir)'
-	sed -e 's|@VERSION[@]|$(VERSION)|' -e 's|@bindir[@]|$(bindir)|' -e 's|@libdir[@]|$(libdir)|' \
-	    -e 's|@mandir[@]|$(mandir)|' -e 's|@modulefilesdir[@]|$(modulefilesdir)|' \
-	    $(srcdir)/packaging/modulefile.in >'$(DESTDIR)$(pkgmodulefilesdir)/$(VERSION)'
-	chmod 644 '$(DESTDIR)$(pkgmodulefilesdir)/$(VERSION)'
+	for kind in '' -preload; do \
+	    folder='$(DESTDIR)$(modulefilesdir)'/pgshim$$kind && $(MKDIR_P) "$$folder" && \
+	    sed -e 's|@VERSION[@]|$(VERSION)|' -e 's|@bindir[@]|$(bindir)|' -e 's|@libdir[@]|$(libdir)|' \
+	        -e 's|@mandir[@]|$(mandir)|' -e 's|@modulefilesdir[@]|$(modulefilesdir)|' \
+	        $(srcdir)/packaging/modulefile$$kind.in >"$$folder/$(VERSION)" && \
+	    chmod 644 "$$folder/$(VERSION)" || exit; \
+	done
 
 uninstall-modulefile:
-	rm -f '$(DESTDIR)$(pkgmodulefilesdir)/$(VERSION)'
+	rm -f '$(DESTDIR)$(modulefilesdir)/pgshim/$(VERSION)' \
+	    '$(DESTDIR)$(modulefilesdir)/pgshim-preload/$(VERSION)'

@@ -153,9 +153,9 @@ static uint64_t function_of(const struct ibv_device *device)
 
 static bool relaxes_order(const struct rdma_site *site)
 {
-    const char *own = getenv("PGSHIM_RDMA_RELAXED_ORDERING");
+    bool is_set = core_setting_origin(CORE_SETTING(rdma_relaxed_order)) != CORE_FROM_DEFAULT;
 
-    return own && *own ? core_settings.rdma_relaxed_order : !site->forbids_relaxed_order;
+    return is_set ? core_settings.rdma_relaxed_order : !site->forbids_relaxed_order;
 }
 
 int rdma_ports_add(struct rdma_ports *ports, const struct ibv_device *device,

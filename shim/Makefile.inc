@@ -28,11 +28,15 @@ libpgshim_la_SOURCES = \
 	shim/report/timed.def \
 	shim/report/visits.c shim/report/visits.h \
 	shim/report/write.c shim/report/write.h \
+	shim/report/errand.c shim/report/errand.h \
+	shim/report/folder.c shim/report/folder.h \
 	shim/requests/calls.def \
 	shim/requests/lock.c shim/requests/lock.h \
 	shim/requests/requests.c shim/requests/requests.h \
 	shim/start/asan.c \
+	shim/start/fact.h \
 	shim/start/forward.c \
+	shim/start/site.c shim/start/site.h \
 	shim/traffic/calls.c shim/traffic/calls.def \
 	shim/traffic/news.h \
 	shim/traffic/traffic.c shim/traffic/traffic.h

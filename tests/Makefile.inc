@@ -28,6 +28,7 @@ include tests/profilers/Makefile.inc
 include tests/report/Makefile.inc
 include tests/callers/Makefile.inc
 include tests/aside/Makefile.inc
+include tests/site/Makefile.inc
 include tests/slurm/Makefile.inc
 
 if HAVE_CMOCKA

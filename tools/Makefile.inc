@@ -26,6 +26,7 @@ pgshim_SOURCES = \
 	tools/main.c \
 	tools/report.c \
 	tools/run.c \
+	tools/settings.c tools/settings.h \
 	tools/tune.c
 pgshim_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CPPFLAGS) -DPGSHIM_BINDIR='"$(bindir)"' \
 	-DPGSHIM_LIBDIR='"$(libdir)"' -DPGSHIM_MPI_LIST='"$(MPI_LIST)"'

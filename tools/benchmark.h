@@ -3,6 +3,12 @@
 
 #include "tools/tools.h"
 
+/* For a child's environment: whatever the user or the site has set, pgshim takes every call that it
+ * can, and writes no report. */
+#define BENCHMARK_EVERY_CALL                                                                       \
+    "PGSHIM_ENGINE", "auto", "PGSHIM_ROUTES", "off", "PGSHIM_COLLECTIVES", "all", "PGSHIM_REPORT", \
+        "off"
+
 struct benchmark {
     const char *output, *program; /* `program` is NULL for the one that suits the launcher */
     char *collectives, *sizes, *rounds;

@@ -84,7 +84,7 @@ static void check_route(struct check *self, const struct route *route)
     // clang-format off
     const char *environment[] = {
         "LD_PRELOAD", tools_preload_with_shim(),
-        "PGSHIM_ENGINE", "", "PGSHIM_ROUTES", "", "PGSHIM_COLLECTIVES", "", "PGSHIM_REPORT", "",
+        BENCHMARK_EVERY_CALL,
         "PGSHIM_LOG", "info", "PGSHIM_MEASURE", route->measures ? "1" : "0",
         TOOLS_CHILD_NO_GUARDS,
         route->name, route->value,

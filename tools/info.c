@@ -1,5 +1,5 @@
 /* pgshim info: what this host offers, which engines would run, and every setting. */
-#include "core/settings.h"
+#include "core/site.h"
 #include "core/text.h"
 #include "gpu/gpu.h"
 #include "group/routes.h"
@@ -9,6 +9,7 @@
 #include "tools/child.h"
 #include "tools/install.h"
 #include "tools/page.h"
+#include "tools/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -161,6 +162,10 @@ static void show_engines(bool has_rdma, const char *on_gpus)
     puts("\nEngines that would run");
     if (core_settings.engine != CORE_CHOICE_AUTO)
         show("forced", "PGSHIM_ENGINE is set, and overrides the choices below");
+    else if (core_setting_origin(CORE_SETTING(engine)) != CORE_FROM_USER &&
+             (core_site.is_unclear || core_setting_origin(CORE_SETTING(include)) ||
+              core_setting_origin(CORE_SETTING(exclude))))
+        show("programs", "only those that PGSHIM_INCLUDE and PGSHIM_EXCLUDE allow; see below");
     show("in one host", free_shm_bytes() >= 4.0 * CORE_MIB
                             ? "shm"
                             : "mpi: /dev/shm is full or not writable; make room, or in Docker give "
@@ -171,27 +176,6 @@ static void show_engines(bool has_rdma, const char *on_gpus)
     show("GPU buffers", on_gpus);
     if (table)
         show("route table", tools_format("%zu rules in %s", table->count, core_settings.routes));
-}
-
-static void show_settings(void)
-{
-    puts("\nSettings");
-    for (size_t i = 0; i < core_setting_count; i++) {
-        const struct core_setting *setting = &core_setting_table[i];
-        const char *given = getenv(setting->variable);
-        bool is_secret = setting->offset_bytes == offsetof(struct core_settings, token);
-        char accepted[256];
-
-        core_setting_describe(setting, accepted, sizeof accepted);
-        printf("  %s (default: %s%s)", setting->variable,
-               *setting->default_text ? setting->default_text : "unset",
-               setting->shared ? "; the same on all ranks" : "");
-        if (given && *given)
-            printf(" is now %s", is_secret ? "set" : page_plain(given));
-        printf("\n      %s\n", setting->help);
-        if (setting->kind == CORE_SETTING_CHOICE)
-            printf("      It takes %s.\n", accepted);
-    }
 }
 
 static int show_binaries(int count, char **names)
@@ -209,6 +193,9 @@ static int show_binaries(int count, char **names)
         puts(page_plain(tools_format("%s %s: %s.", names[i], answers[outlook], reason)));
         if (outlook == BINARY_NO)
             status = EXIT_FAILURE;
+        else if (core_settings.engine == CORE_CHOICE_MPI ||
+                 core_site_leaves_out(basename(names[i])))
+            puts("The settings leave it to stock MPI; PGSHIM_ENGINE=auto would not.");
     }
     return status;
 }
@@ -218,11 +205,11 @@ static int run(int argc, char **argv)
     static const struct option flags[] = {{"help", no_argument, NULL, 'h'}, {0}};
 
     tools_next_flag(&tools_info, argc, argv, "h", flags);
-    if (optind < argc)
-        return show_binaries(argc - optind, argv + optind);
-    bool is_sound = core_settings_load() == CORE_OK && group_routes_load() == CORE_OK;
+    bool is_sound = tools_settings_load() == CORE_OK;
     const char *fault = tools_format("%s", core_error_text());
 
+    if (optind < argc)
+        return show_binaries(argc - optind, argv + optind);
     puts(PACKAGE_STRING);
     show_mpi();
     show_limits();
@@ -230,7 +217,7 @@ static int run(int argc, char **argv)
     bool has_rdma = rdma_describe(stdout);
 
     show_engines(has_rdma, show_gpus());
-    show_settings();
+    tools_settings_show();
     fflush(stdout);
     core_settings_warn_unknown();
     if (!is_sound)
@@ -244,7 +231,8 @@ const struct tools_command tools_info = {
     .help =
         "usage: pgshim info [BINARY...]\n"
         "Says which MPIs, verbs devices, GPUs and limits this host has, which engines would\n"
-        "run, and how to fix what is missing. Lists every setting. Run it on a compute node.\n\n"
+        "run, and how to fix what is missing. Lists every setting with where its value came from,\n"
+        "and the mistakes in the site's file. Run it on a compute node.\n\n"
         "Given a binary, says whether pgshim can intercept it, and exits with 1 if not.\n",
     .run = run,
 };

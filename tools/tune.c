@@ -45,7 +45,7 @@ static struct sweep measure(const struct tune *tune)
     const char *environment[] = {
         "LD_PRELOAD", tools_preload_with_shim(),
         /* The table applies only where no engine is forced. */
-        "PGSHIM_ENGINE", "", "PGSHIM_ROUTES", "", "PGSHIM_COLLECTIVES", "", "PGSHIM_REPORT", "",
+        BENCHMARK_EVERY_CALL,
         "PGSHIM_MEASURE", "0",
         TOOLS_CHILD_NO_GUARDS,
         NULL};

@@ -18,7 +18,7 @@ static _Thread_local struct shim_shadows lent;
 
 static bool is_stock_by_choice(struct core_route route)
 {
-    return route.reason == CORE_REASON_FORCED || route.reason == CORE_REASON_DESELECTED;
+    return core_reason_is_forced(route.reason) || route.reason == CORE_REASON_DESELECTED;
 }
 
 static bool may_vote(const struct shim_comm *comm, struct core_route route)

@@ -7,6 +7,7 @@
 #include "core/settings.h"
 #include "core/thread.h"
 #include "shim/launch/job.h"
+#include "shim/start/site.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -86,7 +87,7 @@ void launch_begin(enum launch_protocol protocol, const void *mpi_function)
 {
     if (manager || !asks_for_job() || has_launcher())
         return;
-    (void)core_settings_load(); /* the handshake reports a malformed value */
+    shim_site_load(); /* the handshake reports a malformed value */
     if (!core_settings.env_init)
         return;
     if (coord_bootstrap_open(&job.coord) != CORE_OK) {

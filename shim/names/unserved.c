@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/settings.h"
 #include "shim/report/write.h"
+#include "shim/start/site.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -44,7 +45,7 @@ void shim_unserved_warn(const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     if (!shim_has_started)
-        (void)core_settings_load();
+        shim_site_load();
     core_log(CORE_LOG_WARN, "%s", text);
 }
 

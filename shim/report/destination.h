@@ -8,7 +8,8 @@ enum shim_report_kind { SHIM_REPORT_OFF, SHIM_REPORT_TABLE, SHIM_REPORT_JSON };
 enum shim_report_kind shim_report_kind(void);
 
 /* On rank 0. Fixes the file's name, before the program can change directory, and checks that it can
- * be made. */
+ * be made. A path from the site's file never fails this call or shim_report_store: they warn, once.
+ */
 int shim_report_prepare(void);
 
 /* Whether a later report takes the place of an earlier one, as it does not in a pipe. */

@@ -101,7 +101,7 @@ static bool is_plain_move(const struct call *call)
 static bool stock_takes_device(const struct call *call)
 {
     bool is_by_choice =
-        call->route.reason == CORE_REASON_FORCED || call->route.reason == CORE_REASON_DESELECTED;
+        core_reason_is_forced(call->route.reason) || call->route.reason == CORE_REASON_DESELECTED;
 
     return core_route_is_stock(call->route) && mpi_gpu_is_aware() &&
            (is_by_choice || is_plain_move(call));

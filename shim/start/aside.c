@@ -4,6 +4,7 @@
 #include "mpi/gpu.h"
 #include "shim/datatype/types.h"
 #include "shim/names/unserved.h"
+#include "shim/start/site.h"
 #include "shim/stock/stock.h"
 #include "shim/world.h"
 
@@ -36,7 +37,7 @@ void shim_aside_start(uint64_t reasons)
     shim_world.mode = SHIM_ASIDE;
     shim_world.aside_reason = reason;
     shim_unserved_reason = core_reasons[reason].text;
-    if (shim_world.rank == 0)
+    if (shim_world.rank == 0 && !shim_site_keeps_stock())
         core_log(CORE_LOG_WARN, "every call goes to stock MPI: %s; for pgshim's speed, %s",
                  core_reasons[reason].text, core_reasons[reason].advice);
     shim_stock_use_next();

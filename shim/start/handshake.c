@@ -1,7 +1,6 @@
 /*
- * The handshake in MPI_Init: one non-blocking Allreduce with MPI_BAND. Each fact travels beside its
- * complement, so all ranks brought the same value if the two results together have every bit set.
- * The message has a fixed length, so that ranks of different releases can tell each other so.
+ * The handshake in MPI_Init: one non-blocking Allreduce of facts, with MPI_BAND. The message has a
+ * fixed length, so that ranks of different releases can tell each other so.
  */
 #include "shim/start/handshake.h"
 
@@ -9,6 +8,7 @@
 #include "core/wait.h"
 #include "shim/report/destination.h"
 #include "shim/start/aside.h"
+#include "shim/start/site.h"
 #include "shim/world.h"
 
 #include <stdlib.h>
@@ -22,30 +22,19 @@ enum {
     ASIDE,
     TOOLS,
     SIGHTS,
-    FIRST_SETTING,
+    SITE,
+    FIRST_SETTING = SITE + SHIM_SITE_FACTS,
     FACT_COUNT = 128
 };
 
 enum { SKIPPED_COLLECTIVES = 4 };
 
-struct fact {
-    uint64_t value, complement;
-};
+_Static_assert(FIRST_SETTING + CORE_SETTING_COUNT <= FACT_COUNT, "a fact for each setting");
 
 struct deadline {
     struct core_watch watch;
     uint64_t start_ns;
 };
-
-static struct fact fact_of(uint64_t value)
-{
-    return (struct fact){value, ~value};
-}
-
-static bool is_agreed(struct fact fact)
-{
-    return fact.value == ~fact.complement;
-}
 
 static int check_deadline(struct core_watch *watch, const struct core_wait *wait,
                           uint64_t waited_ns)
@@ -86,7 +75,7 @@ static int skip_first_collectives(void)
     return status;
 }
 
-static int exchange(struct fact *facts)
+static int exchange(struct shim_fact *facts)
 {
     struct deadline deadline = {{.check = check_deadline}, core_clock_ns()};
     MPI_Request request;
@@ -110,22 +99,22 @@ static int differs(const char *variable)
                      variable, value && *value ? value : "unset");
 }
 
-static int judge(const struct fact *facts)
+static int judge(const struct shim_fact *facts)
 {
-    if (!is_agreed(facts[RELEASE]))
+    if (!shim_fact_is_agreed(facts[RELEASE]))
         return core_fail(CORE_ERR_SETTING, "ranks run different releases of pgshim, or some none; "
                                            "preload the same libpgshim.so everywhere");
     if (!facts[SETTINGS_VALID].value)
         return core_fail(CORE_ERR_SETTING, "another rank has a setting that is not valid");
-    if (!is_agreed(facts[REPORTING]))
+    if (!shim_fact_is_agreed(facts[REPORTING]))
         return differs("PGSHIM_REPORT");
-    if (!is_agreed(facts[ROUTES]))
+    if (!shim_fact_is_agreed(facts[ROUTES]))
         return core_fail(CORE_ERR_SETTING,
                          "ranks have different route tables (here PGSHIM_ROUTES is %s); give "
                          "every rank the same file, at a path that all hosts see",
                          *core_settings.routes ? core_settings.routes : "unset");
     for (size_t i = 0; i < core_setting_count; i++)
-        if (!is_agreed(facts[FIRST_SETTING + i]))
+        if (!shim_fact_is_agreed(facts[FIRST_SETTING + i]))
             return differs(core_setting_table[i].variable);
     return CORE_OK;
 }
@@ -134,34 +123,35 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest, unsigned *si
 {
     bool valid = settings_status == CORE_OK, first = shim_world.rank == 0;
     uint64_t aside = shim_aside_reasons();
-
-    if (valid && aside >> CORE_REASON_FAULT_TOLERANCE & 1 &&
-        pmpi.quirks.fault_tolerance_breaks_test)
-        return aside;
-
-    struct fact facts[FACT_COUNT] = {
-        [RELEASE] = fact_of(core_hash(0, PACKAGE_STRING, sizeof PACKAGE_STRING)),
-        [SETTINGS_VALID] = fact_of(valid),
-        [RANK_0_VALID] = fact_of(valid || !first),
-        [ROUTES] = fact_of(group_routes_digest(group_routes_table())),
-        [REPORTING] = fact_of(shim_report_kind() != SHIM_REPORT_OFF),
-        [ASIDE] = fact_of(aside),
-        [TOOLS] = fact_of(tools_digest),
-        [SIGHTS] = fact_of(*sights),
+    bool is_alone = valid && aside >> CORE_REASON_FAULT_TOLERANCE & 1 &&
+                    pmpi.quirks.fault_tolerance_breaks_test;
+    struct shim_fact facts[FACT_COUNT] = {
+        [RELEASE] = shim_fact(core_hash(0, PACKAGE_STRING, sizeof PACKAGE_STRING)),
+        [SETTINGS_VALID] = shim_fact(valid),
+        [RANK_0_VALID] = shim_fact(valid || !first),
+        [ROUTES] = shim_fact(group_routes_digest(group_routes_table())),
+        [REPORTING] = shim_fact(shim_report_kind() != SHIM_REPORT_OFF),
+        [ASIDE] = shim_fact(aside),
+        [TOOLS] = shim_fact(tools_digest),
+        [SIGHTS] = shim_fact(*sights),
     };
 
     for (size_t i = 0; i < core_setting_count; i++) {
         const struct core_setting *setting = &core_setting_table[i];
 
-        facts[FIRST_SETTING + i] = fact_of(setting->shared ? core_setting_digest(setting) : 0);
+        facts[FIRST_SETTING + i] = shim_fact(setting->shared ? core_setting_digest(setting) : 0);
     }
-    if (exchange(facts) != CORE_OK)
+    if (valid)
+        shim_site_bring(facts + SITE);
+    if (!is_alone && exchange(facts) != CORE_OK)
         shim_world_stop(true);
     if (!valid)
         shim_world_stop(first || facts[RANK_0_VALID].value);
     if (judge(facts) != CORE_OK)
-        shim_world_stop(!is_agreed(facts[RELEASE]) || (first && facts[SETTINGS_VALID].value));
+        shim_world_stop(!shim_fact_is_agreed(facts[RELEASE]) ||
+                        (first && facts[SETTINGS_VALID].value));
+    shim_site_settle(facts + SITE, first);
     *sights = (unsigned)facts[SIGHTS].value;
-    return ~facts[ASIDE].complement | (uint64_t)!is_agreed(facts[TOOLS])
-                                          << CORE_REASON_PRELOAD_ORDER;
+    return shim_fact_of_any(facts[ASIDE]) | (uint64_t)!shim_fact_is_agreed(facts[TOOLS])
+                                                << CORE_REASON_PRELOAD_ORDER;
 }

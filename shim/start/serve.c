@@ -23,6 +23,7 @@
 #include "shim/requests/table.h"
 #include "shim/start/aside.h"
 #include "shim/start/handshake.h"
+#include "shim/start/site.h"
 #include "shim/traffic/drain.h"
 #include "shim/watch/guard.h"
 #include "shim/watch/meeting.h"
@@ -114,7 +115,7 @@ static int attach(bool stands_aside)
 static void leave_to_tools(unsigned taken)
 {
     core_settings.collectives &= ~taken;
-    if (taken && shim_world.rank == 0)
+    if (taken && shim_world.rank == 0 && !shim_site_keeps_stock())
         core_log(CORE_LOG_WARN,
                  "a tool before pgshim takes %s%s to stock MPI; for pgshim's speed, put "
                  "libpgshim.so first in LD_PRELOAD",
@@ -153,6 +154,7 @@ void shim_serve(void)
     shim_world.options = (struct group_options){
         .engine = core_vendor == CORE_AMD ? CORE_CHOICE_NCCL
                                           : (enum core_engine_choice)core_settings.engine,
+        .is_left_out = shim_site_leaves_out(),
         .has_stock = true,
         .habits = {pmpi.quirks.alltoallv_sends_empty, pmpi.quirks.empty_root_leaves_gather},
         .open_link = mpi_link_open};

@@ -8,6 +8,7 @@ PREFIX=$WORK/prefix
 installs() {
     local file
     MAKEFLAGS='' make -s -C "$BUILD" install DESTDIR="$WORK/stage"
+    [[ $(find "$WORK/stage" -name 'pgshim.conf*' -printf %f) == pgshim.conf.example ]]
     mv "$WORK/stage$(sed -n 's/^prefix = //p' "$BUILD/Makefile")" "$PREFIX"
     for file in bin/pgshim share/man/man{1/pgshim.1,5/pgshim-routes.5} share/modulefiles/pgshim/*; do
         compgen -G "$PREFIX/$file" || fail "$file was not installed"
