@@ -42,11 +42,11 @@ conclusion() {
     says '^MPI took 75.0% of the run, and its collectives 75.0%'
     says '66.7% was waiting for late ranks; 100.0% of it for rank 1\.$'
     says '^pgshim could save at most 25.0% of the run'
-    says 'unset PGSHIM_ENGINE'
+    says 'set PGSHIM_ENGINE=auto'
     says '^total +all +60 '
     PGSHIM_ENGINE=mpi PGSHIM_REPORT=1 tell 2 other_calls
     says 'could save at most 0.0% of the run, too little to notice'
-    says_nothing_of 'unset PGSHIM_ENGINE'
+    says_nothing_of 'set PGSHIM_ENGINE=auto'
 }
 
 other_shapes() {
