@@ -4,8 +4,7 @@
 #include <string.h>
 
 /* In pixels. */
-enum { LEGEND_HEIGHT = 34, LETTER_WIDTH = 8 };
-enum { BARS_WIDTH = 1000, BARS_LEFT = 300, BARS_LENGTH = 600, BAR_HEIGHT = 18, BAR_GAP = 12 };
+enum { LETTER_WIDTH = 8, BAR_HEIGHT = 18 };
 enum { CURVES_WIDTH = 510, CURVES_HEIGHT = 300, PLOT_LEFT = 80, PLOT_WIDTH = 395 };
 enum { PLOT_TOP = 56, PLOT_HEIGHT = 210 };
 
@@ -70,59 +69,89 @@ static double longest_bar_s(const struct chart_bars *chart)
     return longest_s;
 }
 
-static const char *bar_tip(const struct chart_bars *chart, const struct chart_bar *bar, size_t i)
+static const char *time_text(const struct chart_bars *chart, double seconds)
 {
-    return tools_format("%s: %s", chart->series[i], page_number(bar->seconds[i], PAGE_SECONDS));
+    if (chart->in_hours)
+        return tools_format("%s core-h", page_number(seconds / 3600, PAGE_AMOUNT));
+    return page_number(seconds, PAGE_SECONDS);
+}
+
+/* Across a bar, places are in percent: it then fits any window, while its text keeps its size. */
+static void piece(FILE *file, const struct chart_bars *chart, size_t series, double seconds,
+                  double x, size_t y, double width)
+{
+    fprintf(file,
+            "<rect x=\"%.2f%%\" y=\"%zu\" width=\"%.2f%%\" height=\"%d\" fill=\"var(--s%zu)\">"
+            "<title>%s: %s</title></rect>\n",
+            x, y + 1, width, BAR_HEIGHT - 2, series, page_escape(chart->series[series]),
+            time_text(chart, seconds));
+}
+
+static void bar_end(FILE *file, double x, size_t y, const char *text)
+{
+    fprintf(file, "<text x=\"%.2f%%\" dx=\"6\" y=\"%zu\" class=\"soft\">%s</text>\n", x, y + 13,
+            text);
+}
+
+static void stroke(FILE *file, double x1, size_t y1, double x2, size_t y2)
+{
+    fprintf(file, "<line class=\"margin\" x1=\"%.2f%%\" y1=\"%zu\" x2=\"%.2f%%\" y2=\"%zu\"/>\n",
+            x1, y1, x2, y2);
 }
 
 static void stacked_bar(FILE *file, const struct chart_bars *chart, const struct chart_bar *bar,
-                        double y, double scale)
+                        double scale)
 {
     double sum_s = 0;
 
     for (size_t i = 0; i < count_series(chart->series); i++) {
         double seconds = or_zero(bar->seconds[i]);
 
-        box(file, BARS_LEFT + sum_s * scale, y, seconds * scale, i, bar_tip(chart, bar, i));
+        piece(file, chart, i, seconds, sum_s * scale, 0, seconds * scale);
         sum_s += seconds;
     }
-    label(file, BARS_LEFT + sum_s * scale + 6, y + 13, "start", true,
-          page_number(sum_s, PAGE_SECONDS));
+    bar_end(file, sum_s * scale, 0, time_text(chart, sum_s));
 }
 
 static void paired_bars(FILE *file, const struct chart_bars *chart, const struct chart_bar *bar,
-                        double y, double scale)
+                        double scale)
 {
-    for (size_t i = 0; i < count_series(chart->series); i++, y += BAR_HEIGHT) {
+    for (size_t i = 0, y = 0; i < count_series(chart->series); i++, y += BAR_HEIGHT) {
         double length = or_zero(bar->seconds[i]) * scale;
         double margin = or_zero(bar->margins_s[i]) * scale;
+        double low = fmax(length - margin, 0), high = length + margin;
 
-        box(file, BARS_LEFT, y, length, i, bar_tip(chart, bar, i));
-        if (margin > 0)
-            fprintf(file, "<path class=\"margin\" d=\"M%.1f %.1fv8m0-4H%.1fm0-4v8\"/>\n",
-                    BARS_LEFT + fmax(length - margin, 0), y + 4, BARS_LEFT + length + margin);
-        label(file, BARS_LEFT + length + margin + 6, y + 13, "start", true,
-              page_number(bar->seconds[i], PAGE_SECONDS));
+        piece(file, chart, i, bar->seconds[i], 0, y, length);
+        if (margin > 0) {
+            stroke(file, low, y + 5, low, y + 13);
+            stroke(file, low, y + 9, high, y + 9);
+            stroke(file, high, y + 5, high, y + 13);
+        }
+        bar_end(file, high, y, time_text(chart, bar->seconds[i]));
     }
 }
 
 void chart_show_bars(struct page *page, const struct chart_bars *chart)
 {
+    enum { MAX_LABEL_LETTERS = 48 };
+
     if (page->format != PAGE_HTML || chart->count == 0)
         return;
     size_t height = (chart->stacked ? 1 : count_series(chart->series)) * BAR_HEIGHT;
-    double scale = BARS_LENGTH / longest_bar_s(chart);
+    double scale = 100 / longest_bar_s(chart);
 
-    begin(page->file, chart->title, BARS_WIDTH, LEGEND_HEIGHT + chart->count * (height + BAR_GAP));
-    legend(page->file, BARS_LEFT, 4, chart->series);
-    for (size_t i = 0; i < chart->count; i++) {
-        double y = (double)(LEGEND_HEIGHT + i * (height + BAR_GAP));
-
-        label(page->file, BARS_LEFT - 10, y + (double)height / 2 + 4, "end", false,
-              chart->bars[i].label);
-        (chart->stacked ? stacked_bar : paired_bars)(page->file, chart, &chart->bars[i], y, scale);
+    fprintf(page->file, "<figure aria-label=\"%s\"><figcaption>\n", page_escape(chart->title));
+    for (size_t i = 0; i < count_series(chart->series); i++)
+        fprintf(page->file, "<span class=\"key\" style=\"--key:var(--s%zu)\">%s</span>\n", i,
+                page_escape(chart->series[i]));
+    fputs("</figcaption><div class=\"bars\">\n", page->file);
+    for (const struct chart_bar *bar = chart->bars; bar < chart->bars + chart->count; bar++) {
+        fprintf(page->file, "<div>%s</div><svg width=\"100%%\" height=\"%zu\">\n",
+                page_escape(page_shorten(bar->label, MAX_LABEL_LETTERS)), height);
+        (chart->stacked ? stacked_bar : paired_bars)(page->file, chart, bar, scale);
+        fputs("</svg>\n", page->file);
     }
-    fputs("</svg>\n", page->file);
+    fputs("</div></figure>\n", page->file);
 }
 
 /* Runs from base^low to base^high. */

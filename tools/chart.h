@@ -17,6 +17,7 @@ struct chart_bars {
     bool stacked;                         /* or side by side, with their margins */
     const struct chart_bar *bars;
     size_t count;
+    bool in_hours; /* shows the times as core-hours */
 };
 
 struct chart_point {

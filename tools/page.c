@@ -12,16 +12,23 @@ static const char style[] =
     "--paper:#14181e;--tint:#1e252e;--s0:#e0a152;--s1:#63a4f5}}"
     "body{font:15px/1.5 system-ui,sans-serif;color:var(--ink);background:var(--paper);"
     "max-width:1040px;margin:2em auto;padding:0 1em;overflow-wrap:anywhere}"
-    "h1{font-size:1.5em}h2{font-size:1.15em;margin-top:1.8em}"
+    "h1{font-size:1.5em}h2{font-size:1.15em;margin:1.6em 0 .3em}"
     ".verdict{font-size:1.1em;background:var(--tint);border-left:4px solid var(--s1);"
-    "padding:.7em 1em}pre{white-space:pre-wrap;color:var(--soft)}.wide{overflow-x:auto}"
+    "padding:.7em 1em}.warning{border-color:var(--s0);font-size:1em}"
+    "pre{white-space:pre-wrap;color:var(--soft)}.wide{overflow-x:auto}"
     "table{border-collapse:collapse;font-size:14px;font-variant-numeric:tabular-nums;"
     "overflow-wrap:normal;margin:.8em 0}"
     "th,td{padding:.3em .7em;border-bottom:1px solid var(--rule);text-align:left}"
-    "th{color:var(--soft)}.n{text-align:right;white-space:nowrap}"
-    "svg{max-width:100%;height:auto}svg text{font-size:13px;fill:var(--ink)}"
+    "th{color:var(--soft);vertical-align:bottom}.n{text-align:right}td{white-space:nowrap}"
+    "td.long{white-space:normal;min-width:16em;overflow-wrap:anywhere}"
+    "svg[viewBox]{max-width:100%;height:auto}svg text{font-size:13px;fill:var(--ink)}"
     "svg .soft{font-size:12px;fill:var(--soft)}.grid{stroke:var(--rule)}"
-    ".margin{stroke:var(--ink);fill:none}";
+    ".margin{stroke:var(--ink)}.key{display:inline-block;margin-right:1.4em}"
+    ".key::before{content:'';display:inline-block;width:.9em;height:.9em;margin-right:.4em;"
+    "background:var(--key)}figure{margin:1.5em 0;font-size:13px}"
+    ".bars{display:grid;grid-template-columns:fit-content(35%) 1fr;gap:8px 10px;"
+    "align-items:center;text-align:right;margin:.8em 8em 0 0}.bars svg{overflow:visible}"
+    "@media(max-width:600px){.bars{grid-template-columns:1fr;gap:3px;text-align:left}}";
 
 void page_targets_settle(struct page_targets *targets)
 {
@@ -41,6 +48,13 @@ void page_targets_settle(struct page_targets *targets)
         targets->paths[PAGE_TEXT] = "-";
 }
 
+/* U+202A to U+202E and U+2066 to U+2069 would turn round the words and figures after them. */
+static bool is_direction_mark(const unsigned char *c)
+{
+    return c[0] == 0xe2 && ((c[1] == 0x80 && c[2] >= 0xaa && c[2] <= 0xae) ||
+                            (c[1] == 0x81 && c[2] >= 0xa6 && c[2] <= 0xa9));
+}
+
 const char *page_plain(const char *text)
 {
     json_t *as_utf8 = json_string(text);
@@ -49,6 +63,8 @@ const char *page_plain(const char *text)
     for (unsigned char *c = (unsigned char *)plain; *c; c++) {
         if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) /* the controls of Latin-1 */
             c[0] = c[1] = '?';
+        else if (is_direction_mark(c))
+            c[0] = c[1] = c[2] = '?';
         else if (*c < ' ' || *c == 0x7f)
             *c = strchr("\t\r\n", *c) ? ' ' : '?';
         else if (*c > 0x7f && !as_utf8)
@@ -69,6 +85,40 @@ const char *page_escape(const char *text)
             *end++ = *c;
     }
     return escaped;
+}
+
+static const char *after_letters(const char *plain, size_t count)
+{
+    for (; count > 0; count--)
+        while ((*++plain & 0xc0) == 0x80)
+            continue;
+    return plain;
+}
+
+size_t page_letters(const char *plain)
+{
+    size_t count = 0;
+
+    for (; *plain; plain = after_letters(plain, 1))
+        count++;
+    return count;
+}
+
+const char *page_shorten(const char *text, size_t max_letters)
+{
+    const char *plain = page_plain(text);
+    size_t letters = page_letters(plain), tail = max_letters / 3;
+
+    if (letters <= max_letters)
+        return plain;
+    return tools_format("%.*s...%s",
+                        (int)(after_letters(plain, max_letters - tail - strlen("...")) - plain),
+                        plain, after_letters(plain, letters - tail));
+}
+
+const char *page_count(double count, const char *noun)
+{
+    return tools_format("%.0f %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 /* Three digits, or more before the point. */
@@ -100,6 +150,16 @@ static const char *seconds_text(double seconds)
     return with_unit(seconds, units[unit]);
 }
 
+static const char *amount_text(double amount)
+{
+    enum { MAX_DECIMALS = 6 };
+    int decimals = 0;
+
+    while (amount > 0 && amount * pow(10, decimals) < 99.95 && decimals < MAX_DECIMALS)
+        decimals++;
+    return tools_format("%.*f", decimals, amount);
+}
+
 const char *page_number(double number, enum page_unit unit)
 {
     if (!isfinite(number))
@@ -118,6 +178,8 @@ const char *page_number(double number, enum page_unit unit)
     case PAGE_GB_PER_S:
         return number > 0 && number < 1 ? with_unit(number * 1000, "MB/s")
                                         : with_unit(number, "GB/s");
+    case PAGE_AMOUNT:
+        return amount_text(number);
     default:
         return tools_format("%.0f", number);
     }
@@ -148,17 +210,17 @@ void page_close(struct page *page)
     tools_close(page->file, page->path);
 }
 
-static void wrap(FILE *file, const char *text)
+void page_wrap(FILE *file, const char *text, size_t indent, size_t width)
 {
-    while (strlen(text) > TEXT_WIDTH) {
-        const char *space = memrchr(text, ' ', TEXT_WIDTH + 1);
+    while (strnlen(text, width + 1) > width) {
+        const char *space = memrchr(text, ' ', width + 1);
 
         if (!space && !(space = strchr(text, ' ')))
             break;
-        fprintf(file, "%.*s\n", (int)(space - text), text);
+        fprintf(file, "%.*s\n%*s", (int)(space - text), text, (int)indent, "");
         text = space + 1;
     }
-    fprintf(file, "%s\n", text);
+    fputs(text, file);
 }
 
 static void block(struct page *page, const char *tag, const char *text)
@@ -167,7 +229,8 @@ static void block(struct page *page, const char *tag, const char *text)
         fprintf(page->file, "<%s>%s</%.*s>\n", tag, page_escape(text), (int)strcspn(tag, " "), tag);
     } else if (page->format == PAGE_TEXT) {
         fputc('\n', page->file);
-        wrap(page->file, page_plain(text));
+        page_wrap(page->file, page_plain(text), 0, TEXT_WIDTH);
+        fputc('\n', page->file);
     }
 }
 
@@ -184,6 +247,11 @@ void page_paragraph(struct page *page, const char *text)
 void page_verdict(struct page *page, const char *text)
 {
     block(page, "p class=\"verdict\"", text);
+}
+
+void page_warning(struct page *page, const char *text)
+{
+    block(page, "p class=\"verdict warning\"", text);
 }
 
 void page_code(struct page *page, const char *text)

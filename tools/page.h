@@ -24,6 +24,7 @@ enum page_unit {
     PAGE_CHANGE, /* a fraction with a sign */
     PAGE_RATIO,
     PAGE_GB_PER_S,
+    PAGE_AMOUNT, /* of what the column's title names */
 };
 
 /* A column without a title is left out of text and HTML; one without a key, of CSV and JSON. */
@@ -59,18 +60,31 @@ void page_heading(struct page *page, const char *text);
 void page_paragraph(struct page *page, const char *text);
 /* A paragraph that stands out. */
 void page_verdict(struct page *page, const char *text);
+/* The same, for what limits all that follows. */
+void page_warning(struct page *page, const char *text);
 /* One line that is never wrapped, such as a command. */
 void page_code(struct page *page, const char *text);
 
 struct page_table page_table_new(const struct page_column *columns, size_t column_count,
                                  size_t max_rows);
 void page_table_add(struct page_table *table, const union page_cell *row);
+/* Leaves out of text and HTML each column that has no value in any row. */
+void page_table_trim(struct page_table *table);
 void page_table_show(struct page *page, const struct page_table *table);
 json_t *page_table_json(const struct page_table *table);
 
 /* "1.20 ms", "4 KiB", "+3.1%". */
 const char *page_number(double number, enum page_unit unit);
 
+/* "1 job", "2 jobs". */
+const char *page_count(double count, const char *noun);
+
+/* Writes text whose first line is indented already, breaking it at spaces. */
+void page_wrap(FILE *file, const char *text, size_t indent, size_t width);
+
 /* Text from users stays text: no markup, no terminal control, and valid UTF-8. */
 const char *page_plain(const char *text);
 const char *page_escape(const char *text);
+/* Plain, and with its middle left out if it has more than `max_letters`. */
+const char *page_shorten(const char *text, size_t max_letters);
+size_t page_letters(const char *plain);

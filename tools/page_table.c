@@ -37,32 +37,68 @@ static const char *readable(const struct page_table *table, size_t line, size_t 
     return cell.words ? page_plain(cell.words) : "";
 }
 
+void page_table_trim(struct page_table *table)
+{
+    struct page_column *columns = tools_alloc(table->column_count, sizeof *columns);
+
+    for (size_t i = 0; i < table->column_count; i++) {
+        bool has_value = false;
+
+        columns[i] = table->columns[i];
+        for (size_t row = 0; row < table->row_count; row++)
+            has_value |= columns[i].unit == PAGE_WORDS ? cell_at(table, row, i).words != NULL
+                                                       : isfinite(cell_at(table, row, i).number);
+        if (!has_value)
+            columns[i].title = NULL;
+    }
+    table->columns = columns;
+}
+
 static void show_text(FILE *file, const struct page_table *table)
 {
-    enum { WIDEST = 120 }; /* a longer cell pushes its own row only */
-    size_t *widths = tools_alloc(table->column_count, sizeof *widths);
+    /* A cell longer than WIDEST pushes its own row only. The last column wraps, if it has room. */
+    enum { WIDEST = 48, LINE_WIDTH = 120, LEAST_ROOM = 30 };
+    size_t *widths = tools_alloc(table->column_count, sizeof *widths), last = 0;
 
-    for (size_t column = 0; column < table->column_count; column++)
-        for (size_t line = 0; line <= table->row_count && table->columns[column].title; line++)
-            widths[column] =
-                core_max(widths[column], core_min(strlen(readable(table, line, column)), WIDEST));
+    for (size_t column = 0; column < table->column_count; column++) {
+        for (size_t line = 0; line <= table->row_count && table->columns[column].title; line++) {
+            size_t letters = page_letters(readable(table, line, column));
+
+            widths[column] = core_max(widths[column], core_min(letters, WIDEST));
+            last = column;
+        }
+    }
     fputc('\n', file);
     for (size_t line = 0; line <= table->row_count; line++) {
-        size_t owed = 0; /* spaces, written only if something follows */
+        size_t owed = 0, start = 0; /* spaces are written only if something follows */
 
         for (size_t column = 0; column < table->column_count; column++) {
             if (!table->columns[column].title)
                 continue;
             const char *text = readable(table, line, column);
-            size_t padding = widths[column] - core_min(strlen(text), widths[column]);
+            size_t padding = widths[column] - core_min(page_letters(text), widths[column]);
             size_t before = table->columns[column].unit == PAGE_WORDS ? 0 : padding;
 
-            if (*text)
-                fprintf(file, "%*s%s", (int)(owed + before), "", text);
+            fprintf(file, "%*s", *text ? (int)(owed + before) : 0, "");
+            if (column == last && start + LEAST_ROOM <= LINE_WIDTH)
+                page_wrap(file, text, start, LINE_WIDTH - start);
+            else
+                fputs(text, file);
             owed = (*text ? padding - before : owed + padding) + 2;
+            start += widths[column] + 2;
         }
         fputc('\n', file);
     }
+}
+
+/* Only long words are broken into lines. */
+static const char *html_class(enum page_unit unit, const char *text)
+{
+    enum { LONG = 32 };
+
+    if (unit != PAGE_WORDS)
+        return " class=\"n\"";
+    return page_letters(text) > LONG ? " class=\"long\"" : "";
 }
 
 static void show_html(FILE *file, const struct page_table *table)
@@ -72,11 +108,14 @@ static void show_html(FILE *file, const struct page_table *table)
         const char *tag = line == 0 ? "th" : "td";
 
         fputs("<tr>", file);
-        for (size_t column = 0; column < table->column_count; column++)
-            if (table->columns[column].title)
-                fprintf(file, "<%s%s>%s</%s>", tag,
-                        table->columns[column].unit == PAGE_WORDS ? "" : " class=\"n\"",
-                        page_escape(readable(table, line, column)), tag);
+        for (size_t column = 0; column < table->column_count; column++) {
+            if (!table->columns[column].title)
+                continue;
+            const char *text = readable(table, line, column);
+
+            fprintf(file, "<%s%s>%s</%s>", tag, html_class(table->columns[column].unit, text),
+                    page_escape(text), tag);
+        }
         fputs("</tr>\n", file);
     }
     fputs("</table></div>\n", file);
