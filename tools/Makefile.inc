@@ -7,7 +7,7 @@ endif
 libtools_la_SOURCES = \
 	tools/chart.c tools/chart.h \
 	tools/compare.c tools/compare.h \
-	tools/job.c tools/job.h \
+	tools/job.c tools/job.h tools/job_page.c \
 	tools/page.c tools/page.h tools/page_table.c \
 	tools/stats.c tools/stats.h \
 	tools/sweep.c tools/sweep.h \

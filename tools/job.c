@@ -1,13 +1,13 @@
 #include "tools/job.h"
 
-#include "core/route.h"
-#include "tools/chart.h"
-
+#include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { REPORT_FORMAT = 1, MAX_BARS = 16 };
+enum { REPORT_FORMAT = 1, MAX_HOST_NAMES = 3 };
+
+/* The shim counts in 64 bits. */
+#define MAX_NUMBER 0x1p64
 
 static const char *words_in(const json_t *object, const char *key)
 {
@@ -16,31 +16,84 @@ static const char *words_in(const json_t *object, const char *key)
     return words ? tools_format("%s", words) : NULL;
 }
 
-/* NAN if absent. Anything but a number that is not negative clears `is_sound`. */
+/* NAN if absent. Anything but a number that the shim could write clears `is_sound`. */
 static double number_in(const json_t *object, const char *key, bool *is_sound)
 {
     const json_t *value = json_object_get(object, key);
+    double number = json_number_value(value);
 
     if (!value || json_is_null(value))
         return NAN;
-    *is_sound &= json_is_number(value) && json_number_value(value) >= 0;
-    return json_number_value(value);
+    *is_sound &= json_is_number(value) && number >= 0 && number <= MAX_NUMBER;
+    return number;
 }
 
-static bool read_row(struct job_row *row, const json_t *object, double ranks)
+static bool read_row(struct job_row *row, const json_t *object, const char *name_key, double ranks)
 {
     bool is_sound = true;
 
-    row->collective = words_in(object, "collective");
-    row->engine = words_in(object, "engine");
-    row->reason = words_in(object, "reason");
+    *row = (struct job_row){.collective = words_in(object, name_key),
+                            .engine = words_in(object, "engine"),
+                            .reason = words_in(object, "reason"),
+                            .kind = words_in(object, "kind")};
     row->calls = number_in(object, "calls", &is_sound);
     row->bytes = number_in(object, "bytes", &is_sound);
     row->min_bytes = number_in(object, "min_bytes", &is_sound);
     row->max_bytes = number_in(object, "max_bytes", &is_sound);
     row->seconds = number_in(object, "seconds", &is_sound) / ranks;
     row->wait_seconds = number_in(object, "wait_seconds", &is_sound) / ranks;
-    return is_sound && row->collective && row->engine && !isnan(row->calls + row->bytes);
+    row->late_seconds = number_in(object, "late_seconds", &is_sound) / ranks;
+    row->least_seconds = number_in(object, "least_seconds", &is_sound);
+    row->least_rank = number_in(object, "least_rank", &is_sound);
+    row->most_seconds = number_in(object, "most_seconds", &is_sound);
+    row->most_rank = number_in(object, "most_rank", &is_sound);
+    return is_sound && row->collective && !isnan(row->calls);
+}
+
+static struct job_row *with_room(const struct job_row *rows, size_t count, size_t more)
+{
+    struct job_row *larger = tools_alloc(count + more, sizeof *larger);
+
+    return rows ? memcpy(larger, rows, count * sizeof *rows) : larger;
+}
+
+static int bad_row(const char *path, size_t index, const char *list, const char *needs)
+{
+    return core_fail(CORE_ERR_ARGUMENT,
+                     "%s is damaged: row %zu of \"%s\" needs %s, and calls, bytes and times that "
+                     "are numbers from 0 up",
+                     path, index + 1, list, needs);
+}
+
+static int add_rows(struct job *job, const char *path, const json_t *root, double ranks)
+{
+    const json_t *calls = json_object_get(root, "calls"), *totals = json_object_get(root, "totals");
+    const json_t *others = json_object_get(root, "other_calls");
+    size_t count = json_array_size(calls) + json_array_size(others);
+
+    if (job->row_count + job->other_count + count + json_array_size(totals) > JOB_MAX_ROWS)
+        return core_fail(CORE_ERR_ARGUMENT, "%s goes past the limit of %d rows", path,
+                         JOB_MAX_ROWS);
+    job->rows = with_room(job->rows, job->row_count, json_array_size(calls));
+    job->others = with_room(job->others, job->other_count, count);
+    job->totals = with_room(job->totals, job->total_count, json_array_size(totals));
+    job->has_totals = json_is_array(totals);
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        struct job_row row;
+
+        if (!read_row(&row, json_array_get(calls, i), "collective", ranks) || !row.engine ||
+            isnan(row.bytes))
+            return bad_row(path, i, "calls", "a collective, an engine");
+        row.kind = strcmp(row.engine, "self") == 0 ? "one-rank" : NULL;
+        *(row.kind ? &job->others[job->other_count++] : &job->rows[job->row_count++]) = row;
+    }
+    for (size_t i = 0; i < json_array_size(others); i++)
+        if (!read_row(&job->others[job->other_count++], json_array_get(others, i), "call", ranks))
+            return bad_row(path, i, "other_calls", "a call");
+    for (size_t i = 0; i < json_array_size(totals); i++)
+        if (!read_row(&job->totals[job->total_count++], json_array_get(totals, i), "kind", ranks))
+            return bad_row(path, i, "totals", "a kind");
+    return CORE_OK;
 }
 
 /* False if it is damaged. */
@@ -71,53 +124,102 @@ static bool read_measured(struct page_table *table, const json_t *list)
     return is_sound;
 }
 
+/* Likewise. */
+static bool read_late_ranks(struct job *job, const json_t *list, double ranks)
+{
+    bool is_sound = true;
+
+    job->late_rank_count = core_min(json_array_size(list), CORE_MOST_LATE_RANKS);
+    for (size_t i = 0; i < job->late_rank_count; i++) {
+        const json_t *late = json_array_get(list, i);
+        double rank = number_in(late, "rank", &is_sound);
+        double seconds = number_in(late, "seconds", &is_sound) / ranks;
+
+        if (!is_sound || !(rank < job->ranks) || isnan(seconds))
+            return false;
+        job->late_ranks[i] = (struct core_late_rank){(int)rank, words_in(late, "host"), seconds};
+    }
+    return true;
+}
+
+static void read_names(struct job *job, const json_t *root)
+{
+    const json_t *hosts = json_object_get(root, "host_names");
+    const char *names = NULL, *name;
+    size_t count = 0;
+
+    job->program = words_in(root, "program");
+    job->id = words_in(root, "job");
+    job->date = words_in(root, "date");
+    job->version = words_in(root, "version");
+    job->mpi = words_in(root, "mpi");
+    job->unserved = job->unserved ? job->unserved : words_in(root, "unserved");
+    for (; count < MAX_HOST_NAMES && (name = json_string_value(json_array_get(hosts, count)));
+         count++)
+        names = tools_format("%s%s%s", names ? names : "", names ? ", " : "", name);
+    job->host_names = names && (double)count < job->hosts ? tools_format("%s, ...", names) : names;
+}
+
+/* The name of the first that is damaged, or NULL. */
+static const char *add_figures(struct job *job, const json_t *root, double ranks)
+{
+    const json_t *inside = json_object_get(root, "inside");
+    bool is_sound = true;
+
+    job->hosts = fmax(job->hosts, number_in(root, "hosts", &is_sound));
+    job->wall_seconds += number_in(root, "wall_seconds", &is_sound);
+    if (!is_sound)
+        return "hosts and wall_seconds";
+    job->cpu_seconds += number_in(root, "cpu_seconds", &is_sound) / ranks;
+    job->late_seconds += number_in(root, "late_seconds", &is_sound) / ranks;
+    job->verified_calls += fmax(0, number_in(root, "verified_calls", &is_sound));
+    if (!is_sound)
+        return "cpu_seconds, late_seconds and verified_calls";
+    job->is_partial |= json_is_true(json_object_get(root, "partial"));
+    job->inside = words_in(inside, "call");
+    job->inside_seconds = number_in(inside, "seconds", &is_sound);
+    if (!is_sound)
+        return "the figures of \"inside\"";
+    if (!read_late_ranks(job, json_object_get(root, "late_ranks"), ranks))
+        return "the figures of \"late_ranks\"";
+    if (job->measured.row_count == 0 &&
+        !read_measured(&job->measured, json_object_get(root, "measured")))
+        return "the figures of \"measured\"";
+    return NULL;
+}
+
 static int add_json(struct job *job, const char *path, const json_t *root)
 {
-    const json_t *calls = json_object_get(root, "calls");
     bool is_sound = true;
     double format = number_in(root, "format", &is_sound);
-    double ranks = number_in(root, "ranks", &is_sound);
-    size_t count = json_array_size(calls);
 
     if (is_sound && format > REPORT_FORMAT)
         return core_fail(CORE_ERR_ARGUMENT,
                          "%s has format %g, from a newer pgshim; this one reads format %d", path,
                          format, REPORT_FORMAT);
-    job->hosts = fmax(job->hosts, number_in(root, "hosts", &is_sound));
-    job->wall_seconds += number_in(root, "wall_seconds", &is_sound);
-    job->ranks = fmax(job->ranks, ranks);
-    job->verified_calls += fmax(0, number_in(root, "verified_calls", &is_sound));
-    job->is_partial |= json_is_true(json_object_get(root, "partial"));
-    job->mpi = words_in(root, "mpi");
-    job->unserved = job->unserved ? job->unserved : words_in(root, "unserved");
-    if (!is_sound && json_is_array(calls))
-        return core_fail(
-            CORE_ERR_ARGUMENT,
-            "%s is damaged: its format, ranks, hosts and wall_seconds must be numbers from 0 up",
-            path);
-    if (format != REPORT_FORMAT || !(ranks >= 1) || !json_is_array(calls))
+    double ranks = number_in(root, "ranks", &is_sound);
+    double counted = fmin(ranks, number_in(root, "counted_ranks", &is_sound));
+
+    if (!json_is_array(json_object_get(root, "calls")) || isnan(format + ranks))
         return core_fail(CORE_ERR_ARGUMENT,
                          "%s is JSON, but not a report from PGSHIM_REPORT=FILE: it needs "
                          "\"format\", \"ranks\" and \"calls\"",
                          path);
-    if (job->row_count + count > JOB_MAX_ROWS)
-        return core_fail(CORE_ERR_ARGUMENT, "%s goes past the limit of %d rows", path,
-                         JOB_MAX_ROWS);
-    if (job->measured.row_count == 0 &&
-        !read_measured(&job->measured, json_object_get(root, "measured")))
+    if (!is_sound || format != REPORT_FORMAT || counted < 1 || ranks > INT_MAX)
         return core_fail(CORE_ERR_ARGUMENT,
-                         "%s is damaged: the figures of \"measured\" must be numbers from 0 up",
-                         path);
-    struct job_row *rows = tools_alloc(job->row_count + count, sizeof *rows);
+                         "%s is damaged: its format, ranks and counted_ranks must be numbers from "
+                         "1 to %d",
+                         path, INT_MAX);
+    job->ranks = fmax(job->ranks, ranks);
+    job->counted_ranks = fmax(job->counted_ranks, counted);
 
-    job->rows = job->rows ? memcpy(rows, job->rows, job->row_count * sizeof *rows) : rows;
-    for (size_t i = 0; i < count; i++, job->row_count++)
-        if (!read_row(&rows[job->row_count], json_array_get(calls, i), ranks))
-            return core_fail(CORE_ERR_ARGUMENT,
-                             "%s is damaged: row %zu of \"calls\" needs a collective, an engine, "
-                             "and calls, bytes and times that are numbers from 0 up",
-                             path, i + 1);
-    return CORE_OK;
+    const char *damaged = add_figures(job, root, counted);
+
+    if (damaged)
+        return core_fail(CORE_ERR_ARGUMENT, "%s is damaged: %s must be numbers from 0 up", path,
+                         damaged);
+    read_names(job, root);
+    return add_rows(job, path, root, counted);
 }
 
 int job_add_report(struct job *job, const char *path, const char *text)
@@ -151,6 +253,8 @@ struct job_row job_total(const struct job *job, const char *collective)
         total.calls += row->calls;
         total.bytes += row->bytes;
         total.seconds += row->seconds;
+        total.wait_seconds += row->wait_seconds;
+        total.late_seconds += row->late_seconds;
         if (row->calls > most_calls) {
             most_calls = row->calls;
             total.engine = row->engine;
@@ -159,182 +263,49 @@ struct job_row job_total(const struct job *job, const char *collective)
     return total;
 }
 
-const char *job_describe(const struct job *job)
+enum core_reason job_reason(const char *text)
 {
-    return tools_format(
-        "%.0f rank%s%s%s%s", job->ranks, job->ranks == 1 ? "" : "s",
-        job->hosts > 0 ? tools_format(" on %.0f host%s", job->hosts, job->hosts == 1 ? "" : "s")
-                       : "",
-        job->mpi ? ", " : "", job->mpi ? job->mpi : "");
+    for (enum core_reason reason = 0; text && reason < CORE_REASON_COUNT; reason++)
+        if (core_reasons[reason].text && strcmp(core_reasons[reason].text, text) == 0)
+            return reason;
+    return CORE_REASON_NONE;
 }
 
-static const char *advice_for(const char *reason)
+double job_own_seconds(const struct job_row *row)
 {
-    for (size_t i = 0; reason && i < CORE_REASON_COUNT; i++)
-        if (core_reasons[i].text && strcmp(core_reasons[i].text, reason) == 0)
-            return core_reasons[i].advice;
-    return NULL;
+    return row->seconds - fmin(row->seconds, fmax(row->late_seconds, 0));
 }
 
-struct page_table job_fallbacks(const struct job *job)
+static double seconds_of_kind(const struct job *job, const char *kind)
 {
-    enum { REASON, CALLS, SECONDS, ADVICE, COLUMNS };
-    static const struct page_column columns[COLUMNS] = {{"reason", "reason", PAGE_WORDS},
-                                                        {"calls", "calls", PAGE_COUNT},
-                                                        {"time", "seconds_per_rank", PAGE_SECONDS},
-                                                        {"what to do", "advice", PAGE_WORDS}};
-    struct page_table table = page_table_new(columns, COLUMNS, job->row_count);
+    double seconds = 0;
 
+    for (size_t i = 0; i < job->total_count; i++)
+        if (strcmp(job->totals[i].collective, kind) == 0)
+            seconds += job->totals[i].seconds;
+    return seconds;
+}
+
+struct core_outlook job_outlook(const struct job *job)
+{
+    struct core_outlook outlook = {
+        .wall_s = job->wall_seconds,
+        .mpi_s = job->has_totals ? seconds_of_kind(job, "all") : NAN,
+        .collective_s =
+            job->has_totals ? seconds_of_kind(job, "collective") : job_total(job, NULL).seconds,
+        .late_s = job->late_seconds,
+        .ranks = (int)job->ranks,
+        .late_rank_count = job->late_rank_count,
+    };
+
+    memcpy(outlook.late_ranks, job->late_ranks, sizeof outlook.late_ranks);
     for (size_t i = 0; i < job->row_count; i++) {
         const struct job_row *row = &job->rows[i];
-        union page_cell *sum = table.cells, *end = sum + table.row_count * COLUMNS;
 
         if (!row->reason)
-            continue;
-        while (sum < end && strcmp(sum[REASON].words, row->reason) != 0)
-            sum += COLUMNS;
-        if (sum == end)
-            page_table_add(&table, (union page_cell[COLUMNS]){{row->reason},
-                                                              {.number = 0},
-                                                              {.number = 0},
-                                                              {advice_for(row->reason)}});
-        sum[CALLS].number += row->calls;
-        sum[SECONDS].number += row->seconds;
+            outlook.served_s += row->seconds;
+        else if (core_reasons[job_reason(row->reason)].has_remedy)
+            outlook.open_s += job_own_seconds(row);
     }
-    return table;
-}
-
-void job_show_fallbacks(struct page *page, const struct job *job)
-{
-    struct page_table table = job_fallbacks(job);
-
-    if (table.row_count == 0)
-        return;
-    page_heading(page, "Calls left to stock MPI");
-    page_table_show(page, &table);
-}
-
-static const char *size_class(const struct job_row *row)
-{
-    /* 4097 bytes read better as 4 KiB. */
-    const char *min = page_number(
-        row->min_bytes > CORE_KIB ? row->min_bytes - fmod(row->min_bytes, 2) : row->min_bytes,
-        PAGE_BYTES);
-
-    if (isnan(row->min_bytes) || row->min_bytes == row->max_bytes)
-        return min;
-    if (isnan(row->max_bytes))
-        return tools_format("%s up", min);
-    return tools_format("%s to %s", min, page_number(row->max_bytes, PAGE_BYTES));
-}
-
-static double moving_seconds(const struct job_row *row)
-{
-    return row->wait_seconds > row->seconds ? 0 : row->seconds - row->wait_seconds;
-}
-
-static void show_rows(struct page *page, const struct job *job)
-{
-    static const struct page_column columns[] = {
-        {"collective", "collective", PAGE_WORDS},
-        {"size", NULL, PAGE_WORDS},
-        {NULL, "min_bytes", PAGE_BYTES},
-        {NULL, "max_bytes", PAGE_BYTES},
-        {"engine", "engine", PAGE_WORDS},
-        {"calls", "calls", PAGE_COUNT},
-        {"bytes", "bytes", PAGE_BYTES},
-        {"time", "seconds_per_rank", PAGE_SECONDS},
-        {"waiting", "waiting_seconds_per_rank", PAGE_SECONDS},
-        {"moving", "moving_seconds_per_rank", PAGE_SECONDS},
-        {"a call", NULL, PAGE_SECONDS},
-        {"reason", "reason", PAGE_WORDS},
-        {NULL, "advice", PAGE_WORDS},
-    };
-    struct page_table table = page_table_new(columns, CORE_LENGTH(columns), job->row_count);
-
-    for (const struct job_row *row = job->rows; row < job->rows + job->row_count; row++)
-        page_table_add(&table, (union page_cell[CORE_LENGTH(columns)]){
-                                   {row->collective},
-                                   {size_class(row)},
-                                   {.number = row->min_bytes},
-                                   {.number = row->max_bytes},
-                                   {row->engine},
-                                   {.number = row->calls},
-                                   {.number = row->bytes},
-                                   {.number = row->seconds},
-                                   {.number = row->wait_seconds},
-                                   {.number = moving_seconds(row)},
-                                   {.number = row->seconds * job->ranks / row->calls},
-                                   {row->reason},
-                                   {advice_for(row->reason)},
-                               });
-    page_table_show(page, &table);
-}
-
-static int longest_first(const void *a, const void *b)
-{
-    double a_s = ((const struct job_row *)a)->seconds, b_s = ((const struct job_row *)b)->seconds;
-
-    return (a_s < b_s) - (a_s > b_s);
-}
-
-static void show_chart(struct page *page, const struct job *job)
-{
-    struct job_row *rows = tools_alloc(job->row_count, sizeof *rows);
-    struct chart_bar bars[MAX_BARS];
-    struct chart_bars chart = {"Time by collective and size",
-                               {"waiting", "moving", "in stock MPI"},
-                               .stacked = true,
-                               .bars = bars};
-
-    memcpy(rows, job->rows, job->row_count * sizeof *rows);
-    qsort(rows, job->row_count, sizeof *rows, longest_first);
-    for (const struct job_row *row = rows; row < rows + core_min(job->row_count, MAX_BARS); row++) {
-        double waiting_s = isnan(row->wait_seconds) ? 0 : row->wait_seconds;
-
-        if (row->seconds > 0)
-            bars[chart.count++] = (struct chart_bar){
-                .label = tools_format("%s, %s", row->collective, size_class(row)),
-                .seconds = {waiting_s, row->reason ? 0 : fmax(row->seconds - waiting_s, 0),
-                            row->reason ? row->seconds : 0}};
-    }
-    chart_show_bars(page, &chart);
-}
-
-static const char *summary(const struct job *job)
-{
-    struct job_row total = job_total(job, NULL);
-    double our_calls = 0;
-
-    if (job->unserved)
-        return tools_format("Every call went to stock MPI: %s.", job->unserved);
-    if (total.calls == 0)
-        return "The job called none of the collectives that pgshim counts.";
-    for (size_t i = 0; i < job->row_count; i++)
-        our_calls += job->rows[i].reason ? 0 : job->rows[i].calls;
-    const char *calls = tools_format("pgshim ran %s of %.0f calls.",
-                                     page_number(our_calls / total.calls, PAGE_SHARE), total.calls);
-
-    if (!isfinite(total.seconds / job->wall_seconds))
-        return calls;
-    return tools_format("%s Collectives took %s a rank, %s of the job's %s.", calls,
-                        page_number(total.seconds, PAGE_SECONDS),
-                        page_number(total.seconds / job->wall_seconds, PAGE_SHARE),
-                        page_number(job->wall_seconds, PAGE_SECONDS));
-}
-
-void job_show(struct page *page, const struct job *job)
-{
-    page_code(page, job_describe(job));
-    page_verdict(page, summary(job));
-    show_chart(page, job);
-    show_rows(page, job);
-    page_paragraph(page, "Calls and bytes are summed over ranks; times are those of the mean rank. "
-                         "Waiting is time until another rank was ready, beyond a few microseconds; "
-                         "stock MPI does not tell it from moving.");
-    job_show_fallbacks(page, job);
-    if (job->measured.row_count == 0)
-        return;
-    page_heading(page, "Timed against stock MPI");
-    page_table_show(page, &job->measured);
+    return outlook;
 }

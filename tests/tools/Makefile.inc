@@ -19,7 +19,8 @@ SCRIPT_TESTS += \
 	tests/tools/guards.sh \
 	tests/tools/install.sh \
 	tests/tools/report.sh \
-	tests/tools/routes.sh
+	tests/tools/routes.sh \
+	tests/tools/story.sh
 EXTRA_DIST += \
 	tests/tools/escapes.c \
 	tests/tools/escapes.cpp \

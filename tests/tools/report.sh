@@ -5,18 +5,19 @@
 
 table() {
     pgshim report "$SAMPLES/pgshim.json" >output
-    says "pgshim ran 98.4% of 2042 calls. Collectives took 2.00 s a rank, 25.0% of the job's 8.00 s"
+    says "^Collectives took 25.0% of the run. pgshim's engines had 95.0% "
     says '^allreduce +1 B to 8 B +shm +2000 +15.6 KiB +1.50 s +500 ms +1.00 s +1.50 ms$'
     says '^before set-up +32 +100 ms +.*Barrier'
     pgshim report --csv "$SAMPLES/pgshim.json" >output
-    says '^bcast,513,4096,shm,10,40960,0.4,0.3,0.1,,$'
+    says '^bcast,513,4096,shm,10,40960,0.4,0.3,0.1,,,,,$'
 }
 
 least_fields() {
     echo '{"format": 1, "ranks": 2, "later": [], "calls": [{"collective": "scan",
         "engine": "mpi", "calls": 2, "bytes": 8, "reason": "a later reason"}]}' >r.json
     pgshim report --html=page.html r.json >output
-    says '^scan +- +mpi +2 +8 B +- +- +- +- +a later reason$'
+    says '^scan +mpi +2 +8 B$'
+    says '^a later reason +2$'
     never_says '\<(nan|inf)\>' page.html
 }
 
