@@ -27,6 +27,10 @@ pgshim_SOURCES = \
 	tools/report.c \
 	tools/run.c \
 	tools/settings.c tools/settings.h \
+	tools/survey/gain.c tools/survey/gain.h \
+	tools/survey/show.c \
+	tools/survey/survey.c tools/survey/survey.h \
+	tools/survey/walk.c tools/survey/walk.h \
 	tools/tune.c
 pgshim_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CPPFLAGS) -DPGSHIM_BINDIR='"$(bindir)"' \
 	-DPGSHIM_LIBDIR='"$(libdir)"' -DPGSHIM_MPI_LIST='"$(MPI_LIST)"'

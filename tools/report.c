@@ -1,10 +1,13 @@
-/* pgshim report: shows a saved report or benchmark, or compares two reports. */
+/* pgshim report: shows a saved report or benchmark, compares two reports, or surveys many. */
+#include "core/parse.h"
 #include "tools/compare.h"
+#include "tools/survey/survey.h"
 #include "tools/sweep.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* What a file turned out to hold. */
 struct source {
@@ -48,59 +51,125 @@ static void show_two(struct source *sources, enum page_format format, const char
     struct page page = page_open(format, target, "Two jobs compared");
 
     for (int side = 0; side < COMPARE_SIDES; side++)
-        page_code(&page, tools_format("%s: %s; %s", comparison.sides[side].name, sources[side].path,
-                                      job_describe(&sources[side].job)));
+        page_code(&page,
+                  tools_format("%s: %s%s; %s", comparison.sides[side].name, sources[side].path,
+                               sources[side].job.is_partial ? " (partial)" : "",
+                               job_identify(&sources[side].job)));
     compare_show(&page, &comparison);
     page_close(&page);
 }
 
+static void show_files(char **paths, int count, struct page_targets *targets)
+{
+    struct source sources[COMPARE_SIDES] = {0};
+
+    for (int i = 0; i < count; i++) {
+        load(&sources[i], paths[i]);
+        if (count > 1 && sources[i].sweep.count > 0)
+            tools_die("%s holds a benchmark's results; only reports are compared", sources[i].path);
+    }
+    page_targets_settle(targets);
+    for (enum page_format format = 0; format < PAGE_FORMAT_COUNT; format++) {
+        if (targets->paths[format] && count == 1)
+            show_one(sources, format, targets->paths[format]);
+        else if (targets->paths[format])
+            show_two(sources, format, targets->paths[format]);
+    }
+}
+
+static void show_survey(char **paths, enum survey_sum order, struct page_targets *targets)
+{
+    page_targets_settle(targets);
+
+    struct survey survey = survey_take(paths, order);
+
+    if (survey.count == 0)
+        tools_die("found no report to survey%s",
+                  survey.files.ignored ? "; in a directory, their names must end in .json" : "");
+    for (enum page_format format = 0; format < PAGE_FORMAT_COUNT; format++) {
+        if (!targets->paths[format])
+            continue;
+        struct page page = page_open(format, targets->paths[format], "Survey of jobs");
+
+        survey_show(&page, &survey);
+        page_close(&page);
+    }
+}
+
+static enum survey_sum order_of(const char *text)
+{
+    static const char *const names[] = {"gain", "core_hours", "collectives", NULL};
+    static const enum survey_sum orders[] = {SURVEY_LIKELY_GAIN, SURVEY_CORE_HOURS,
+                                             SURVEY_COLLECTIVES};
+    int index;
+
+    if (!core_parse_choice(text, names, &index))
+        tools_die("--sort %s is not valid; it takes gain, core-hours or collectives", text);
+    return orders[index];
+}
+
+static bool is_directory(const char *path)
+{
+    struct stat about;
+
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
 static int run(int argc, char **argv)
 {
+    enum { SURVEY = PAGE_FORMAT_COUNT, SORT };
     static const struct option flags[] = {{"csv", optional_argument, NULL, PAGE_CSV},
                                           {"html", optional_argument, NULL, PAGE_HTML},
+                                          {"json", optional_argument, NULL, PAGE_JSON},
+                                          {"survey", no_argument, NULL, SURVEY},
+                                          {"sort", required_argument, NULL, SORT},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     struct page_targets targets = {0};
-    struct source sources[COMPARE_SIDES] = {0};
+    enum survey_sum order = SURVEY_LIKELY_GAIN;
+    bool is_survey = false;
 
     for (int flag; (flag = tools_next_flag(&tools_report, argc, argv, "h", flags)) != -1;) {
         /* No input is a page, so `--html page.html` is clear; `--csv bench.csv` reads that file. */
         if (!optarg && flag == PAGE_HTML && optind < argc &&
             fnmatch("[!-]*.htm?(l)", argv[optind], FNM_EXTMATCH | FNM_CASEFOLD) == 0)
             optarg = argv[optind++];
-        targets.paths[flag] = optarg ? optarg : "-";
+        if (flag == SORT)
+            order = order_of(optarg);
+        else if (flag != SURVEY)
+            targets.paths[flag] = optarg ? optarg : "-";
+        is_survey |= flag != PAGE_CSV && flag != PAGE_HTML;
     }
     int count = argc - optind;
 
-    if (count < 1 || count > COMPARE_SIDES)
-        tools_die("report takes one file to show, or two to compare");
-    for (int i = 0; i < count; i++) {
-        load(&sources[i], argv[optind + i]);
-        if (count > 1 && sources[i].sweep.count > 0)
-            tools_die("%s holds a benchmark's results; only reports are compared", sources[i].path);
-    }
-    page_targets_settle(&targets);
-    for (enum page_format format = 0; format < PAGE_FORMAT_COUNT; format++) {
-        if (targets.paths[format] && count == 1)
-            show_one(sources, format, targets.paths[format]);
-        else if (targets.paths[format])
-            show_two(sources, format, targets.paths[format]);
-    }
+    if (count < 1)
+        tools_die("report takes one file to show, two to compare, or more, or a directory, to "
+                  "survey");
+    if (is_survey || count > COMPARE_SIDES || is_directory(argv[optind]) ||
+        is_directory(argv[argc - 1]))
+        show_survey(argv + optind, order, &targets);
+    else
+        show_files(argv + optind, count, &targets);
     return EXIT_SUCCESS;
 }
 
 const struct tools_command tools_report = {
     .name = "report",
-    .summary = "show a saved report or benchmark, or compare two jobs",
+    .summary = "show a saved report or benchmark, compare two jobs, or survey many",
     .help =
-        "usage: pgshim report [--csv[=FILE]] [--html[=FILE]] FILE [FILE]\n"
-        "Shows a report from PGSHIM_REPORT=FILE: calls, bytes and time by collective, size and\n"
-        "engine, and each fallback with what to do about it. Compares two reports. Plots the\n"
-        "results of `pgshim-bench --csv` or `pg-bench --csv`. Files may have up to 16 MiB and\n"
-        "10000 rows.\n\n"
-        "      --csv[=FILE], --html[=FILE]  write that format to FILE, or in place of the table\n\n"
+        "usage: pgshim report [FLAG...] FILE|DIRECTORY...\n"
+        "Shows a report from PGSHIM_REPORT=FILE: where the time in MPI went, which ranks were\n"
+        "late, and what pgshim could save. Compares two reports. Given more, or a directory, it\n"
+        "surveys them: it ranks the programs by likely gain, core-hours or time in collectives.\n"
+        "Plots the results of `pgshim-bench --csv` or `pg-bench --csv`. Files may have up to\n"
+        "16 MiB and 10000 rows.\n\n"
+        "      --csv[=FILE], --html[=FILE]  write that format to FILE, or in place of the table\n"
+        "      --survey       survey even one or two files, as do the next two flags\n"
+        "      --sort ORDER   gain (the default), core-hours or collectives\n"
+        "      --json[=FILE]  write the survey as JSON\n\n"
         "  PGSHIM_ENGINE=mpi PGSHIM_REPORT=stock.json pgshim run -- mpirun -n 4 ./app\n"
         "  PGSHIM_REPORT=pgshim.json pgshim run -- mpirun -n 4 ./app\n"
-        "  pgshim report stock.json pgshim.json\n",
+        "  pgshim report stock.json pgshim.json\n"
+        "  pgshim report --html=survey.html reports/\n",
     .run = run,
 };

@@ -52,12 +52,13 @@ int tools_int_flag(const char *flag, const char *text, int min, int max)
     return (int)value;
 }
 
+static struct block {
+    struct block *earlier;
+    max_align_t data[];
+} * latest;
+
 void *tools_alloc(size_t count, size_t bytes)
 {
-    static struct block {
-        struct block *earlier;
-        max_align_t data[];
-    } * latest;
     struct block *block = calloc(1, sizeof *block + count * bytes);
 
     if (!block)
@@ -65,6 +66,21 @@ void *tools_alloc(size_t count, size_t bytes)
     block->earlier = latest;
     latest = block;
     return block->data;
+}
+
+const void *tools_mark(void)
+{
+    return latest;
+}
+
+void tools_free_since(const void *mark)
+{
+    while (latest != mark) {
+        struct block *block = latest;
+
+        latest = block->earlier;
+        free(block);
+    }
 }
 
 char *tools_format(const char *format, ...)

@@ -35,6 +35,10 @@ int tools_int_flag(const char *flag, const char *text, int min, int max);
 void *tools_alloc(size_t count, size_t bytes);
 char *tools_format(const char *format, ...) CORE_PRINTF(1);
 
+/* Frees early all such memory that was taken after the mark. */
+const void *tools_mark(void);
+void tools_free_since(const void *mark);
+
 /* A text file of up to TOOLS_FILE_MAX_BYTES. It too lasts until the command ends. */
 char *tools_read(const char *path);
 

@@ -20,7 +20,8 @@ SCRIPT_TESTS += \
 	tests/tools/install.sh \
 	tests/tools/report.sh \
 	tests/tools/routes.sh \
-	tests/tools/story.sh
+	tests/tools/story.sh \
+	tests/tools/survey.sh
 EXTRA_DIST += \
 	tests/tools/escapes.c \
 	tests/tools/escapes.cpp \
