@@ -60,6 +60,7 @@ orders() {
 
 estimates() {
     gives . 100 12 22 0
+    gives '.calls[0].reason = "program left out"' 100 12 22 0
     gives '.calls[0].max_bytes = 32768' 100 8.25 22 0
     gives 'del(.calls[0].max_bytes)' 100 6.29 22 0
     gives '.hosts = 4' 100 3.67 22 0

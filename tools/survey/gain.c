@@ -47,7 +47,7 @@ struct gain gain_of(const struct job *job)
         enum core_reason reason = job_reason(row->reason);
         double own_s = fmax(job_own_seconds(row), 0);
 
-        if (reason == CORE_REASON_FORCED || reason == CORE_REASON_DESELECTED)
+        if (core_reason_is_forced(reason) || reason == CORE_REASON_DESELECTED)
             gain.likely_s += own_s * (1 - 1 / expected_speedup(job, row));
         else if (!row->reason)
             gain.had_s += own_s * (engine_speedup(row) - 1);
