@@ -7,6 +7,9 @@ endif
 libtools_la_SOURCES = \
 	tools/chart.c tools/chart.h \
 	tools/compare.c tools/compare.h \
+	tools/diff/diff.c tools/diff/diff.h \
+	tools/diff/pair.c tools/diff/pair.h \
+	tools/diff/text.c tools/diff/text.h \
 	tools/job.c tools/job.h tools/job_page.c \
 	tools/page.c tools/page.h tools/page_table.c \
 	tools/stats.c tools/stats.h \

@@ -52,6 +52,13 @@ int tools_int_flag(const char *flag, const char *text, int min, int max)
     return (int)value;
 }
 
+void *tools_must(void *memory)
+{
+    if (!memory)
+        tools_die("out of memory");
+    return memory;
+}
+
 static struct block {
     struct block *earlier;
     max_align_t data[];
@@ -59,10 +66,8 @@ static struct block {
 
 void *tools_alloc(size_t count, size_t bytes)
 {
-    struct block *block = calloc(1, sizeof *block + count * bytes);
+    struct block *block = tools_must(calloc(1, sizeof *block + count * bytes));
 
-    if (!block)
-        tools_die("out of memory");
     block->earlier = latest;
     latest = block;
     return block->data;

@@ -31,6 +31,9 @@ int tools_next_flag(const struct tools_command *command, int argc, char **argv, 
 /* A flag's value as a whole number within the limits. */
 int tools_int_flag(const char *flag, const char *text, int min, int max);
 
+/* Gives back what malloc() or its like returned, or dies if that is NULL. */
+void *tools_must(void *memory);
+
 /* Memory that is zeroed, and lasts until the command ends. */
 void *tools_alloc(size_t count, size_t bytes);
 char *tools_format(const char *format, ...) CORE_PRINTF(1);

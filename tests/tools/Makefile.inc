@@ -1,10 +1,12 @@
 UNITS += tests/tools/routes_test tests/tools/serial_test tests/tools/stats_test
 if HAVE_JANSSON
-UNITS += tests/tools/compare_test
+UNITS += tests/tools/compare_test tests/tools/diff_test
 endif
 
 tests_tools_compare_test_CFLAGS = $(UNIT_CFLAGS) $(JANSSON_CPPFLAGS)
 tests_tools_compare_test_LDADD = libtools.la $(UNIT_LIBS)
+tests_tools_diff_test_CFLAGS = $(UNIT_CFLAGS)
+tests_tools_diff_test_LDADD = libtools.la $(UNIT_LIBS)
 tests_tools_routes_test_CFLAGS = $(UNIT_CFLAGS)
 tests_tools_routes_test_LDADD = $(UNIT_LIBS)
 tests_tools_serial_test_CFLAGS = $(UNIT_CFLAGS)
