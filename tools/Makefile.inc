@@ -12,6 +12,7 @@ libtools_la_SOURCES = \
 	tools/diff/text.c tools/diff/text.h \
 	tools/job.c tools/job.h tools/job_page.c \
 	tools/page.c tools/page.h tools/page_table.c \
+	tools/measure.c tools/measure.h \
 	tools/stats.c tools/stats.h \
 	tools/sweep.c tools/sweep.h \
 	tools/tools.c tools/tools.h
@@ -19,7 +20,14 @@ libtools_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CPPFLAGS)
 libtools_la_LIBADD = $(JANSSON_LIBS)
 
 pgshim_SOURCES = \
-	tools/ab.c \
+	tools/ab/command.c tools/ab/flags.h \
+	tools/ab/history.c tools/ab/history.h \
+	tools/ab/output.c tools/ab/output.h \
+	tools/ab/plan.c tools/ab/plan.h \
+	tools/ab/results.c tools/ab/results.h \
+	tools/ab/series.c tools/ab/series.h \
+	tools/ab/store.c tools/ab/store.h \
+	tools/ab/trial.c tools/ab/trial.h \
 	tools/benchmark.c tools/benchmark.h \
 	tools/binary.c tools/binary.h \
 	tools/check.c \

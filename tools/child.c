@@ -73,7 +73,7 @@ static sigset_t signals_to_await(void)
     return set;
 }
 
-static double now_s(void)
+double tools_child_now_s(void)
 {
     return (double)core_clock_ns() / CORE_NS_PER_S;
 }
@@ -83,28 +83,28 @@ static int await(const struct tools_child *child, pid_t pid, const sigset_t *sig
                  bool *out_ended)
 {
     bool shows = child->progress && isatty(STDERR_FILENO);
-    double start_s = now_s(), ended_s = 0;
+    double start_s = tools_child_now_s(), ended_s = 0;
     int status = 0;
 
     do {
         if (shows)
-            fprintf(stderr, "\r%s: %.0f s\033[K", child->progress, now_s() - start_s);
+            fprintf(stderr, "\r%s: %.0f s\033[K", child->progress, tools_child_now_s() - start_s);
         int signal = sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = 250000000});
         bool is_asked = signal > 0 && signal != SIGCHLD;
-        bool is_late = child->timeout_s > 0 && now_s() - start_s > child->timeout_s;
+        bool is_late = child->timeout_s > 0 && tools_child_now_s() - start_s > child->timeout_s;
 
         if (is_asked)
             interruption = signal;
         if (ended_s == 0 && (is_asked || is_late)) {
             kill(-pid, is_asked ? signal : SIGTERM);
-            ended_s = now_s();
-        } else if (ended_s > 0 && now_s() - ended_s > GRACE_S) {
+            ended_s = tools_child_now_s();
+        } else if (ended_s > 0 && tools_child_now_s() - ended_s > GRACE_S) {
             kill(-pid, SIGKILL);
         }
     } while (waitpid(pid, &status, WNOHANG) == 0);
     /* A wrapper script may be gone while its launcher lingers, and would skew the next run. */
-    while (ended_s > 0 && kill(-pid, now_s() - ended_s > GRACE_S ? SIGKILL : 0) == 0 &&
-           now_s() - ended_s <= GRACE_S + 1)
+    while (ended_s > 0 && kill(-pid, tools_child_now_s() - ended_s > GRACE_S ? SIGKILL : 0) == 0 &&
+           tools_child_now_s() - ended_s <= GRACE_S + 1)
         usleep(50 * 1000);
     if (shows)
         fputs("\r\033[K", stderr);
@@ -119,7 +119,7 @@ const char *tools_child_run(const struct tools_child *child, double *out_seconds
 
     fflush(NULL);
     sigprocmask(SIG_BLOCK, &signals, &mask);
-    double start_s = now_s();
+    double start_s = tools_child_now_s();
     pid_t pid = fork();
 
     if (pid < 0)
@@ -130,7 +130,7 @@ const char *tools_child_run(const struct tools_child *child, double *out_seconds
     int status = await(child, pid, &signals, &ended);
 
     if (out_seconds)
-        *out_seconds = now_s() - start_s;
+        *out_seconds = tools_child_now_s() - start_s;
     sigprocmask(SIG_SETMASK, &mask, NULL);
     if (ended)
         return interruption ? "was interrupted"

@@ -20,6 +20,9 @@ struct tools_child {
 /* Returns NULL on success, or what happened, as in "exited with status 3". */
 const char *tools_child_run(const struct tools_child *child, double *out_seconds);
 
+/* The clock that times children. */
+double tools_child_now_s(void);
+
 /* The signal that asked this process to end while it waited, and was passed on; or 0. */
 int tools_child_interruption(void);
 

@@ -1,80 +1,15 @@
 #include "tools/compare.h"
 
 #include "tools/chart.h"
-#include "tools/stats.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Below this share of the wall time, even free collectives would hardly show. */
-#define SMALL_SHARE 0.05
-
-enum { WALL, ALL_COLLECTIVES, FIRST_COLLECTIVE, MAX_MEASURES = 128 };
-
 const char compare_not_counted[] = "point-to-point, one-sided and I/O calls";
 
-struct measure {
-    const char *name, *engine;
-    struct stats_sample seconds[COMPARE_SIDES], calls[COMPARE_SIDES];
-};
-
-struct measures {
-    struct measure rows[MAX_MEASURES];
-    size_t count;
-};
-
-static void name_collectives(struct measures *measures, const struct job *job)
+static double matters_in(const struct comparison *comparison)
 {
-    for (size_t row = 0; row < job->row_count; row++) {
-        const char *name = job->rows[row].collective;
-        size_t i = FIRST_COLLECTIVE;
-
-        while (i < measures->count && strcmp(measures->rows[i].name, name) != 0)
-            i++;
-        if (i == MAX_MEASURES)
-            tools_die("the reports go past the limit of %d collectives", MAX_MEASURES - 2);
-        if (i == measures->count)
-            measures->rows[measures->count++].name = name;
-    }
-}
-
-static void add_job(struct measures *measures, int side, const struct job *job)
-{
-    stats_add(&measures->rows[WALL].seconds[side], job->wall_seconds);
-    for (size_t i = ALL_COLLECTIVES; i < measures->count; i++) {
-        struct measure *measure = &measures->rows[i];
-        struct job_row total = job_total(job, i == ALL_COLLECTIVES ? NULL : measure->name);
-
-        stats_add(&measure->seconds[side], total.seconds);
-        stats_add(&measure->calls[side], total.calls);
-        if (side == COMPARE_AFTER && i != ALL_COLLECTIVES)
-            measure->engine = total.engine;
-    }
-}
-
-static const struct measures *measure_all(const struct comparison *comparison)
-{
-    struct measures *measures = tools_alloc(1, sizeof *measures);
-
-    measures->rows[WALL].name = "wall time";
-    measures->rows[ALL_COLLECTIVES].name = "all collectives";
-    measures->count = comparison->wall_only ? ALL_COLLECTIVES : FIRST_COLLECTIVE;
-    for (int side = 0; side < COMPARE_SIDES; side++)
-        for (size_t i = 0; i < comparison->sides[side].count; i++)
-            name_collectives(measures, &comparison->sides[side].jobs[i]);
-    for (int side = 0; side < COMPARE_SIDES; side++)
-        for (size_t i = 0; i < comparison->sides[side].count; i++)
-            add_job(measures, side, &comparison->sides[side].jobs[i]);
-    return measures;
-}
-
-/* As a fraction of the first side's time. */
-static struct stats_estimate change_of(const struct measure *measure)
-{
-    const struct stats_sample *before = &measure->seconds[COMPARE_BEFORE];
-    struct stats_estimate gap = stats_difference(before, &measure->seconds[COMPARE_AFTER]);
-
-    return (struct stats_estimate){gap.value / before->mean, gap.margin / before->mean};
+    return comparison->matters > 0 ? comparison->matters : COMPARE_MATTERS;
 }
 
 /* No time can fall by more than all of it. */
@@ -91,22 +26,41 @@ static const char *interval_of(struct stats_estimate change)
                         page_number(change.value + change.margin, PAGE_CHANGE));
 }
 
-static bool is_noise(struct stats_estimate change)
+/* The largest change that the interval holds, either way. */
+static double reach_of(struct stats_estimate change)
 {
-    return fabs(change.value) <= change.margin;
+    return fabs(change.value) + change.margin;
 }
 
-static const char *word_for(struct stats_estimate change)
+/* Rounded up, since it is a bound. */
+static const char *reach_text(struct stats_estimate change)
+{
+    return page_number(ceil(reach_of(change) * 1000) / 1000, PAGE_SHARE);
+}
+
+static const struct {
+    const char *verdict, *conclusion; /* as JSON and CSV have them */
+} words[] = {[STATS_UNKNOWN] = {"noise", "unknown"},
+             [STATS_SAME] = {"noise", "same"},
+             [STATS_LESS] = {"faster", "faster"},
+             [STATS_MORE] = {"slower", "slower"}};
+
+static const char *finding_text(enum stats_finding finding, struct stats_estimate change)
 {
     if (!isfinite(change.margin))
         return NULL;
-    return is_noise(change) ? "noise" : change.value < 0 ? "faster" : "slower";
+    if (finding == STATS_SAME)
+        return tools_format("within %s", reach_text(change));
+    return finding == STATS_UNKNOWN ? "cannot tell" : words[finding].verdict;
 }
 
 struct page_table compare_table(const struct comparison *comparison)
 {
-    const struct measures *measures = measure_all(comparison);
-    bool repeats = isfinite(change_of(&measures->rows[WALL]).margin);
+    struct measures measures;
+
+    measure_all(comparison, &measures);
+    bool repeats = isfinite(measures.rows[MEASURE_WALL].seconds.change.margin);
+    bool has_calls = measures.count > MEASURE_ALL_COLLECTIVES;
     const struct page_column layout[] = {
         {"", "measure", PAGE_WORDS},
         {comparison->sides[COMPARE_BEFORE].name, "before_seconds", PAGE_SECONDS},
@@ -117,78 +71,118 @@ struct page_table compare_table(const struct comparison *comparison)
         {NULL, "change_low", PAGE_CHANGE},
         {NULL, "change_high", PAGE_CHANGE},
         {repeats ? "interval" : NULL, NULL, PAGE_WORDS},
-        {repeats ? "verdict" : NULL, "verdict", PAGE_WORDS},
+        {repeats ? "verdict" : NULL, NULL, PAGE_WORDS},
+        {NULL, "verdict", PAGE_WORDS},
         {NULL, "before_calls", PAGE_COUNT},
-        {comparison->wall_only ? NULL : "calls", "after_calls", PAGE_COUNT},
-        {comparison->wall_only ? NULL : "engine", "after_engine", PAGE_WORDS},
+        {has_calls ? "calls" : NULL, "after_calls", PAGE_COUNT},
+        {has_calls ? "engine" : NULL, "after_engine", PAGE_WORDS},
+        {NULL, "conclusion", PAGE_WORDS},
+        {NULL, "largest_change", PAGE_SHARE},
+        {NULL, "more_runs", PAGE_COUNT},
     };
     struct page_table table =
         page_table_new(memcpy(tools_alloc(1, sizeof layout), layout, sizeof layout),
-                       CORE_LENGTH(layout), measures->count);
+                       CORE_LENGTH(layout), measures.count);
 
-    for (const struct measure *row = measures->rows; row < measures->rows + measures->count;
-         row++) {
-        struct stats_estimate before = stats_mean(&row->seconds[COMPARE_BEFORE]);
-        struct stats_estimate after = stats_mean(&row->seconds[COMPARE_AFTER]);
-        struct stats_estimate change = change_of(row);
+    for (const struct measure *row = measures.rows; row < measures.rows + measures.count; row++) {
+        const struct stats_estimate *sides = row->seconds.sides, change = row->seconds.change;
+        enum stats_finding finding = stats_find(change, matters_in(comparison));
+        double more_runs = finding == STATS_UNKNOWN
+                               ? stats_runs_to_know(&row->seconds, matters_in(comparison))
+                               : 0;
 
         page_table_add(&table, (union page_cell[CORE_LENGTH(layout)]){
                                    {row->name},
-                                   {.number = before.value},
-                                   {.number = before.margin},
-                                   {.number = after.value},
-                                   {.number = after.margin},
+                                   {.number = sides[COMPARE_BEFORE].value},
+                                   {.number = sides[COMPARE_BEFORE].margin},
+                                   {.number = sides[COMPARE_AFTER].value},
+                                   {.number = sides[COMPARE_AFTER].margin},
                                    {.number = change.value},
                                    {.number = low_end(change)},
                                    {.number = change.value + change.margin},
                                    {interval_of(change)},
-                                   {word_for(change)},
-                                   {.number = stats_mean(&row->calls[COMPARE_BEFORE]).value},
-                                   {.number = stats_mean(&row->calls[COMPARE_AFTER]).value},
+                                   {finding_text(finding, change)},
+                                   {isfinite(change.margin) ? words[finding].verdict : NULL},
+                                   {.number = row->calls[COMPARE_BEFORE]},
+                                   {.number = row->calls[COMPARE_AFTER]},
                                    {row->engine},
+                                   {words[finding].conclusion},
+                                   {.number = reach_of(change)},
+                                   {.number = more_runs},
                                });
     }
     return table;
 }
 
-static const char *about_wall_time(const struct comparison *comparison, const struct measure *wall)
+static const char *about_more_runs(const struct stats_result *wall, double matters)
 {
-    const char *name = comparison->sides[COMPARE_AFTER].name;
-    struct stats_estimate change = change_of(wall);
+    double to_know = stats_runs_to_know(wall, matters), to_confirm = stats_runs_to_confirm(wall);
+
+    return tools_format(
+        "About %.0f more run%s of each side would show a difference, or rule out one of %g%%%s.",
+        to_know, to_know == 1 ? "" : "s", 100 * matters,
+        to_confirm < to_know / 2
+            ? tools_format("; about %.0f would do if it is as large as it seems", to_confirm)
+            : "");
+}
+
+static const char *about_wall_time(const struct comparison *comparison,
+                                   const struct stats_result *wall)
+{
+    struct stats_estimate change = wall->change;
     const char *size = page_number(change.value, PAGE_CHANGE);
+    double matters = matters_in(comparison);
+    enum stats_finding finding = stats_find(change, matters);
 
     if (!isfinite(change.value))
         return "There are no wall times to compare.";
     if (!isfinite(change.margin))
         return tools_format(
             "Wall time changed by %s, but a single run cannot tell that from noise.", size);
-    const char *figures = tools_format("%s (%s, with %d%% confidence)", size, interval_of(change),
-                                       STATS_CONFIDENCE_PERCENT);
+    const char *figures = tools_format("wall time changed by %s (%s, with %d%% confidence)", size,
+                                       interval_of(change), STATS_CONFIDENCE_PERCENT);
 
-    if (is_noise(change))
-        return tools_format("The difference in wall time is noise: %s.", figures);
-    return tools_format("%s is %s: wall time changed by %s.", name, word_for(change), figures);
+    if (finding == STATS_UNKNOWN)
+        return tools_format("Cannot tell yet: %s. %s", figures, about_more_runs(wall, matters));
+    if (finding == STATS_SAME)
+        return tools_format("No difference larger than %s: %s.", reach_text(change), figures);
+    return tools_format(
+        "%s is %s: %s.%s", comparison->sides[COMPARE_AFTER].name, words[finding].verdict, figures,
+        reach_of(change) <= matters
+            ? tools_format(" That is less than the %g%% that matters.", 100 * matters)
+            : "");
 }
 
-static const char *about_share(const struct comparison *comparison, const struct measure *rows)
+static const char *about_share(const struct comparison *comparison)
 {
-    double share = stats_mean(&rows[ALL_COLLECTIVES].seconds[COMPARE_BEFORE]).value /
-                   rows[WALL].seconds[COMPARE_BEFORE].mean;
+    double share = measure_share(comparison, false), from_init = measure_share(comparison, true);
+    double matters = matters_in(comparison);
+    const char *remark = share < matters ? ": too small a share to matter" : "";
 
     if (!isfinite(share))
         return "";
+    /* In a short run, the launcher's start can hide what a real one would spend in them. */
+    if (from_init >= matters && (share < matters || from_init > 1.25 * share))
+        remark = tools_format(", and %s of its time from MPI_Init to MPI_Finalize",
+                              page_number(from_init, PAGE_SHARE));
     return tools_format(" Collectives take %s of %s's wall time%s.", page_number(share, PAGE_SHARE),
-                        comparison->sides[COMPARE_BEFORE].name,
-                        share < SMALL_SHARE ? ": too small a share to matter" : "");
+                        comparison->sides[COMPARE_BEFORE].name, remark);
+}
+
+static const struct job *last_job(const struct comparison *comparison, int side)
+{
+    return &comparison->sides[side].jobs[comparison->sides[side].count - 1];
 }
 
 static const char *about_work(const struct comparison *comparison, const struct measure *all)
 {
-    const struct job *before = comparison->sides[COMPARE_BEFORE].jobs;
-    const struct job *after = comparison->sides[COMPARE_AFTER].jobs;
-    double calls = all->calls[COMPARE_BEFORE].mean, other_calls = all->calls[COMPARE_AFTER].mean;
+    const struct job *before = last_job(comparison, COMPARE_BEFORE);
+    const struct job *after = last_job(comparison, COMPARE_AFTER);
+    double calls = all->calls[COMPARE_BEFORE], other_calls = all->calls[COMPARE_AFTER];
     bool ran_any = false;
 
+    if (isnan(calls + other_calls))
+        return "";
     if (before->ranks != after->ranks)
         return tools_format(" The jobs differ in size: %.0f ranks against %.0f.", before->ranks,
                             after->ranks);
@@ -196,37 +190,84 @@ static const char *about_work(const struct comparison *comparison, const struct 
         return tools_format(" The two did different work: %.0f calls against %.0f.", calls,
                             other_calls);
     for (size_t i = 0; i < after->row_count; i++)
-        ran_any |= !after->rows[i].reason;
+        ran_any |= !after->rows[i].reason && measure_counts(&after->rows[i]);
     return ran_any ? "" : " No call went through an engine of pgshim.";
 }
 
-const char *compare_verdict(const struct comparison *comparison)
+/* NULL if every job ran to its end. */
+static const char *about_partial(const struct comparison *comparison)
 {
-    const struct measure *rows = measure_all(comparison)->rows;
+    const char *names = NULL;
+
+    for (int side = 0; side < COMPARE_SIDES; side++) {
+        const char *name = comparison->sides[side].name;
+
+        if (last_job(comparison, side)->is_partial)
+            names = names ? tools_format("%s and %s", names, name) : name;
+    }
+    return names ? tools_format("The two cannot be compared: %s never reached MPI_Finalize. A "
+                                "partial report has rank 0's figures alone, for a part of the run.",
+                                names)
+                 : NULL;
+}
+
+double compare_verified_calls(const struct comparison *comparison)
+{
+    const struct compare_side *side = &comparison->sides[COMPARE_AFTER];
+    double calls = 0;
+
+    for (size_t i = 0; i < side->count; i++)
+        calls += side->jobs[i].verified_calls;
+    return calls;
+}
+
+static const char *about_verifying(const struct comparison *comparison)
+{
+    double calls = compare_verified_calls(comparison);
+
+    if (calls == 0)
+        return "";
+    return tools_format("PGSHIM_VERIFY checked %.0f calls of %s. That takes time, so compare speed "
+                        "without it. ",
+                        calls, comparison->sides[COMPARE_AFTER].name);
+}
+
+static const char *about_figures(const struct comparison *comparison)
+{
+    struct measures measures;
 
     for (int side = 0; side < COMPARE_SIDES; side++)
         if (comparison->sides[side].count == 0)
             return tools_format("There is nothing to compare: no %s run succeeded.",
                                 comparison->sides[side].name);
-    if (comparison->wall_only)
-        return about_wall_time(comparison, &rows[WALL]);
-    return tools_format("%s%s%s", about_wall_time(comparison, &rows[WALL]),
-                        about_share(comparison, rows),
-                        about_work(comparison, &rows[ALL_COLLECTIVES]));
+    if (about_partial(comparison))
+        return about_partial(comparison);
+    measure_all(comparison, &measures);
+    return tools_format("%s%s%s%s", about_verifying(comparison),
+                        about_wall_time(comparison, &measures.rows[MEASURE_WALL].seconds),
+                        about_share(comparison),
+                        measures.count > MEASURE_ALL_COLLECTIVES
+                            ? about_work(comparison, &measures.rows[MEASURE_ALL_COLLECTIVES])
+                            : "");
 }
 
-static void show_chart(struct page *page, const struct comparison *comparison)
+const char *compare_verdict(const struct comparison *comparison)
 {
-    const struct measures *measures = measure_all(comparison);
-    struct chart_bar bars[MAX_MEASURES];
+    const char *figures = about_figures(comparison);
+
+    return comparison->lead ? tools_format("%s %s", comparison->lead, figures) : figures;
+}
+
+static void show_chart(struct page *page, const struct comparison *comparison,
+                       const struct measures *measures)
+{
+    struct chart_bar bars[MEASURE_MAX];
 
     for (size_t i = 0; i < measures->count; i++) {
         bars[i].label = measures->rows[i].name;
         for (int side = 0; side < COMPARE_SIDES; side++) {
-            struct stats_estimate mean = stats_mean(&measures->rows[i].seconds[side]);
-
-            bars[i].seconds[side] = mean.value;
-            bars[i].margins_s[side] = mean.margin;
+            bars[i].seconds[side] = measures->rows[i].seconds.sides[side].value;
+            bars[i].margins_s[side] = measures->rows[i].seconds.sides[side].margin;
         }
     }
     chart_show_bars(page, &(struct chart_bars){"Wall time, and time in collectives",
@@ -236,20 +277,27 @@ static void show_chart(struct page *page, const struct comparison *comparison)
                                                .count = measures->count});
 }
 
+void compare_show_figures(struct page *page, const struct comparison *comparison)
+{
+    struct page_table table = compare_table(comparison);
+    struct measures measures;
+
+    measure_all(comparison, &measures);
+    if (comparison->lead)
+        page_verdict(page, comparison->lead);
+    page_verdict(page, about_figures(comparison));
+    show_chart(page, comparison, &measures);
+    page_table_show(page, &table);
+    if (measures.count > MEASURE_ALL_COLLECTIVES)
+        page_paragraph(page, tools_format("Times in collectives are those of the mean rank, and "
+                                          "include waiting for other ranks. pgshim does not speed "
+                                          "up %s; here they show only in the wall time. Timing the "
+                                          "calls to MPI costs both sides alike.",
+                                          compare_not_counted));
+}
+
 void compare_show(struct page *page, const struct comparison *comparison)
 {
-    const struct compare_side *after = &comparison->sides[COMPARE_AFTER];
-    struct page_table table = compare_table(comparison);
-
-    page_verdict(page, compare_verdict(comparison));
-    show_chart(page, comparison);
-    page_table_show(page, &table);
-    page_paragraph(page, tools_format("%spgshim neither speeds up nor counts %s.",
-                                      comparison->wall_only
-                                          ? ""
-                                          : "Times in collectives are those of the mean rank, and "
-                                            "include waiting for other ranks. ",
-                                      compare_not_counted));
-    if (after->count > 0)
-        job_show_fallbacks(page, &after->jobs[after->count - 1]);
+    compare_show_figures(page, comparison);
+    job_show_fallbacks(page, last_job(comparison, COMPARE_AFTER));
 }

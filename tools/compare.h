@@ -1,20 +1,7 @@
-/* Two sets of jobs side by side: what changed, and whether that is more than noise. */
+/* Two sets of jobs side by side: what changed, and how far that is known. */
 #pragma once
 
-#include "tools/job.h"
-
-enum { COMPARE_BEFORE, COMPARE_AFTER, COMPARE_SIDES };
-
-struct compare_side {
-    const char *name;
-    struct job *jobs;
-    size_t count;
-};
-
-struct comparison {
-    struct compare_side sides[COMPARE_SIDES];
-    bool wall_only; /* the jobs have no reports */
-};
+#include "tools/measure.h"
 
 /* Rows for wall time, all collectives, and each collective. */
 struct page_table compare_table(const struct comparison *comparison);
@@ -22,8 +9,14 @@ struct page_table compare_table(const struct comparison *comparison);
 /* The answer, in a few plain sentences. */
 const char *compare_verdict(const struct comparison *comparison);
 
-/* The verdict, charts, the table, and the fallbacks of the second side. */
+/* The calls that PGSHIM_VERIFY checked in the second side's jobs. */
+double compare_verified_calls(const struct comparison *comparison);
+
+/* The verdict, a chart and the table. */
+void compare_show_figures(struct page *page, const struct comparison *comparison);
+
+/* Those, and the fallbacks of the second side, which must have a job. */
 void compare_show(struct page *page, const struct comparison *comparison);
 
-/* The calls that are in no report. */
+/* The calls whose time shows only in the wall time. */
 extern const char compare_not_counted[];

@@ -1,12 +1,15 @@
 UNITS += tests/tools/routes_test tests/tools/serial_test tests/tools/stats_test
 if HAVE_JANSSON
-UNITS += tests/tools/compare_test tests/tools/diff_test
+UNITS += tests/tools/compare_test tests/tools/diff_test tests/tools/plan_test
 endif
 
 tests_tools_compare_test_CFLAGS = $(UNIT_CFLAGS) $(JANSSON_CPPFLAGS)
 tests_tools_compare_test_LDADD = libtools.la $(UNIT_LIBS)
 tests_tools_diff_test_CFLAGS = $(UNIT_CFLAGS)
 tests_tools_diff_test_LDADD = libtools.la $(UNIT_LIBS)
+tests_tools_plan_test_SOURCES = tests/tools/plan_test.c tools/ab/plan.c tools/stats.c
+tests_tools_plan_test_CFLAGS = $(UNIT_CFLAGS) $(JANSSON_CPPFLAGS)
+tests_tools_plan_test_LDADD = $(UNIT_LIBS)
 tests_tools_routes_test_CFLAGS = $(UNIT_CFLAGS)
 tests_tools_routes_test_LDADD = $(UNIT_LIBS)
 tests_tools_serial_test_CFLAGS = $(UNIT_CFLAGS)
@@ -16,6 +19,7 @@ tests_tools_stats_test_CFLAGS = $(UNIT_CFLAGS)
 tests_tools_stats_test_LDADD = $(UNIT_LIBS)
 
 SCRIPT_TESTS += \
+	tests/tools/ab.sh \
 	tests/tools/command.sh \
 	tests/tools/escapes.sh \
 	tests/tools/guards.sh \

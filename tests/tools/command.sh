@@ -49,9 +49,9 @@ ab_of_a_job() {
     holds '[.runs[].side] == ["stock", "pgshim", "pgshim", "stock"] and .failed_runs == 0' ab.json
     holds '.measures[2] | .measure == "allreduce" and .after_engine == "shm" and .before_seconds > 0
         and .before_calls == .after_calls and .change_low < .change and .change < .change_high' ab.json
-    says '^allreduce,.*,shm$' ab.csv
+    says '^allreduce,.*,shm,' ab.csv
     says '<svg' ab.html
-    says 'neither speeds up nor counts point-to-point' ab.html
+    says 'does not speed up point-to-point' ab.html
     holds 'all(.calls[]; .engine == "mpi")' 100%p/*/stock-1/report-*.json
 }
 
