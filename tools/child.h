@@ -15,7 +15,7 @@ struct tools_child {
 
 /* For `environment`: the guards would slow what is timed. */
 #define TOOLS_CHILD_NO_GUARDS \
-    "PGSHIM_VERIFY", "", "PGSHIM_REPRODUCIBLE", "", "PGSHIM_HANG_WARN", "", "PGSHIM_TIMEOUT", ""
+    "PGSHIM_VERIFY", "", "PGSHIM_REPRODUCIBLE", "", "PGSHIM_HANG_WARN", "0", "PGSHIM_TIMEOUT", ""
 
 /* Returns NULL on success, or what happened, as in "exited with status 3". */
 const char *tools_child_run(const struct tools_child *child, double *out_seconds);

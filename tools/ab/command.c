@@ -1,6 +1,6 @@
 /* pgshim ab: alternates stock and shimmed runs of one command, and compares them. */
 #include "core/parse.h"
-#include "core/settings.h"
+#include "core/site.h"
 #include "tools/ab/output.h"
 #include "tools/ab/results.h"
 #include "tools/ab/series.h"
@@ -225,6 +225,7 @@ static void check_before_running(struct ab_flags *flags)
     if (flags->keep_in && mkdir(flags->keep_in, 0777) != 0 && errno != EEXIST)
         tools_die("cannot make the directory %s: %m", flags->keep_in);
     tools_require(core_settings_load());
+    core_site_overrule();
     tools_preload_with_shim();
     page_targets_settle(&flags->targets);
 }

@@ -96,7 +96,7 @@ static const char *launch(const struct ab_flags *flags, struct ab_trial *trial)
     // clang-format off
     const char *environment[] = {
         "LD_PRELOAD", preload,
-        "PGSHIM_REPORT", flags->is_bare ? "" : report_pattern(trial->directory),
+        "PGSHIM_REPORT", flags->is_bare ? "off" : report_pattern(trial->directory),
         /* For the shimmed side the list ends here. */
         is_stock ? "PGSHIM_ENGINE" : NULL, "mpi",
         TOOLS_CHILD_NO_GUARDS,
