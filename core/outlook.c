@@ -19,11 +19,11 @@ static struct percent percent(double part, double whole)
     return out;
 }
 
-/* A rank is named if it causes a tenth of the waiting, and half as much again as its even part. */
+/* A rank is named if it causes a tenth of the waiting, and a third more than its even part. */
 static void print_late_ranks(FILE *out, const struct core_outlook *outlook)
 {
     const struct core_late_rank *ranks = outlook->late_ranks;
-    double least_s = fmax(0.1, 1.5 / outlook->ranks) * outlook->late_s, named_s = 0;
+    double least_s = fmax(0.1, 4.0 / 3 / outlook->ranks) * outlook->late_s, named_s = 0;
     size_t count = 0;
 
     while (count < core_min(outlook->late_rank_count, MOST_NAMED) &&

@@ -44,6 +44,7 @@
     X(Comm_get_attr)              \
     X(Comm_get_errhandler)        \
     X(Comm_get_name)              \
+    X(Comm_get_parent)            \
     X(Comm_group)                 \
     X(Comm_idup)                  \
     X(Comm_rank)                  \

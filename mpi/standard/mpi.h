@@ -175,6 +175,7 @@ int PMPI_Comm_free(MPI_Comm *);
 int PMPI_Comm_get_attr(MPI_Comm, int, void *, int *);
 int PMPI_Comm_get_errhandler(MPI_Comm, MPI_Errhandler *);
 int PMPI_Comm_get_name(MPI_Comm, char *, int *);
+int PMPI_Comm_get_parent(MPI_Comm *);
 int PMPI_Comm_group(MPI_Comm, MPI_Group *);
 int PMPI_Comm_idup(MPI_Comm, MPI_Comm *, MPI_Request *);
 int PMPI_Comm_rank(MPI_Comm, int *);

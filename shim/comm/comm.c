@@ -5,6 +5,7 @@
 #include "shim/comm/coord.h"
 #include "shim/comm/life.h"
 #include "shim/comm/setup.h"
+#include "shim/report/counters.h"
 #include "shim/requests/lock.h"
 #include "shim/world.h"
 
@@ -89,6 +90,7 @@ static void release(struct shim_comm *comm)
     free(comm->user_op);
     free(comm->topology);
     free(comm->guard);
+    free(comm->tracks);
     pthread_mutex_lock(&unused_states_lock);
     comm->next = unused_states;
     unused_states = comm;
@@ -112,14 +114,31 @@ static struct shim_comm *hang_on(struct shim_comm *comm, MPI_Comm handle)
     return note_handle(comm, handle);
 }
 
-static struct shim_comm *create(MPI_Comm handle, bool is_from_birth)
+/* The children of one split differ in their ranks. Those with no parent are told apart by how many
+ * of the same ranks came before; if two sets of ranks share a count, their late ranks go unseen. */
+static void start_lineage(struct shim_comm *comm, bool has_parent)
+{
+    static _Atomic uint32_t counts[4096];
+    int size = comm->group.size, ends[] = {0, size - 1}, world_ends[CORE_LENGTH(ends)];
+
+    shim_comm_world_ranks(comm, CORE_LENGTH(ends), ends, world_ends);
+    comm->lineage = core_mix(core_hash(0, world_ends, sizeof world_ends), (uint64_t)size);
+    if (!has_parent)
+        comm->lineage = core_mix(comm->lineage, counts[comm->lineage % CORE_LENGTH(counts)]++);
+}
+
+static struct shim_comm *create(MPI_Comm handle, bool is_from_birth, bool has_parent)
 {
     int rank, size, is_inter = 0;
 
     pmpi.Comm_rank(handle, &rank);
     pmpi.Comm_size(handle, &size);
     pmpi.Comm_test_inter(handle, &is_inter);
-    return hang_on(new_state(rank, size, is_inter, is_from_birth), handle);
+
+    struct shim_comm *comm = hang_on(new_state(rank, size, is_inter, is_from_birth), handle);
+    if (shim_counters.is_on && !is_inter && size > 1)
+        start_lineage(comm, has_parent);
+    return comm;
 }
 
 /* In a copy our attribute stays the oldest, and so the last that MPI deletes. That counts where it
@@ -165,7 +184,7 @@ struct shim_comm *shim_comm_attach(MPI_Comm handle)
             return comm;
     if (pmpi.Comm_get_attr(handle, attribute_key, &comm, &found) != MPI_SUCCESS)
         return NULL;
-    return found ? note_handle(comm, handle) : create(handle, false);
+    return found ? note_handle(comm, handle) : create(handle, false, false);
 }
 
 static struct shim_comm *attached_to(MPI_Comm handle)
@@ -221,7 +240,7 @@ static void was_made(uintptr_t parent_word, const void *address, enum shim_birth
 
         if (handle == pmpi.comm_null)
             return;
-        comm = create(handle, true);
+        comm = create(handle, true, parent);
         if (birth == SHIM_BIRTH_SESSION)
             comm->board_route = core_route_stock(CORE_REASON_SESSION);
         if (parent)
@@ -269,10 +288,9 @@ void shim_comms_start(bool all_see_births)
     sees_births = all_see_births;
     pmpi.Comm_create_keyval(copy, detach, &attribute_key, NULL);
     /* Before the program's own attributes, so that they outlast their callbacks in MPI_Finalize. */
-    create(pmpi.comm_self, true);
+    create(pmpi.comm_self, true, false);
 
-    struct shim_comm *world = create(pmpi.comm_world, true);
-    world->lineage = 1;
+    struct shim_comm *world = create(pmpi.comm_world, true, false);
     shim_setup_world(world);
     take_census(world);
     shim_life = &life;

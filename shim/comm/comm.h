@@ -15,7 +15,6 @@
 #include "mpi/coord.h"
 #include "shim/comm/peers.h"
 #include "shim/datatype/user_op.h"
-#include "shim/report/visits.h"
 #include "shim/traffic/news.h"
 
 #include <stdatomic.h>
@@ -49,9 +48,9 @@ struct shim_comm {
 
     uint64_t serial; /* no other state of this process has had it */
 
-    /* For shim/report/lateness.c. The lineage is equal on all ranks, and 0 without a parent. */
+    /* While the report counts. The lineage is equal on all ranks, and no other communicator's. */
     uint64_t lineage, birth_ns;
-    struct shim_track tracks[CORE_FORM_COUNT];
+    struct shim_track *tracks; /* of shim/report/lateness.c */
 
     /* Of shim/requests/route.c. */
     struct shm_board *board;

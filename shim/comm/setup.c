@@ -92,7 +92,7 @@ void shim_setup_inherit(struct shim_comm *comm, const struct shim_comm *parent, 
 {
     struct group_roster *roster = parent->group.roster;
 
-    comm->lineage = core_mix(parent->lineage, number);
+    comm->lineage = core_mix(core_mix(parent->lineage, number), comm->lineage);
     if (parent->board_route.reason == CORE_REASON_SESSION)
         comm->board_route = parent->board_route;
     if (!is_pending(comm))

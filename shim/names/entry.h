@@ -4,7 +4,8 @@
 #include "core/coll.h"
 
 enum shim_entry_kind {
-    SHIM_ENTRY_NONE, /* the name goes on to its next definition */
+    SHIM_ENTRY_NONE,  /* the name goes on to its next definition */
+    SHIM_ENTRY_TIMED, /* a stand-in that goes on to the first definition, and is only timed */
     SHIM_ENTRY_INIT,
     SHIM_ENTRY_INIT_THREAD,
     SHIM_ENTRY_FINALIZE,
@@ -39,6 +40,7 @@ extern const struct shim_abi shim_abi_ompi, shim_abi_mpich, shim_abi_standard;
 struct shim_stand_in {
     const char *name;
     shim_function *function;
+    bool only_times;
 };
 
 /* These start the shim after any library's form of Init, even one that comes before us. */

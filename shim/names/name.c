@@ -7,6 +7,7 @@
 #include "shim/names/served.h"
 #include "shim/names/unserved.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 static const struct shim_abi *const abis[MPI_LIBRARY_ABI_COUNT] = {
@@ -41,6 +42,40 @@ static bool is_layers(const struct shim_abi *abi, const struct shim_name *name, 
            !abi->is_comm(comm);
 }
 
+struct search {
+    const char *name;
+    void *found;
+};
+
+static void find_before_us(struct mpi_objects objects, void *argument)
+{
+    struct search *search = argument;
+
+    search->found = mpi_objects_symbol_before_us(objects, search->name);
+}
+
+static void *definition_before_us(const char *name)
+{
+    struct search search = {.name = name};
+
+    mpi_objects_visit(find_before_us, &search);
+    return search.found;
+}
+
+/* Never that of a tool which only one library sees; shim/names/rebind.c leaves its callers alone.
+ */
+static struct mpi_definition first_definition(const char *name)
+{
+    struct mpi_definition next = mpi_library_next(name);
+    void *earlier = definition_before_us(name), *mpi = mpi_library_find().handle;
+
+    if (earlier)
+        return (struct mpi_definition){earlier, .is_mpis = true};
+    if (mpi && !mpi_library_holds(next.function) && next.function != dlsym(RTLD_NEXT, name))
+        next.function = dlsym(mpi, name);
+    return next;
+}
+
 shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word)
 {
     if (name->served)
@@ -49,7 +84,9 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word)
         return name->foreign;
 
     const struct shim_abi *abi = served_abi();
-    struct mpi_definition next = mpi_library_next(name->text);
+    struct mpi_definition next = name->entry.kind == SHIM_ENTRY_TIMED
+                                     ? first_definition(name->text)
+                                     : mpi_library_next(name->text);
     shim_function *target = (shim_function *)next.function;
 
     if (abi && next.is_mpis && is_layers(abi, name, next.function, last_word)) {
@@ -74,26 +111,12 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word)
     return target;
 }
 
-struct search {
-    const char *name;
-    void *found;
-};
-
-static void find_before_us(struct mpi_objects objects, void *argument)
-{
-    struct search *search = argument;
-
-    search->found = mpi_objects_symbol_before_us(objects, search->name);
-}
-
 static int init_through(const char *name, void *a, void *b, uintptr_t c, void *d)
 {
     const struct shim_abi *abi = served_abi();
-    struct search search = {.name = name};
+    void *next = definition_before_us(name);
 
-    mpi_objects_visit(find_before_us, &search);
-
-    void *next = search.found ? search.found : mpi_library_next(name).function;
+    next = next ? next : mpi_library_next(name).function;
     return abi ? abi->init(next, a, b, c, d)
                : ((int (*)(void *, void *, uintptr_t, void *))next)(a, b, c, d);
 }
@@ -111,5 +134,5 @@ static int init_through(const char *name, void *a, void *b, uintptr_t c, void *d
     }
 INIT_FORMS(DEFINE_STAND_IN)
 
-#define INIT_STAND_IN(form) {#form, (shim_function *)stand_in_##form},
+#define INIT_STAND_IN(form) {#form, (shim_function *)stand_in_##form, false},
 const struct shim_stand_in shim_init_stand_ins[] = {INIT_FORMS(INIT_STAND_IN){0}};

@@ -109,7 +109,7 @@ shim_function *shim_name_bind(struct shim_name *name, uintptr_t last_word);
 
 /* A row of a table of shim/names/entry.h. Unlike the name's address, no other library can change
  * it. */
-#define SHIM_STAND_IN(name) {#name, (shim_function *)own_##name},
+#define SHIM_STAND_IN(name) {#name, (shim_function *)own_##name, false},
 
 /*
  * A name of `n` arguments, C or Fortran, that no adapter serves. The statements run only for the

@@ -116,11 +116,11 @@ static void give_own(const struct scan *scan, const struct reference *reference)
     }
 }
 
-static const char *find_in(const struct shim_stand_in *table, const char *name)
+static const struct shim_stand_in *find_in(const struct shim_stand_in *table, const char *name)
 {
     while (table->name && strcmp(table->name, name) != 0)
         table++;
-    return (const char *)table->function;
+    return table->name ? table : NULL;
 }
 
 static const struct shim_stand_in **slot_for(const struct shim_stand_in **slots, size_t count,
@@ -135,7 +135,7 @@ static const struct shim_stand_in **slot_for(const struct shim_stand_in **slots,
 
 /* Of all tables but that for Init. It is filled at the first need, which is under the loader's
  * lock. */
-static const char *find_stand_in(const char *name)
+static const struct shim_stand_in *find_stand_in(const char *name)
 {
     static const struct shim_stand_in *slots[4096];
     static bool is_filled;
@@ -147,21 +147,22 @@ static const char *find_stand_in(const char *name)
         for (const struct shim_stand_in *row = tables[i]; row->name; row++)
             *slot_for(slots, CORE_LENGTH(slots), row->name) = row;
     is_filled = true;
-
-    const struct shim_stand_in *row = *slot_for(slots, CORE_LENGTH(slots), name);
-    return row ? (const char *)row->function : NULL;
+    return *slot_for(slots, CORE_LENGTH(slots), name);
 }
 
-/* Every rank must join the handshake, also behind a tool that takes MPI_Init straight to PMPI. */
-static const char *stand_in_for(const char *name, bool is_taken_earlier)
+/* Every rank must join the handshake, also behind a tool that takes MPI_Init straight to PMPI. And
+ * a call is timed even if such a tool looks its PMPI name up. */
+static const struct shim_stand_in *stand_in_for(const char *name, bool is_taken_earlier)
 {
-    const char *stand_in = find_in(shim_init_stand_ins, name);
+    const struct shim_stand_in *stand_in = find_in(shim_init_stand_ins, name);
 
-    return stand_in || is_taken_earlier ? stand_in : find_stand_in(name);
+    if (stand_in || !(stand_in = find_stand_in(name)))
+        return stand_in;
+    return !is_taken_earlier || stand_in->only_times ? stand_in : NULL;
 }
 
 /* For a PMPI name. mpi_f08's calls that take no buffer go there; see shim/abi/fortran.c. */
-static const char *stand_in_for_bindings(struct scan *scan, const char *name)
+static const struct shim_stand_in *stand_in_for_bindings(struct scan *scan, const char *name)
 {
     const char *c_name = name + 1;
 
@@ -175,7 +176,7 @@ static const char *stand_in_for_bindings(struct scan *scan, const char *name)
 }
 
 static void lead_to_us(const struct scan *scan, const struct reference *reference,
-                       const char *earlier, const char *stand_in)
+                       const char *earlier, const struct shim_stand_in *stand_in)
 {
     const char *name = reference->name;
 
@@ -185,10 +186,14 @@ static void lead_to_us(const struct scan *scan, const struct reference *referenc
     const char *theirs = earlier ? earlier : definition_without_us(scan, name);
     const char *local = reference->is_lazy ? local_definition(scan, name) : NULL;
 
+    /* A stand-in has one next definition for all its callers. */
+    if (stand_in->only_times && !earlier && !mpi_library_holds(theirs) &&
+        theirs != dlsym(RTLD_NEXT, name))
+        return;
     if (theirs && (reference->is_lazy || *reference->slot == theirs) &&
         mpi_library_owns(&scan->all, theirs, name) &&
         (!local || mpi_library_owns(&scan->all, local, name)))
-        store(&scan->object, reference->slot, stand_in);
+        store(&scan->object, reference->slot, (const char *)stand_in->function);
 }
 
 static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call)
@@ -201,7 +206,7 @@ static void rebind(struct scan *scan, const Elf64_Rela *relocation, bool is_call
         return;
 
     bool is_pmpi = strncmp(name, "PMPI_", 5) == 0, is_mpix = strncasecmp(name, "mpix_", 5) == 0;
-    const char *for_bindings = is_pmpi ? stand_in_for_bindings(scan, name) : NULL;
+    const struct shim_stand_in *for_bindings = is_pmpi ? stand_in_for_bindings(scan, name) : NULL;
     bool is_ours = strncasecmp(name, "mpi_", 4) == 0 || (is_mpix && stand_in_for(name, false)) ||
                    for_bindings || (is_pmpi && stand_in_for(name, false));
 

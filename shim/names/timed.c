@@ -11,11 +11,11 @@
 #define TIMED(name, large, n, ...) NAMES(name, large, n)
 
 #define NAME(name, n) \
-    SHIM_DEFINE_UNNAMED(name, n, (.kind = SHIM_ENTRY_NONE), return SHIM_JUMP(next, n))
+    SHIM_DEFINE_UNNAMED(name, n, (.kind = SHIM_ENTRY_TIMED), return SHIM_JUMP(next, n))
 #include "shim/report/timed.def"
 #undef NAME
 
 const struct shim_stand_in shim_timed_stand_ins[] = {
-#define NAME(name, n) SHIM_STAND_IN(name)
+#define NAME(name, n) {#name, (shim_function *)own_##name, true},
 #include "shim/report/timed.def"
     {0}};

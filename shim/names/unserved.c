@@ -75,7 +75,7 @@ static void write_report(const char *mpi)
 
     shim_report_label(&report);
     if (shim_report_kind() != SHIM_REPORT_OFF &&
-        (shim_report_prepare() != CORE_OK || shim_report_write(&report) != CORE_OK))
+        (shim_report_prepare(false) != CORE_OK || shim_report_write(&report) != CORE_OK))
         core_log(CORE_LOG_ERROR, "%s", core_error_text());
 }
 

@@ -167,10 +167,22 @@ static bool write_and_close(int fd, const char *text, size_t bytes)
     return close(fd) == 0 && bytes == 0;
 }
 
+/* Opening /dev/stdout anew would empty the file that it leads to. */
+static int open_in_place(void)
+{
+    struct stat file, stream;
+
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (stat(path, &file) == 0 && fstat(fd, &stream) == 0 && S_ISREG(file.st_mode) &&
+            file.st_dev == stream.st_dev && file.st_ino == stream.st_ino)
+            return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
+
 static int write_path(const char *text, size_t bytes)
 {
     bool in_place = is_written_in_place();
-    int fd = in_place ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : open_draft();
+    int fd = in_place ? open_in_place() : open_draft();
 
     if (fd < 0)
         return cannot_write();
@@ -195,12 +207,25 @@ static void warn_once(void)
     has_warned = true;
 }
 
-int shim_report_prepare(void)
+/* A spawned job has its parent's settings, and must not replace that one's file. */
+static void mark_as_spawned(void)
+{
+    char *name = strrchr(path, '/'), *dot = strrchr(name ? name : path, '.'), ending[NAME_MAX + 1];
+    char *end = dot ? dot : path + strlen(path), host[HOST_NAME_MAX + 1] = "";
+
+    snprintf(ending, sizeof ending, "%s", end);
+    gethostname(host, sizeof host - 1);
+    snprintf(end, sizeof path - (size_t)(end - path), "-spawned-%s-%d%s", host, getpid(), ending);
+}
+
+int shim_report_prepare(bool is_spawned)
 {
     if (shim_report_kind() != SHIM_REPORT_JSON)
         return CORE_OK;
 
     int status = expand_path();
+    if (is_spawned && !uses_folder() && !is_written_in_place())
+        mark_as_spawned();
     if (!is_sites())
         return status == CORE_OK ? try_path("", 0) : status;
     is_given_up = status != CORE_OK || shim_errand_run(try_path, "", 0) != CORE_OK;

@@ -34,8 +34,9 @@ struct shim_report {
     uint64_t wall_ns, cpu_ns;
 
     bool counts_one_rank;
-    bool is_partial; /* the job has not reached MPI_Finalize */
-    int open_line;   /* if so, of the call that is under way, or -1 */
+    bool is_partial;     /* the job has not reached MPI_Finalize */
+    int open_line;       /* if so, of the call that is under way, or -1 */
+    bool is_in_finalize; /* which has no line */
     uint64_t open_ns;
 
     bool is_verified;

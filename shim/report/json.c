@@ -181,8 +181,9 @@ void shim_report_print_json(FILE *out, const struct shim_report *report)
         fputs(", \"partial\": true", out);
     if (report->counts_one_rank)
         print_count(out, "counted_ranks", 1);
-    if (report->is_partial && report->open_line >= 0) {
-        fprintf(out, ", \"inside\": {\"call\": \"%s\"", shim_line_at(report->open_line).name);
+    if (report->is_partial && (report->open_line >= 0 || report->is_in_finalize)) {
+        fprintf(out, ", \"inside\": {\"call\": \"%s\"",
+                report->is_in_finalize ? "finalize" : shim_line_at(report->open_line).name);
         print_seconds(out, "seconds", report->open_ns);
         fputc('}', out);
     }

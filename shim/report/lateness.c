@@ -11,7 +11,11 @@ enum {
     SLOTS = 8192,
     MOST_SAMPLES = SLOTS / 4, /* so that few lose their slot to another */
     /* A late rank still has a visit that weighs this much less than the wait that it caused. */
-    WITNESS_MARGIN = 4,
+    WITNESS_MARGIN = 2,
+    /* Each collective has its own track, since a late rank may run ahead through other calls before
+     * it is waited for. Those with a root share a few, by root. */
+    ROOT_TRACKS = 4,
+    TRACKS = CORE_COLL_COUNT + ROOT_TRACKS,
 };
 
 /* How far hosts' clocks may be apart at the two ends of the run, and drift in between. */
@@ -65,17 +69,19 @@ int shim_lateness_start(void)
     return meet(&first_meeting_ns);
 }
 
-/* The children of one split have one lineage, but not one first rank. */
-static void lay_tracks(struct shim_comm *comm)
+static struct shim_track *track_of(struct shim_comm *comm, const struct shim_args *args)
 {
-    int ends[] = {0, comm->group.size - 1}, world_ends[CORE_LENGTH(ends)];
+    uint64_t index = args->coll;
 
-    shim_comm_world_ranks(comm, CORE_LENGTH(ends), ends, world_ends);
-    for (enum core_form form = 0; form < CORE_FORM_COUNT; form++)
-        comm->tracks[form] =
-            (struct shim_track){core_mix(core_hash(comm->lineage, world_ends, sizeof world_ends),
-                                         (uint64_t)comm->group.size * CORE_FORM_COUNT + form),
-                                .last_ns = comm->birth_ns};
+    if (!comm->tracks) {
+        comm->tracks = shim_allocate(2 * sizeof(struct shim_track[TRACKS]));
+        for (uint64_t i = 0; i < 2 * (uint64_t)TRACKS; i++)
+            comm->tracks[i] = (struct shim_track){core_mix(comm->lineage, ~i), comm->birth_ns};
+    }
+    if (core_coll_has_root(args->coll))
+        index = CORE_COLL_COUNT +
+                ((uint64_t)args->root + 2U * core_coll_is_to_root(args->coll)) % ROOT_TRACKS;
+    return &comm->tracks[args->form == CORE_BLOCKING ? index : TRACKS + index];
 }
 
 struct shim_visit shim_lateness_visit(struct shim_comm *comm, const struct shim_args *args,
@@ -86,15 +92,16 @@ struct shim_visit shim_lateness_visit(struct shim_comm *comm, const struct shim_
     /* A rank may be alone with its mistake. */
     if (!comm || comm->is_inter || is_alone || verdict == SHIM_INVALID)
         return (struct shim_visit){.is_alone = is_alone};
-    if (!comm->tracks->key)
-        lay_tracks(comm);
 
-    struct shim_visit visit = {
-        .holds_all = args->form == CORE_BLOCKING && core_coll_synchronises(args->coll) &&
-                     verdict != SHIM_EMPTY,
-        .is_the_root = core_coll_is_from_root(args->coll) && args->root == comm->group.rank};
+    bool is_root = core_coll_has_root(args->coll) && args->root == comm->group.rank;
+    struct shim_visit visit = {.holds_all = args->form == CORE_BLOCKING &&
+                                            core_coll_synchronises(args->coll) &&
+                                            verdict != SHIM_EMPTY,
+                               .only_sends = is_root ? core_coll_is_from_root(args->coll)
+                                                     : core_coll_is_to_root(args->coll),
+                               .is_the_root = is_root && core_coll_is_from_root(args->coll)};
 
-    shim_visit_begin(&comm->tracks[args->form], start_ns, &visit);
+    shim_visit_begin(track_of(comm, args), start_ns, &visit);
     return visit;
 }
 
@@ -203,8 +210,24 @@ static int by_row(const void *row, const void *figure)
     return *(const int *)row - ((const struct shim_figure *)figure)->row;
 }
 
-/* A rank that has left before the last came did not wait for that one, but may have for the root. A
- * request's time inside MPI is taken to lie at its end. */
+/*
+ * How long the visit waited, and for whom. A request's time inside MPI is taken to lie at its end.
+ *
+ * A rank that has left before the last came may have waited for the root. If it only sends, it may
+ * have been held until that last one took an earlier call's data.
+ */
+static struct shim_extreme wait_of(const struct sample *sample, const struct shim_visit *visit,
+                                   const struct witnesses *witnesses)
+{
+    double end_ns = moment(sample, visit, visit->end_ns), slack_ns = error_ns(visit);
+    bool has_met_all = witnesses->last.value <= end_ns + slack_ns;
+    struct shim_extreme late = has_met_all ? witnesses->last : witnesses->root;
+
+    if (!has_met_all && visit->only_sends)
+        return (struct shim_extreme){visit->time_ns - visit->sending_ns, witnesses->last.rank};
+    return (struct shim_extreme){late.value - slack_ns - (end_ns - visit->time_ns), late.rank};
+}
+
 static void weigh(struct sample *sample, const struct shim_visit *visit,
                   const struct shim_report *report, struct estimate *rows, double *caused_ns)
 {
@@ -215,16 +238,13 @@ static void weigh(struct sample *sample, const struct shim_visit *visit,
     if (!witnesses || !figure || priority_of(visit) <= sample->threshold_ns)
         return;
 
-    double end_ns = moment(sample, visit, visit->end_ns), slack_ns = error_ns(visit);
-    struct shim_extreme late =
-        witnesses->last.value <= end_ns + slack_ns ? witnesses->last : witnesses->root;
-    double late_ns = late.value - slack_ns - (end_ns - visit->time_ns);
+    struct shim_extreme wait = wait_of(sample, visit, witnesses);
     double scale = fmax(1, sample->threshold_ns / visit->time_ns);
 
     rows[figure - report->rows].time_ns += scale * visit->time_ns;
-    if (late_ns > 0 && late_ns <= visit->time_ns && late.rank != shim_world.rank) {
-        rows[figure - report->rows].late_ns += scale * late_ns;
-        caused_ns[late.rank] += scale * late_ns;
+    if (wait.value > 0 && wait.value <= visit->time_ns && wait.rank != shim_world.rank) {
+        rows[figure - report->rows].late_ns += scale * wait.value;
+        caused_ns[wait.rank] += scale * wait.value;
     }
 }
 

@@ -8,6 +8,7 @@
 #include "shim/comm/comm.h"
 #include "shim/describe/call.h"
 #include "shim/report/figures.h"
+#include "shim/report/visits.h"
 
 /* Collective over the world. */
 int shim_lateness_start(void) PER_ABI(shim_lateness_start);

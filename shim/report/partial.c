@@ -1,5 +1,6 @@
 #include "shim/report/partial.h"
 
+#include "core/clock.h"
 #include "core/log.h"
 #include "core/thread.h"
 #include "shim/report/stopwatch.h"
@@ -16,6 +17,7 @@ static shim_report_clock_fn *clocks;
 static pthread_t writer;
 static _Atomic pid_t owner; /* of that thread, while it runs; a forked child has none */
 static sem_t is_over;
+static _Atomic uint64_t finalize_ns;
 static atomic_bool has_finalized;
 
 static void write_now(void)
@@ -26,6 +28,10 @@ static void write_now(void)
     report.is_partial = report.counts_one_rank = true;
     shim_figures_find(&set);
     report.open_line = shim_stopwatch_peek(&report.open_ns);
+    if ((report.is_in_finalize = finalize_ns > 0)) {
+        report.open_line = -1;
+        report.open_ns = core_clock_ns() - finalize_ns;
+    }
 
     int status = shim_figures_take(&set, &report);
     if (status == CORE_OK) {
@@ -73,6 +79,11 @@ void shim_partial_start(const struct shim_report *label, shim_report_clock_fn *r
         owner = getpid();
     else
         core_log(CORE_LOG_INFO, "the report waits for MPI_Finalize: %s", core_error_text());
+}
+
+void shim_partial_enter_finalize(void)
+{
+    finalize_ns = core_clock_ns();
 }
 
 static bool tell_writer(void)

@@ -12,5 +12,8 @@ typedef void shim_report_clock_fn(struct shim_report *report);
 /* Writes the first. `label` has no figures, and lasts. */
 void shim_partial_start(const struct shim_report *label, shim_report_clock_fn *read_clocks);
 
+/* This rank now waits for the others. */
+void shim_partial_enter_finalize(void);
+
 /* Returns once no more will be written. */
 void shim_partial_stop(void);

@@ -68,6 +68,14 @@ static void make_label(void)
     shim_report_label(&label);
 }
 
+static bool is_spawned(void)
+{
+    MPI_Comm parent = pmpi.comm_null;
+
+    pmpi.Comm_get_parent(&parent);
+    return parent != pmpi.comm_null;
+}
+
 int shim_report_start(void)
 {
     int thread_level, status = CORE_OK;
@@ -79,7 +87,8 @@ int shim_report_start(void)
     shim_counters.is_serial = thread_level != MPI_THREAD_MULTIPLE;
     shim_counters.is_on = true;
     make_label();
-    if (!is_wanted || (shim_world.rank == 0 && (status = shim_report_prepare()) != CORE_OK))
+    if (!is_wanted ||
+        (shim_world.rank == 0 && (status = shim_report_prepare(is_spawned())) != CORE_OK))
         return status;
     start_ns = core_clock_ns();
     start_cpu_ns = cpu_ns();
@@ -158,7 +167,7 @@ static void tell_verified(const struct shim_report *report)
     uint64_t checked = shim_figures_verified(report);
 
     core_log(CORE_LOG_ERROR,
-             "PGSHIM_VERIFY checked the results of %" PRIu64 " calls, summed over %d rank%s, and "
+             "PGSHIM_VERIFY checked %" PRIu64 " calls, summed over %d rank%s, and "
              "all were right; %" PRIu64 " more went to stock MPI",
              checked, report->ranks, report->ranks == 1 ? "" : "s",
              report->totals[SHIM_KIND_COLLECTIVE].calls - checked);
@@ -171,6 +180,7 @@ void shim_report_finish(void)
     if (!shim_counters.is_on)
         return;
     shim_stopwatch_stop();
+    shim_partial_enter_finalize();
     report.unserved = shim_unserved_reason;
     report.counts_one_rank = shim_world.comm == pmpi.comm_self;
 

@@ -1,7 +1,7 @@
 /*
- * Times the program's calls so that each moment counts once. A call that is made inside another, by
- * a binding, a tool or the MPI itself, is part of the outer one. Only collectives take their time
- * out of it, as in a wait or in collective I/O. Free of mpi.h.
+ * Times the program's calls so that each moment counts once. What a tool or the MPI itself calls
+ * inside one is part of it. Collectives, and the calls of the program's callbacks, take their time
+ * out of it. Free of mpi.h.
  */
 #pragma once
 
@@ -11,15 +11,19 @@
 /* What the stopwatch knows of one of MPI's names. */
 struct shim_timed_name {
     const struct shim_timed *row; /* NULL if it is not timed */
-    bool is_large;
+    bool is_large, is_pmpi;
     bool is_mpis_own; /* no tool or layer comes next, which might have handles of its own */
 };
 
 /* One call. It lies on the caller's stack. */
 struct shim_lap {
-    int line; /* negative if this lap counts nothing */
+    int line; /* negative if this lap counts no time */
     bool is_outermost;
     uint64_t start_ns, claimed_ns;
+    /* Of its data. The name is NULL once there is nothing more to find out. */
+    const struct shim_timed_name *name;
+    const uintptr_t *words;
+    size_t bytes;
 };
 
 /* 0 if it cannot tell. Unless it `may_ask` MPI, it takes any value for a type. */
@@ -30,10 +34,10 @@ void shim_stopwatch_stop(void);
 
 struct shim_timed_name shim_stopwatch_find(const char *name, shim_function *next);
 
-/* Around a call of any name. The second returns `code`. */
+/* Around a call of any name, whose `words` last. The second returns `code`. */
 void shim_stopwatch_begin_call(const struct shim_timed_name *name, const uintptr_t *words,
                                struct shim_lap *out_lap);
-int shim_stopwatch_end_call(const struct shim_lap *lap, int code);
+int shim_stopwatch_end_call(struct shim_lap *lap, int code);
 
 /* Around a blocking collective, which its caller counts. The second gives its time. */
 void shim_stopwatch_begin_collective(int line, struct shim_lap *out_lap);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-enum { MOST_VISITS = 32768, FIRST_THRESHOLD_NS = 256 };
+enum { MOST_VISITS = 32768, FIRST_THRESHOLD_NS = 256, SEND_NS = 10000 };
 
 static struct shim_visit kept[MOST_VISITS];
 static size_t kept_count;
@@ -13,14 +13,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void shim_visit_begin(struct shim_track *track, uint64_t start_ns, struct shim_visit *visit)
 {
-    /* A rank may run ahead through a few calls before the one in which others wait for it. */
-    track->weight_ns =
-        core_max(start_ns - core_min(track->last_ns, start_ns), track->weight_ns / 2);
+    visit->weight_ns = (float)(start_ns - core_min(track->last_ns, start_ns));
     track->last_ns = start_ns;
     visit->key = track->key = core_mix(track->key, 0);
     visit->start_ns = start_ns;
     visit->end_ns = 0;
-    visit->weight_ns = (float)track->weight_ns;
 }
 
 static bool is_heavy(const struct shim_visit *visit)
@@ -45,6 +42,7 @@ void shim_visit_end(struct shim_visit *visit, int line, size_t bytes, uint64_t t
 {
     visit->row = shim_row_of(line, bytes);
     visit->time_ns = (float)time_ns;
+    visit->sending_ns = (float)(SEND_NS + bytes); /* at 1 GB/s */
     visit->weight_ns += visit->time_ns;
     shim_counters_add(visit->row, bytes, time_ns, wait_ns);
     if (!visit->key || !is_heavy(visit))

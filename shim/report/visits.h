@@ -5,17 +5,16 @@
  *
  * A call has the same key on all its ranks, and from that a *lot* between 0 and 1. A rank keeps a
  * visit whose weight is above the lot times a threshold, which rises so that they fit. So ranks
- * tend to keep the same calls, and the long ones for sure. The weight includes the time before the
- * call, since that is where a late rank was while the others waited.
+ * tend to keep the same calls, and the long ones for sure. The weight includes the time since the
+ * last such call, since that is where a late rank was while the others waited.
  */
 #pragma once
 
 #include "shim/report/counters.h"
 
-/* A row of calls that all its ranks make in one order. */
+/* A series of calls that all its ranks make in one order. */
 struct shim_track {
-    uint64_t key;
-    uint64_t last_ns, weight_ns;
+    uint64_t key, last_ns;
 };
 
 struct shim_visit {
@@ -23,9 +22,11 @@ struct shim_visit {
     uint64_t start_ns, end_ns;
     float time_ns; /* inside MPI; less than from start to end if it has a request */
     float weight_ns;
+    float sending_ns; /* if the rank only sends: the most that this could take of itself */
     int row;
     bool is_alone;
-    bool holds_all;   /* all ranks leave it together */
+    bool holds_all; /* all ranks leave it together */
+    bool only_sends;
     bool is_the_root; /* which all others need */
 };
 

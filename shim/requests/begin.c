@@ -200,7 +200,7 @@ static void start_counting(const struct call *call, struct shim_pending *pending
 {
     pending->visit = shim_lateness_visit(call->comm, &call->args, call->verdict, call->start_ns);
     if (call->name.form == CORE_PERSISTENT)
-        pending->track = (struct shim_track){~pending->visit.key, .last_ns = call->start_ns};
+        pending->track = (struct shim_track){~pending->visit.key, call->start_ns};
     else
         pending->time_ns = shim_stopwatch_claim(call->start_ns);
 }
@@ -337,6 +337,16 @@ static int run_ordered(struct call *call)
     return MPI_SUCCESS;
 }
 
+static void count_at_once(const struct call *call)
+{
+    struct shim_visit visit =
+        shim_lateness_visit(call->comm, &call->args, call->verdict, call->start_ns);
+
+    shim_visit_end(&visit,
+                   shim_line_of(CORE_NONBLOCKING, call->name.coll, call->route, visit.is_alone),
+                   call->described.call.bytes, shim_stopwatch_claim(call->start_ns), 0);
+}
+
 /* For a request that MPI has made. */
 static void follow(struct call *call, int code)
 {
@@ -349,15 +359,16 @@ static void follow(struct call *call, int code)
 #endif
     if (call->comm)
         call->comm->last_route = call->route;
-    if (code == MPI_SUCCESS && call->comm && (call->shadows || shim_counters.is_on)) {
-        shim_lock_take();
+    if (!call->shadows && !shim_counters.is_on)
+        return;
+    shim_lock_take();
+    /* MPIs give one handle to all the calls that complete at once. */
+    if (code == MPI_SUCCESS && call->comm &&
+        (call->shadows || !shim_table_find(handle_given(call))))
         add(call, take(call, false), handle_given(call));
-        shim_lock_give();
-    } else if (shim_counters.is_on && call->name.form == CORE_NONBLOCKING) {
-        shim_visit_end(&(struct shim_visit){0},
-                       shim_line_of(CORE_NONBLOCKING, call->name.coll, call->route, false), 0, 0,
-                       0);
-    }
+    else if (shim_counters.is_on && call->name.form == CORE_NONBLOCKING)
+        count_at_once(call);
+    shim_lock_give();
 }
 
 static __attribute__((noinline)) int run_afresh(struct call *call, bool *out_is_ours)

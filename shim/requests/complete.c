@@ -38,7 +38,9 @@ struct call {
     int idle_count; /* of served ones that are inactive, at that list's far end */
     int failure;    /* the first of ours, as MPI's code */
     MPI_Comm blamed_comm;
-    uint64_t start_ns, waited_ns;
+    /* For the report. */
+    bool is_mixed;                /* it also has requests that are not of collectives */
+    uint64_t start_ns, waited_ns; /* the first is 0 once the collectives have been charged */
 };
 
 static MPI_Request never;
@@ -107,6 +109,7 @@ CORE_INLINE void sort_out(struct call *call)
             continue;
         }
         call->has_others |= handle != pmpi.request_null;
+        call->is_mixed |= !pending && handle != pmpi.request_null;
         if (is_active) {
             call->followed[call->followed_count++] = (struct known){pending, i, false};
             pending->is_attended = true;
@@ -167,19 +170,68 @@ CORE_INLINE void await(struct shim_pending *pending)
     unwatch();
 }
 
-/* Under the lock: the time so far goes to the requests in equal parts. */
-static void charge(const struct call *call)
+/* Under the lock: the time so far goes to the collectives in equal parts. */
+static void charge(struct call *call)
 {
-    uint64_t count = (uint64_t)call->served_count + (uint64_t)call->followed_count;
-    uint64_t time_ns = shim_stopwatch_claim(call->start_ns) / count,
-             wait_ns = (core_wait_total_ns() - call->waited_ns) / count;
+    int count = call->served_count + call->followed_count;
 
-    for (int i = 0; i < call->served_count; i++) {
-        call->served[i].pending->time_ns += time_ns;
-        call->served[i].pending->wait_ns += wait_ns;
+    if (count == 0 || call->start_ns == 0)
+        return;
+
+    uint64_t time_ns = shim_stopwatch_claim(call->start_ns),
+             wait_ns = core_wait_total_ns() - call->waited_ns;
+    for (int i = 0; i < count; i++) {
+        bool is_served = i < call->served_count;
+        struct shim_pending *pending =
+            (is_served ? call->served[i] : call->followed[i - call->served_count]).pending;
+
+        pending->time_ns += time_ns / (uint64_t)count;
+        pending->wait_ns += is_served ? wait_ns / (uint64_t)count : 0;
+        pending->visit.end_ns = call->start_ns + time_ns;
     }
+    call->start_ns = 0;
+}
+
+static bool are_all_done(const struct call *call)
+{
+    int are_done = poll_all(call, true) == call->served_count;
+
+    for (int i = 0; are_done && i < call->followed_count; i++)
+        pmpi.Request_get_status(call->others[call->followed[i].index], &are_done,
+                                MPI_STATUS_IGNORE);
+    return are_done;
+}
+
+/* For the report, a Waitall takes its collectives first, since the time after them is not theirs.
+ * Not for long: a peer may be waiting for a request that moves only while this rank waits for it.
+ */
+static void charge_first(struct call *call)
+{
+    enum { PATIENCE_NS = 10 * 1000 * 1000 };
+
+    /* MPICH 5 and Intel MPI end a persistent one that is asked for its status. */
     for (int i = 0; i < call->followed_count; i++)
-        call->followed[i].pending->time_ns += time_ns;
+        if (call->followed[i].pending->form == CORE_PERSISTENT)
+            return;
+    for (struct core_wait wait = core_wait_for(-1); !are_all_done(call);
+         (void)core_wait_step(&wait))
+        if (core_clock_ns() - call->start_ns > PATIENCE_NS)
+            return;
+    shim_lock_take();
+    charge(call);
+    shim_lock_give();
+}
+
+/* Beside other requests, the time is theirs unless a collective ends. */
+static bool is_collectives_time(const struct call *call)
+{
+    bool has_ended = false;
+
+    for (int i = 0; i < call->served_count; i++)
+        has_ended |= call->served[i].is_delivered;
+    for (int i = 0; i < call->followed_count; i++)
+        has_ended |= call->followed[i].is_delivered;
+    return has_ended || !call->is_mixed;
 }
 
 /* The program is to learn that it is done. `status` is in an array of them, or NULL. */
@@ -392,7 +444,7 @@ CORE_INLINE void tidy_up(struct call *call)
     for (int i = 0; i < call->followed_count; i++)
         call->followed[i].is_delivered = follow(call, &call->followed[i]);
     shim_lock_take();
-    if (CORE_UNLIKELY(shim_counters.is_on) && call->served_count + call->followed_count > 0)
+    if (CORE_UNLIKELY(shim_counters.is_on) && is_collectives_time(call))
         charge(call);
     for (struct known *known = call->served; known < call->served + call->served_count; known++) {
         struct shim_pending *pending = known->pending;
@@ -446,6 +498,8 @@ static __attribute__((noinline)) int complete(enum shim_manner manner, enum shim
     if (CORE_UNLIKELY(shim_counters.is_on)) {
         call.start_ns = core_clock_ns();
         call.waited_ns = core_wait_total_ns();
+        if (call.is_mixed && manner == SHIM_WAIT && quorum == SHIM_ALL)
+            charge_first(&call);
     }
 
     int code = call.served_count == 0 ? pass(&call, call.others)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "shim/device/shadow.h"
+#include "shim/report/visits.h"
 #include "shim/requests/holds.h"
 #include "shim/requests/lock.h"
 #include "shim/requests/plan.h"

@@ -4,6 +4,7 @@
 #include "shim/args.h"
 #include "shim/comm/comm.h"
 #include "shim/report/stopwatch.h"
+#include "shim/report/visits.h"
 
 struct shim_watch {
     enum core_coll coll;

@@ -1,6 +1,8 @@
 /* Runs whose reports are known beforehand. A unit of their time is 100,000 s. */
 #include "tests/report/clock.h"
 
+#include <errno.h>
+#include <setjmp.h>
 #include <sys/wait.h>
 
 enum { UNIT_S = 100000, MOST_RANKS = 4 };
@@ -60,6 +62,117 @@ static void late_to_a_request(void)
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     REQUIRE_EQUAL(sum, 2);
+}
+
+/* The collective is done, and rank 0 waits 3 units for the message beside it. */
+static void mixed_wait(void)
+{
+    int mine = 1, sum, is_done = 0;
+    MPI_Request requests[2];
+
+    MPI_Iallreduce(&mine, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &requests[0]);
+    while (!is_done)
+        MPI_Request_get_status(requests[0], &is_done, MPI_STATUS_IGNORE);
+    if (world_rank == 0) {
+        MPI_Irecv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[1]);
+        stage(1, 0, 0);
+        readings_to_skip = 2; /* the start of MPI_Waitall, and of its wait for collectives */
+    } else {
+        stage(1, 3L * UNIT_S, 0);
+        MPI_Isend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, &requests[1]);
+    }
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+/* Communicators of the same ranks, with no parent. Rank 1 is a unit late in each. */
+static void orphans(void)
+{
+    MPI_Group everyone;
+    MPI_Comm comm;
+
+    MPI_Comm_group(MPI_COMM_WORLD, &everyone);
+    for (int step = 0; step < 5; step++) {
+        MPI_Comm_create_group(MPI_COMM_WORLD, everyone, 0, &comm);
+        stage(1, UNIT_S, 0);
+        check_sum(comm, step);
+        MPI_Comm_free(&comm);
+    }
+    MPI_Group_free(&everyone);
+}
+
+/* The root is held for 2 units, and gone before rank 1 comes. */
+static void held_sender(void)
+{
+    int number = 0;
+
+    if (world_rank == 0) {
+        step_after_entry_s = 2L * UNIT_S;
+        is_entering = true;
+    } else {
+        await_count(&shared->arrivals, 1);
+    }
+    MPI_Bcast(&number, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    shared->arrivals++;
+}
+
+/* In more calls than are kept, rank 1 is 0.01 units late, but runs ahead through 8 of them. */
+static void late_after_running_ahead(void)
+{
+    for (int step = 0, number = 0; step < 10000; step++) {
+        stage(1, 1000, 0);
+
+        bool was_entering = is_entering;
+        for (int i = 0; i < 8; i++) {
+            is_entering = false;
+            MPI_Bcast(&number, 1, MPI_INT, 0, MPI_COMM_WORLD);
+        }
+        is_entering = was_entering;
+        check_sum(MPI_COMM_WORLD, step);
+    }
+}
+
+static jmp_buf escape;
+
+static void jump_out(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm, (void)code;
+    longjmp(escape, 1);
+}
+
+static __attribute__((noinline)) void probe_from_deeper(void)
+{
+    int flags[1024];
+
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, flags, MPI_STATUS_IGNORE);
+}
+
+/* Errors go where they would without the report, and timing goes on after them. */
+static void errors(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm comm;
+
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+#ifdef MPICH
+    REQUIRE(MPI_Send(&comm, 1, (MPI_Datatype)12345, 0, 0, comm) != MPI_SUCCESS);
+#endif
+    MPI_Comm_create_errhandler(jump_out, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    if (setjmp(escape) == 0)
+        MPI_Ssend(NULL, 0, MPI_INT, world_size, 0, comm);
+    probe_from_deeper();
+}
+
+static void spawns(void)
+{
+    MPI_Comm other;
+
+    MPI_Comm_get_parent(&other);
+    if (other == MPI_COMM_NULL)
+        MPI_Comm_spawn(program_invocation_name, (char *[]){"spawns", NULL}, 1, MPI_INFO_NULL, 0,
+                       MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+    MPI_Comm_disconnect(&other);
 }
 
 /* More calls than are kept. The two ranks wait for each other by chance, 0.003 units on average,
@@ -151,6 +264,12 @@ int main(int argc, char **argv)
                                              CASE(other_calls),
                                              CASE(hangs),
                                              CASE(exits),
+                                             CASE(mixed_wait),
+                                             CASE(orphans),
+                                             CASE(held_sender),
+                                             CASE(late_after_running_ahead),
+                                             CASE(errors),
+                                             CASE(spawns),
                                              {0}};
 
     (void)argc;

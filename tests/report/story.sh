@@ -66,6 +66,38 @@ late_to_a_request() {
     gives '[(total("collective", "wait", "all").seconds | units), late]' '[4,0,4,[[1,4]]]'
 }
 
+mixed_wait() {
+    PGSHIM_ENGINE=$1 tell 2 mixed_wait
+    gives '[total("collective", "wait").seconds | units]' '[0,3]'
+}
+
+# late_in CASE JSON
+late_in() {
+    tell 2 "$1"
+    gives late "$2"
+}
+
+errors() {
+    tell 1 errors
+    gives '[.other_calls[] | select(.call == "iprobe").calls]' '[1]'
+}
+
+spawns() {
+    [ "$MPI_FAMILY" = openmpi ] || skip "this MPI cannot spawn"
+    tell 2 spawns
+    gives .ranks 2
+    mv report-spawned-*.json report.json
+    gives .ranks 1
+}
+
+to_stdout() {
+    echo "an earlier line" >log
+    # shellcheck disable=SC2016 # for that shell
+    shimmed -n 1 sh -c 'PGSHIM_REPORT=/dev/stdout "$0" errors >>log' "$(story)"
+    says '^an earlier line' log
+    says '^\{"format": 1' log
+}
+
 many_calls() {
     tell 2 many_calls
     gives '[.calls[0].seconds, .late_seconds, (.late_ranks[] | .rank, .seconds) | . / 2500000 | round]' '[18,10,0,7,0,3]'
@@ -91,6 +123,20 @@ from_fortran() {
     mpifort -o app "$object"
     passes shimmed -n 2 ./app
     gives others '"comm_dup 2 -, file_close 2 -, file_open 2 -, file_write 2 128, iprobe 2 -, irecv 2 24, send 2 24, wait 2 -, win_create 2 -, win_fence 2 -, win_free 2 -"'
+}
+
+# Like Darshan, it finds the MPI's function with dlsym. A plugin that has it keeps it to itself.
+beside_an_io_tool() {
+    c_library tool.so report/io_tool.c -ldl
+    SHIM=$PWD/tool.so:$SHIM tell 2 other_calls
+    says 'the tool saw a write'
+    gives '[.other_calls[] | select(.call == "file_write_at_all").calls]' '[2]'
+
+    c_library plain.so report/io_plugin.c
+    c_library wrapped.so report/io_plugin.c "$SRC/tests/report/io_tool.c" -ldl
+    "${CC:-cc}" -DHOST -o host "$SRC/tests/report/io_plugin.c" -ldl
+    passes shimmed -n 1 ./host ./plain.so ./wrapped.so ./plain.so
+    [ "$(tr '\n' ' ' <output)" = "./plain.so the tool saw a write ./wrapped.so ./plain.so " ]
 }
 
 # beside_a_tool before|after
@@ -131,10 +177,10 @@ exits() {
 
 verified() {
     PGSHIM_VERIFY=1 run 2 routes hundred_sums
-    warned_once 'PGSHIM_VERIFY checked the results of 200 calls.* 0 more went to stock'
+    warned_once 'PGSHIM_VERIFY checked 200 calls.* 0 more went to stock'
     PGSHIM_VERIFY=1 reported run 2 routes hundred_sums empty_calls
     gives '[.verified_calls, .partial]' '[200,null]'
-    says "checked the results of 200 calls.* $(calls '.*' mpi) more"
+    says "checked 200 calls.* $(calls '.*' mpi) more"
 }
 
 cases() {
@@ -143,6 +189,9 @@ cases() {
     check "a late root, and a rank that is late to an Alltoallv" reported other_shapes
     check "a request's wait counts once, in our engine" reported late_to_a_request shm
     check "a request's wait counts once, in stock MPI" reported late_to_a_request mpi
+    check "a message beside our collective keeps its time" reported mixed_wait shm
+    check "a message beside a stock collective keeps its time" reported mixed_wait mpi
+    check "errors are the program's, and end no timing" reported errors
     check "every kind of call is timed" reported other_calls
     check "calls from mpif.h are timed" reported from_fortran MPIFH
     check "calls from mpi_f08 are timed" reported from_fortran USE_F08
@@ -152,6 +201,12 @@ cases() {
     check "the table leads with the conclusion" conclusion
     check "a rank is late only for its own communicator" reported late_in_one_half
     check "a sample of many calls finds the waiting" reported many_calls
+    check "a late rank that runs ahead is found in the sample" reported late_in late_after_running_ahead '[[1,100]]'
+    check "communicators without a parent are told apart" reported late_in orphans '[[1,5]]'
+    check "a sender that is held waits for the rank that lags" reported late_in held_sender '[[1,2]]'
+    check "a tool for I/O keeps its callers, and hides no call" reported beside_an_io_tool
+    check "a spawned job has a report of its own" reported spawns
+    check "a report on standard output keeps what is there" to_stdout
     check "late ranks are found between hosts whose clocks differ" reported between_hosts
     check "a report names its job, and holds no arguments or environment" reported named
     check "a job that is killed leaves a partial report" reported killed
