@@ -16,3 +16,14 @@ conda_install() {
     micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$prefix" "${@:2}" >&2
     echo "${*:2}" >"$prefix/.installed"
 }
+
+# pip_install NAME PACKAGE...: the same for PyPI's packages, in a virtual environment.
+pip_install() {
+    local prefix=$CACHE/$1
+    [ "$(cat "$prefix/.installed" 2>/dev/null)" != "${*:2}" ] || return 0
+    conda_install python python=3.12
+    echo "installing ${*:2} in $prefix" >&2
+    "$CACHE/python/bin/python" -m venv --clear "$prefix"
+    "$prefix/bin/pip" install --quiet --disable-pip-version-check "${@:2}" >&2
+    echo "${*:2}" >"$prefix/.installed"
+}

@@ -61,3 +61,9 @@ build() {
     echo "Building in $BUILD_DIR"
     make -s -j "$(nproc)" V=0 >make.log 2>&1 || { tail -n 60 make.log && false; }
 }
+
+# Makes the release tarball, and prints its path.
+make_tarball() {
+    { [ -f "$BUILD_DIR/Makefile" ] || (build --quiet); } >&2 && make -s -C "$BUILD_DIR" dist >&2 &&
+        echo "$BUILD_DIR/pgshim-$(sed -n 's/^VERSION = //p' "$BUILD_DIR/Makefile").tar.gz"
+}
