@@ -14,6 +14,7 @@ dist_man_MANS =
 include_HEADERS = include/pg.h
 CLEANFILES =
 EXTRA_DIST = autogen.sh CHANGELOG.md LICENSE README.md docs scripts
+EXTRA_DIST += pyproject.toml packaging/wheel/hook.py packaging/easybuild
 TESTS =
 
 # All below pg/ and shim/. libpgshim.so and libpg each hold a copy.

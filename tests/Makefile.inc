@@ -30,6 +30,7 @@ include tests/callers/Makefile.inc
 include tests/aside/Makefile.inc
 include tests/site/Makefile.inc
 include tests/slurm/Makefile.inc
+include tests/packaging/Makefile.inc
 
 if HAVE_CMOCKA
 check_PROGRAMS += $(UNITS)
