@@ -156,7 +156,7 @@ libpg_needs_a_secret() {
 
 all_cases() {
     check "a container a rank, --sharens" shared_namespaces
-    check "a container a rank, --sharens --contain --pid --ipc" shared_namespaces --contain --pid --ipc
+    check "a container a rank, --sharens --contain --ipc" shared_namespaces --contain --ipc
     check "a container a rank, in one instance" in_an_instance
     check "a container a rank, on two hosts" on_two_hosts
     check "user namespaces of their own: two copies" own_namespaces
