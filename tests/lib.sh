@@ -209,14 +209,15 @@ ran() {
     (($(calls "$@") > 0)) || fail "no call matches '$*' in: $(counts)"
 }
 
-# ran_only COLLECTIVE ENGINE [REASON]: some calls took this route, and none took another.
+# ran_only COLLECTIVE ENGINE [REASON]: some calls took this route, and none took another but on a
+# communicator of one rank.
 ran_only() {
     ran "$@"
-    (($(calls "$@") == $(calls "$1" '.*'))) || fail "not all calls match '$*' in: $(counts)"
+    (($(calls "$1" "$2|self" "${3:+$3|}") == $(calls "$1" '.*'))) || fail "not all calls match '$*' in: $(counts)"
 }
 
 # checked_by ENGINE: the calls that mpi/property.c counted in ./output all took this route.
 checked_by() {
-    says "^checked $(calls '.*' "$1") calls"
+    says "^checked $(calls '.*' "$1|self") calls"
     ran_only '.*' "$1"
 }

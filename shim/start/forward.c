@@ -17,6 +17,10 @@
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
+/* They replace LD_PRELOAD in a container, so a job has the preload in all its ranks or in none. */
+#define APPTAINER "APPTAINERENV_LD_PRELOAD"
+#define SINGULARITY "SINGULARITYENV_LD_PRELOAD"
+
 enum { LIST_BYTES = 32 * CORE_KIB };
 
 /* mpirun, mpirun.openmpi, mpiexec-4.1 and so on. */
@@ -88,7 +92,8 @@ static bool forward_by_patterns(void)
     const char *theirs = getenv(variable);
     char *patterns;
 
-    if (asprintf(&patterns, "%s,LD_PRELOAD,PGSHIM_*,PG_*", theirs ? theirs : "OMPI_*") < 0)
+    if (asprintf(&patterns, "%s,LD_PRELOAD,PGSHIM_*,PG_*," APPTAINER "," SINGULARITY,
+                 theirs ? theirs : "OMPI_*") < 0)
         return false;
     bool is_set = setenv(variable, patterns, 1) == 0;
 
@@ -160,6 +165,16 @@ static void read_lists(char **argv, struct lists *shared)
         continue;
 }
 
+static bool is_forwarded(const char *entry)
+{
+    static const char *const starts[] = {"PGSHIM_", "PG_", APPTAINER "=", SINGULARITY "="};
+
+    for (size_t i = 0; i < CORE_LENGTH(starts); i++)
+        if (strncmp(entry, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 /* Ours come first, because a later entry wins. */
 static bool extend_list(const char *variable, const char *theirs, const char *delimiter)
 {
@@ -173,8 +188,7 @@ static bool extend_list(const char *variable, const char *theirs, const char *de
     for (char **entry = environ; *entry; entry++) {
         size_t bytes = strspn(*entry, NAME_CHARACTERS);
 
-        if ((strncmp(*entry, "PGSHIM_", 7) == 0 || strncmp(*entry, "PG_", 3) == 0) &&
-            (*entry)[bytes] == '=')
+        if (is_forwarded(*entry) && (*entry)[bytes] == '=')
             fprintf(stream, "%s%.*s", delimiter, (int)bytes, *entry);
     }
     fprintf(stream, "%s%s", *theirs ? delimiter : "", theirs);

@@ -33,6 +33,8 @@ every_context() {
     says '^a host2 loaded \[3 5\]'
     says '^b host2 loaded \[3 5\]'
     [ "$(grep -cF "job <$text>" output)" = 3 ] || fail "a setting was changed: $(cat output)"
+    APPTAINERENV_LD_PRELOAD=: shimmed_on 2 -machinefile hosts -n 1 printenv APPTAINERENV_LD_PRELOAD >output
+    says '^:$'
 }
 
 own_x() {

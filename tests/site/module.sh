@@ -45,6 +45,15 @@ beside_others() {
     [[ $PATH != *"$PWD/bin"* ]]
 }
 
+containers_go_without() {
+    start
+    export SINGULARITYENV_LD_PRELOAD=mine.so
+    module load pgshim-preload
+    [ "$APPTAINERENV_LD_PRELOAD $SINGULARITYENV_LD_PRELOAD" = ': mine.so' ]
+    module unload pgshim-preload
+    [ "${APPTAINERENV_LD_PRELOAD-unset} $SINGULARITYENV_LD_PRELOAD" = 'unset mine.so' ]
+}
+
 library_is_gone() {
     start
     rm "$LIBRARY"
@@ -55,5 +64,6 @@ library_is_gone() {
 
 MPI_LIST=${MPI_LIST%% *} each_mpi check "load, run a job on the engine, and unload" runs_a_job
 check "beside another preload and the plain module, and purge" beside_others
+check "containers do not inherit the preload" containers_go_without
 check "a missing library is not preloaded" library_is_gone
 finish
