@@ -23,7 +23,7 @@ tiny_chunks() {
 
 # Splits lie on one host, on two levels, or one rank a host.
 communicators() {
-    run '1 2 1 2 2' mpi/property.c 12 500 20000 tame
+    run '1 2 1 2 2' mpi/property.c 19 500 20000 tame
     ran allreduce shm+mpi
     ran '.*reduce.*' shm
     ran alltoall shm+mpi
