@@ -19,12 +19,14 @@ MPI_BENCHES = $(call mpi_programs,pgshim-bench)
 PGSHIM_BENCH_SRC = bench/pgshim_bench.c bench/comms.c bench/comms.h bench/mpi_call.c bench/mpi_call.h \
 	bench/mpi_case.c bench/mpi_case.h bench/overhead.c bench/overhead.h bench/overlap.c bench/overlap.h
 MPI_DEMOS = $(call mpi_programs,pgshim-demo)
-EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/instructions.c bench/traffic.c
+EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/instructions.c bench/passing.c \
+	bench/traffic.c
 if HAVE_MPIRUN
 bin_SCRIPTS = $(MPI_BENCHES)
 noinst_SCRIPTS = $(MPI_DEMOS)
 CLEANFILES += $(MPI_BENCHES) $(MPI_DEMOS) $(addprefix pgshim-derived.,$(mpi_names)) \
-	$(addprefix pgshim-traffic.,$(mpi_names)) $(addprefix pgshim-instructions.,$(mpi_names))
+	$(addprefix pgshim-traffic.,$(mpi_names)) $(addprefix pgshim-instructions.,$(mpi_names)) \
+	$(addprefix pgshim-passing.,$(mpi_names))
 endif
 
 $(addprefix pgshim-bench.,$(mpi_names)): pgshim-bench.%: $(PGSHIM_BENCH_SRC) libbench.la libengines.la
@@ -35,6 +37,8 @@ $(addprefix pgshim-derived.,$(mpi_names)): pgshim-derived.%: bench/derived.c lib
 	$(AM_V_CCLD)$(mpi_link) $< .libs/libbench.a -lm
 $(addprefix pgshim-traffic.,$(mpi_names)): pgshim-traffic.%: bench/traffic.c libbench.la
 	$(AM_V_CCLD)$(mpi_link) $< .libs/libbench.a -lm
+$(addprefix pgshim-passing.,$(mpi_names)): pgshim-passing.%: bench/passing.c libbench.la
+	$(AM_V_CCLD)$(mpi_link) $< .libs/libbench.a -ldl -lm
 $(addprefix pgshim-instructions.,$(mpi_names)): pgshim-instructions.%: bench/instructions.c
 	$(AM_V_CCLD)$(mpi_link) $<
 pgshim-bench pgshim-demo: %: %.$(firstword $(mpi_names))

@@ -272,5 +272,6 @@ void core_site_overrule(void)
 {
     set_unless_given(CORE_SETTING(include), "all");
     set_unless_given(CORE_SETTING(report), "off");
+    set_unless_given(CORE_SETTING(time_all), "0");
     set_unless_given(CORE_SETTING(hang_warn_s), "0");
 }

@@ -37,6 +37,6 @@ bool core_site_excuse(const struct core_setting *setting);
 bool core_site_leaves_out(const char *program);
 
 /* For what measures pgshim. Sets the environment so that the site does not leave this process or
- * its children to stock MPI, get their reports, or watch them for hangs. The user's choices stay.
- */
+ * its children to stock MPI, get their reports, or watch them for hangs, and so that a report slows
+ * only their collectives. The user's choices stay. */
 void core_site_overrule(void);

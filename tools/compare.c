@@ -190,7 +190,7 @@ static const char *about_work(const struct comparison *comparison, const struct 
         return tools_format(" The two did different work: %.0f calls against %.0f.", calls,
                             other_calls);
     for (size_t i = 0; i < after->row_count; i++)
-        ran_any |= !after->rows[i].reason && measure_counts(&after->rows[i]);
+        ran_any |= !after->rows[i].reason;
     return ran_any ? "" : " No call went through an engine of pgshim.";
 }
 
@@ -292,7 +292,7 @@ void compare_show_figures(struct page *page, const struct comparison *comparison
         page_paragraph(page, tools_format("Times in collectives are those of the mean rank, and "
                                           "include waiting for other ranks. pgshim does not speed "
                                           "up %s; here they show only in the wall time. Timing the "
-                                          "calls to MPI costs both sides alike.",
+                                          "collectives costs both sides alike.",
                                           compare_not_counted));
 }
 

@@ -398,10 +398,8 @@ static void show_conclusion(struct page *page, const struct job *job)
 {
     char *text = NULL;
     size_t bytes = 0;
-    FILE *out = open_memstream(&text, &bytes);
+    FILE *out = tools_must(open_memstream(&text, &bytes));
 
-    if (!out)
-        tools_die("out of memory");
     print_conclusion(out, job);
     tools_close(out, "the conclusion");
     page_verdict(page, tools_format("%.*s", (int)bytes - 1, text));

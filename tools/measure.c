@@ -4,11 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool measure_counts(const struct job_row *row)
-{
-    return strcmp(row->engine, "self") != 0;
-}
-
 static bool has_report(const struct job *job)
 {
     return job->ranks > 0;
@@ -30,7 +25,7 @@ static struct job_row total_of(const struct job *job, const char *collective)
     for (size_t i = 0; i < job->row_count; i++) {
         const struct job_row *row = &job->rows[i];
 
-        if ((collective && strcmp(row->collective, collective) != 0) || !measure_counts(row))
+        if (collective && strcmp(row->collective, collective) != 0)
             continue;
         total.calls += row->calls;
         total.seconds += row->seconds;
@@ -125,8 +120,6 @@ static void name_collectives(struct measures *measures, const struct job *job)
         const char *name = job->rows[row].collective;
         size_t i = MEASURE_FIRST_COLLECTIVE;
 
-        if (!measure_counts(&job->rows[row]))
-            continue;
         while (i < measures->count && strcmp(measures->rows[i].name, name) != 0)
             i++;
         if (i == MEASURE_MAX)

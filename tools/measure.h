@@ -51,6 +51,3 @@ double measure_share(const struct comparison *comparison, bool from_init);
 
 /* The jobs in batches that lack the other side, and so in no figure. */
 size_t measure_unpaired(const struct comparison *comparison);
-
-/* Calls on a communicator of one rank are no collectives, and no engine runs them. */
-bool measure_counts(const struct job_row *row);

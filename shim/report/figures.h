@@ -39,6 +39,7 @@ struct shim_report {
     bool is_in_finalize; /* which has no line */
     uint64_t open_ns;
 
+    bool times_all; /* and not only collectives */
     bool is_verified;
     bool knows_lateness;
     size_t late_rank_count;

@@ -191,7 +191,8 @@ void shim_report_print_json(FILE *out, const struct shim_report *report)
         print_count(out, "verified_calls", shim_figures_verified(report));
     if (report->knows_lateness)
         print_lateness(out, report);
-    print_totals(out, report);
+    if (report->times_all)
+        print_totals(out, report);
     print_rows(out, report, true);
     print_rows(out, report, false);
     if (!report->is_partial)

@@ -64,6 +64,7 @@ static void make_label(void)
                                  version,
                                  shim_unserved_reason,
                                  .host_names = shim_world.job.host_names,
+                                 .times_all = core_settings.time_all,
                                  .is_verified = core_settings.verify && !shim_unserved_reason};
     shim_report_label(&label);
 }
@@ -95,8 +96,10 @@ int shim_report_start(void)
     if (shim_world.rank == 0)
         shim_partial_start(&label, read_clocks);
     core_wait_start_timing();
-    shim_stopwatch_start(type_bytes, MPI_PROC_NULL);
-    shim_served_start_timing();
+    if (label.times_all) {
+        shim_stopwatch_start(type_bytes, MPI_PROC_NULL);
+        shim_served_start_timing();
+    }
     return shim_unserved_reason ? CORE_OK : shim_lateness_start();
 }
 

@@ -34,7 +34,7 @@ static void print_conclusion(FILE *out, const struct shim_report *report)
     double open_s[CORE_REASON_COUNT] = {0};
     struct core_outlook outlook = {
         .wall_s = (double)report->wall_ns / CORE_NS_PER_S,
-        .mpi_s = mean_s(report, report->totals[SHIM_KIND_ALL].time_ns),
+        .mpi_s = report->times_all ? mean_s(report, report->totals[SHIM_KIND_ALL].time_ns) : NAN,
         .collective_s = mean_s(report, collectives->time_ns),
         .late_s = report->knows_lateness ? mean_s(report, collectives->late_ns) : NAN,
         .ranks = report->ranks,

@@ -117,6 +117,12 @@ other_calls() {
     gives '[total("all") | (.seconds | units), .most_rank]' '[7,0]'
 }
 
+only_collectives() {
+    PGSHIM_TIME_ALL=0 tell 2 mixed_wait
+    counted 2 iallreduce shm
+    gives '[.totals, .other_calls]' '[null,[]]'
+}
+
 from_fortran() {
     [ "$1" != USE_F08 ] || not_on_intel "has an mpi_f08 for Intel's compiler only"
     fortran_object "$1" timed
@@ -198,6 +204,7 @@ cases() {
     check "a tool before us and the report both see a call" reported beside_a_tool before
     check "a tool after us and the report both see a call" reported beside_a_tool after
     [[ $MPI_LIST == "$MPI:"* ]] || return 0
+    check "PGSHIM_TIME_ALL=0 times only collectives" reported only_collectives
     check "the table leads with the conclusion" conclusion
     check "a rank is late only for its own communicator" reported late_in_one_half
     check "a sample of many calls finds the waiting" reported many_calls

@@ -40,16 +40,13 @@ static double *sums_of(struct tally *tally, const char *name)
 
     if (known)
         return (*known)->sums;
-    struct node *node = calloc(1, sizeof *node + strlen(name) + 1);
+    struct node *node = tools_must(calloc(1, sizeof *node + strlen(name) + 1));
 
-    if (!node)
-        tools_die("out of memory");
     node->program.name = memcpy(node->name, name, strlen(name) + 1);
     node->next = tally->nodes;
     tally->nodes = node;
     tally->survey.count++;
-    if (!tsearch(node, &tally->by_name, compare_names))
-        tools_die("out of memory");
+    tools_must(tsearch(node, &tally->by_name, compare_names));
     return node->program.sums;
 }
 

@@ -50,11 +50,9 @@ static bool is_met_again(struct walk *walk, const struct stat *about, bool has_o
     if (!known && !has_other_names)
         return false;
     if (!known) {
-        struct inode *copy = malloc(sizeof key);
+        struct inode *copy = tools_must(malloc(sizeof key));
 
-        if (!copy ||
-            !(known = tsearch(memcpy(copy, &key, sizeof key), &walk->inodes, compare_inodes)))
-            tools_die("out of memory");
+        known = tools_must(tsearch(memcpy(copy, &key, sizeof key), &walk->inodes, compare_inodes));
     }
     bool is_again = (*known)->met_in == walk->pass;
 
