@@ -27,6 +27,12 @@ static size_t edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
+bool core_settings_resembles(const char *name, const struct core_setting *setting)
+{
+    return edit_distance(name, setting->variable) <= 3 ||
+           strcasestr(name, setting->variable + strlen("PGSHIM_"));
+}
+
 const char *core_settings_nearest(const char *name)
 {
     const char *nearest = core_setting_table[0].variable;

@@ -103,3 +103,6 @@ void core_settings_warn_unknown(void);
 
 /* The variable that is most like `name`, which has fewer than 64 bytes. */
 const char *core_settings_nearest(const char *name);
+
+/* Whether a name of up to 63 bytes may have been meant for that PGSHIM_* one. */
+bool core_settings_resembles(const char *name, const struct core_setting *setting);

@@ -135,6 +135,9 @@ static int take(const struct core_conf_entry *entry)
 
     if (!setting) {
         snprintf(name, sizeof name, "PGSHIM_%.50s", without_prefix(entry->key));
+        core_site.is_unclear |= core_settings_resembles(name, CORE_SETTING(include)) ||
+                                core_settings_resembles(name, CORE_SETTING(exclude)) ||
+                                core_settings_resembles(name, CORE_SETTING(engine));
         return core_fail(CORE_ERR_SETTING, "%s is not a setting; did you mean %s?", entry->key,
                          core_settings_nearest(name));
     }

@@ -52,13 +52,14 @@ static bool has_one_clock(void)
     return shim_world.job.host_count == 1;
 }
 
-/* Ranks leave the second barrier together, as none has gone to sleep in it. */
+/* The first barrier keeps the report's own work out of the figures. Ranks leave a second one
+ * together, as none has gone to sleep in it. */
 static int meet(uint64_t *out_ns)
 {
     int status = CORE_OK;
     MPI_Request request;
 
-    for (int i = 0; i < 2 && !has_one_clock() && status == CORE_OK; i++)
+    for (int i = 0; i < (has_one_clock() ? 1 : 2) && status == CORE_OK; i++)
         status = mpi_complete(pmpi.Ibarrier(shim_world.comm, &request), &request, "compare clocks");
     *out_ns = core_clock_ns();
     return status;

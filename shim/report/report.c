@@ -88,11 +88,11 @@ int shim_report_start(void)
     shim_counters.is_serial = thread_level != MPI_THREAD_MULTIPLE;
     shim_counters.is_on = true;
     make_label();
+    start_ns = core_clock_ns();
+    start_cpu_ns = cpu_ns();
     if (!is_wanted ||
         (shim_world.rank == 0 && (status = shim_report_prepare(is_spawned())) != CORE_OK))
         return status;
-    start_ns = core_clock_ns();
-    start_cpu_ns = cpu_ns();
     if (shim_world.rank == 0)
         shim_partial_start(&label, read_clocks);
     core_wait_start_timing();
@@ -170,9 +170,10 @@ static void tell_verified(const struct shim_report *report)
     uint64_t checked = shim_figures_verified(report);
 
     core_log(CORE_LOG_ERROR,
-             "PGSHIM_VERIFY checked %" PRIu64 " calls, summed over %d rank%s, and "
-             "all were right; %" PRIu64 " more went to stock MPI",
+             "PGSHIM_VERIFY checked %" PRIu64 " calls, summed over %d rank%s%s; %" PRIu64
+             " more went to stock MPI",
              checked, report->ranks, report->ranks == 1 ? "" : "s",
+             checked > 0 ? ", and all were right" : "",
              report->totals[SHIM_KIND_COLLECTIVE].calls - checked);
 }
 

@@ -118,8 +118,8 @@ other_calls() {
 }
 
 only_collectives() {
-    PGSHIM_TIME_ALL=0 tell 2 mixed_wait
-    counted 2 iallreduce shm
+    PGSHIM_TIME_ALL=0 tell 2 orphans
+    counted 10 allreduce shm
     gives '[.totals, .other_calls]' '[null,[]]'
 }
 

@@ -11,7 +11,7 @@ job() {
     jq -n --arg program "$2" '{format: 1, ranks: 100, hosts: 1, $program, date: "2027-01-02T09:43:09Z",
         wall_seconds: 3600, cpu_seconds: 350000, late_seconds: (8 * 3600),
         totals: [{kind: "all", calls: 200, seconds: (40 * 3600)}, {kind: "collective", calls: 100, seconds: (30 * 3600)}],
-        calls: [{collective: "allreduce", engine: "mpi", reason: "PGSHIM_ENGINE=mpi", calls: 100, bytes: 800,
+        calls: [{collective: "allreduce", engine: "mpi", reason: "PGSHIM_ENGINE=mpi", calls: 1e10, bytes: 8e10,
             min_bytes: 1, max_bytes: 8, seconds: (30 * 3600), late_seconds: (8 * 3600)}]} | '"${3:-.}" >"$1"
 }
 
@@ -72,6 +72,7 @@ estimates() {
     gives "$SERVED" 100 0 0 26.4
     gives "$SERVED | .verified_calls = 100" 100 0 0 0
     gives "$PARTIAL" 100 8.18 30 0
+    gives "$PARTIAL | .calls[0] += {calls: 1000, bytes: 8000}" 100 0 30 0
     gives "$PARTIAL | .cpu_seconds = 7200" 200 16.36 60 0
     gives 'del(.wall_seconds)' 0 0 0 0
 }

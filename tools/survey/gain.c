@@ -36,6 +36,14 @@ static double engine_speedup(const struct job_row *row)
     return fnmatch("shm+*", row->engine, 0) == 0 ? speedup_between_hosts(row) : 1;
 }
 
+/* Where a report has no late time, no call is believed to move data for longer than this. */
+static double moving_seconds(const struct job *job, const struct job_row *row)
+{
+    double slowest_s = (100e-6 * row->calls + 2e-9 * row->bytes) / job->counted_ranks;
+
+    return fmin(fmax(job_own_seconds(row), 0), isnan(row->late_seconds) ? slowest_s : INFINITY);
+}
+
 struct gain gain_of(const struct job *job)
 {
     struct gain gain = {0};
@@ -45,7 +53,7 @@ struct gain gain_of(const struct job *job)
         return gain;
     for (const struct job_row *row = job->rows; row < job->rows + job->row_count; row++) {
         enum core_reason reason = job_reason(row->reason);
-        double own_s = fmax(job_own_seconds(row), 0);
+        double own_s = moving_seconds(job, row);
 
         if (core_reason_is_forced(reason) || reason == CORE_REASON_DESELECTED)
             gain.likely_s += own_s * (1 - 1 / expected_speedup(job, row));

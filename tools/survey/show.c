@@ -37,10 +37,11 @@ static const char *gainers(const struct survey *survey)
         if (!*programs[i].name ||
             !(sums[SURVEY_LIKELY_GAIN] / sums[SURVEY_CORE_HOURS] >= CORE_NOTICEABLE_SHARE))
             continue;
-        list = tools_format("%s%s%s (%s%s, %s of its time)", list ? list : "", list ? ", " : "",
+        list = tools_format("%s%s%s (%s%s, %s of its time%s)", list ? list : "", list ? ", " : "",
                             label_of(&programs[i], PAGE_NAME_LETTERS),
                             amount(sums[SURVEY_LIKELY_GAIN]), list ? "" : " core-hours",
-                            share(sums, SURVEY_LIKELY_GAIN));
+                            share(sums, SURVEY_LIKELY_GAIN),
+                            sums[SURVEY_LATE_WHOLE] > 0 ? "" : ", by a guess at its late time");
         named++;
     }
     return list;
