@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define SPACES " \t\r\n"
+#define DIGITS "0123456789."
 
 struct unit {
     const char *name;
@@ -101,16 +102,51 @@ bool core_parse_size(const char *text, size_t *out_bytes)
     return true;
 }
 
+/* As Slurm has it: M:S or H:M:S, and after days, D-H, D-H:M or D-H:M:S. */
+static bool parse_clock(const char *text, double *out_seconds)
+{
+    static const double scales_s[] = {86400, 3600, 60, 1};
+    double parts[CORE_LENGTH(scales_s)];
+    bool has_days = strchr(text, '-');
+    size_t count = 0;
+
+    text += strspn(text, SPACES);
+    do {
+        char *end;
+
+        if (*text < '0' || *text > '9' || count == CORE_LENGTH(parts) - !has_days)
+            return false;
+        parts[count++] = (double)strtoull(text, &end, 10);
+        text = end;
+    } while (*text == (has_days && count == 1 ? '-' : ':') && *++text);
+    *out_seconds = 0;
+    for (size_t i = 0; i < count; i++)
+        *out_seconds += parts[i] * scales_s[has_days ? i : CORE_LENGTH(scales_s) - count + i];
+    return text[-1] >= '0' && text[-1] <= '9' && is_word(text, "");
+}
+
 bool core_parse_seconds(const char *text, double *out_seconds)
 {
     static const struct unit units_us[] = {{"", 1000000},     {"s", 1000000},  {"sec", 1000000},
                                            {"ms", 1000},      {"m", 60000000}, {"min", 60000000},
                                            {"h", 3600000000}, {NULL, 0}};
-    uint64_t us;
+    double seconds = 0;
 
-    if (!parse_scaled(text, units_us, &us))
-        return false;
-    *out_seconds = (double)us / 1e6;
+    if (strpbrk(text, ":-"))
+        return parse_clock(text, out_seconds);
+    /* Only a lone number may lack its unit: 1h30 is more likely minutes than seconds. */
+    for (const struct unit *units = units_us; units == units_us || *text; units = units_us + 1) {
+        size_t number = strspn(text, DIGITS SPACES), unit = strcspn(text + number, DIGITS);
+        char part[64] = "";
+        uint64_t us;
+
+        if (number + unit >= sizeof part ||
+            !parse_scaled(memcpy(part, text, number + unit), units, &us))
+            return false;
+        seconds += (double)us / 1e6;
+        text += number + unit;
+    }
+    *out_seconds = seconds;
     return true;
 }
 

@@ -13,7 +13,7 @@ bool core_parse_int(const char *text, long long *out_value);
 /* 8192, 8k, 8K, 8KB, 8 KiB, 1.5M; every unit is a power of 1024. */
 bool core_parse_size(const char *text, size_t *out_bytes);
 
-/* 30, 0.5, 30s, 500ms, 2m, 1h. */
+/* 30, 0.5, 30s, 500ms, 2m, 1h30m; and Slurm's 55:00, 1:30:00 and 1-12:00:00. */
 bool core_parse_seconds(const char *text, double *out_seconds);
 
 /* 0, no, false, off, none, never, disabled. */

@@ -1,4 +1,5 @@
 /* When `pgshim ab` stops, on made-up times. */
+#include "core/parse.h"
 #include "tests/unit/unit.h"
 #include "tools/ab/plan.h"
 
@@ -42,10 +43,35 @@ static void only_the_width_ends_the_search(void **state)
     assert_int_equal(after(20, -0.5, 0.011), AB_STOP_RUNS);
 }
 
+static void times_are_read_as_people_and_slurm_write_them(void **state)
+{
+    static const struct {
+        const char *text;
+        double seconds;
+    } good[] = {
+        {"90", 90},        {"1.5h", 5400},      {"1h30m", 5400},      {" 1H 30 min 5s ", 5405},
+        {"55:00", 3300},   {"1:30:00\r", 5400}, {"0-00:55:00", 3300}, {"1-12", 129600},
+        {"1-0:30", 88200}, {"48:00:00", 172800}};
+    static const char *const bad[] = {"",        "1h30", "1 30m", "1:",    ":30",   "1::2",
+                                      "1:2:3:4", "-5",   "1-",    "1:2-3", "1-2-3", "1-2:3:4:5",
+                                      "1:30h",   "1e-3", "1: ",   "h"};
+    double seconds;
+
+    (void)state;
+    for (size_t i = 0; i < CORE_LENGTH(good); i++) {
+        assert_true(core_parse_seconds(good[i].text, &seconds));
+        assert_true(seconds == good[i].seconds);
+    }
+    for (size_t i = 0; i < CORE_LENGTH(bad); i++)
+        assert_false(core_parse_seconds(bad[i], &seconds));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_pair_starts_only_if_it_fits),
-                                       cmocka_unit_test(only_the_width_ends_the_search)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pair_starts_only_if_it_fits),
+        cmocka_unit_test(only_the_width_ends_the_search),
+        cmocka_unit_test(times_are_read_as_people_and_slurm_write_them)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
