@@ -26,6 +26,7 @@ pgshim_SOURCES = \
 	tools/ab/plan.c tools/ab/plan.h \
 	tools/ab/results.c tools/ab/results.h \
 	tools/ab/series.c tools/ab/series.h \
+	tools/ab/settings.c tools/ab/settings.h \
 	tools/ab/store.c tools/ab/store.h \
 	tools/ab/trial.c tools/ab/trial.h \
 	tools/benchmark.c tools/benchmark.h \

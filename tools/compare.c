@@ -237,9 +237,11 @@ static const char *about_figures(const struct comparison *comparison)
     struct measures measures;
 
     for (int side = 0; side < COMPARE_SIDES; side++)
-        if (comparison->sides[side].count == 0)
+        if (comparison->sides[side].count == 0 && comparison->has_failed[side])
             return tools_format("There is nothing to compare: no %s run succeeded.",
                                 comparison->sides[side].name);
+    if (!comparison->sides[COMPARE_BEFORE].count || !comparison->sides[COMPARE_AFTER].count)
+        return "There is nothing to compare: that takes a finished run of each side.";
     if (about_partial(comparison))
         return about_partial(comparison);
     measure_all(comparison, &measures);

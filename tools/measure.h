@@ -26,6 +26,7 @@ struct comparison {
     struct compare_run *runs[COMPARE_SIDES]; /* for each job; NULL for saved reports */
     double matters;                          /* a fraction; 0 for COMPARE_MATTERS */
     bool is_sequential;                      /* see stats_compare() */
+    bool has_failed[COMPARE_SIDES];          /* some run that is not among the jobs */
     const char *lead;                        /* what the verdict must say first, or NULL */
 };
 

@@ -43,6 +43,82 @@ killed() {
     says '^2 stock and 2 pgshim runs in 2 batches'
 }
 
+# Leaves the file and the directory of a batch that was killed after one pair, whose pgshim run printed $1.
+kill_batch() {
+    rm -rf count ab.json pgshim-ab-*
+    WRONG=$1 fails pgshim ab --bare --diff --resume ab.json -- sh -c "$job"
+}
+
+killed_outputs() {
+    local job='echo >>count; [ "$(wc -l <count)" != 4 ] || kill -KILL $PPID
+        [ "$PGSHIM_ENGINE" ] && echo 1.234567 || echo "${WRONG:-1.234567}"'
+    kill_batch 9.999999
+    fails pgshim ab --bare --diff -n 1 --resume ab.json -- sh -c "$job"
+    says '^From an earlier batch: The output differs in stdout of run pgshim-1: line 1 has 1.234567 '
+    kill_batch 1.234567
+    pgshim ab --bare --diff -n 1 --resume ab.json -- sh -c "$job" >output
+    says '^The two sides agree in stdout \(1 line\).$'
+    [ "$(echo *)" = "ab.json count output" ]
+    kill_batch 9.999999
+    rm -r pgshim-ab-*
+    for _ in 1 2; do
+        pgshim ab --bare --diff -n 1 --resume ab.json -- sh -c "$job" >output
+        says 'The output of 1 pgshim run was never compared'
+    done
+}
+
+new_flags() {
+    local job='echo same; echo "side $PGSHIM_ENGINE"'
+    saved 1e6,1e6,1e6,1e6,1e6 1e6,1e6,1e6,1e6,1e6
+    jq --arg command "sh -c '$job'" '.command = $command' ab.json >new.json
+    fails pgshim ab --bare --precision 50% --diff --resume new.json -- sh -c "$job"
+    says '^The output differs'
+    pgshim ab --bare --precision 50% --ignore ^side --resume new.json -- sh -c "$job" >output
+    says '^The two sides agree'
+    pgshim ab --bare --precision 50% --ignore ^side --resume new.json -- sh -c "$job" >output
+    says 'so nothing was run'
+}
+
+settings() {
+    local again=(ab --bare -n 1 --resume ab.json -- true)
+    printf 'pgshim-routes 1\nallreduce * * 0 * stock\n' | tee a.routes >b.routes
+    export PGSHIM_ROUTES=a.routes
+    PGSHIM_TOKEN=hunter2 PG_CHUNK_BYTES=1M pgshim "${again[@]}"
+    never_says 'hunter2|TOKEN' ab.json
+    refuses 'another PG_CHUNK_BYTES' "${again[@]}"
+    export PG_CHUNK_BYTES=1024k
+    PGSHIM_ROUTES=b.routes PGSHIM_ENGINE=Auto PGSHIM_LOG=info pgshim "${again[@]}"
+    PGSHIM_ENGINE=mpi refuses 'another PGSHIM_ENGINE' "${again[@]}"
+    echo PGSHIM_COLLECTIVES=bcast >site.conf
+    PGSHIM_SITE_FILE=$PWD/site.conf refuses 'another PGSHIM_COLLECTIVES' "${again[@]}"
+    sed -i s/allreduce/bcast/ a.routes
+    refuses 'another PGSHIM_ROUTES' "${again[@]}"
+}
+
+one_file_twice() {
+    saved 1,2 1,2
+    cp ab.json before
+    ln -s ab.json link
+    refuses '--resume and --html both name ab.json' ab --bare --resume ab.json --html=ab.json -- true
+    refuses '--resume and --csv' ab --bare --resume ab.json --csv=link -- true
+    refuses '--resume and --diff-file' ab --bare --resume ab.json --diff-file ./ab.json -- true
+    refuses '--json and --stdin' ab --bare --json=ab.json --stdin ab.json -- true
+    refuses '--csv and --html' ab --bare --csv=new --html=./new -- true
+    cmp ab.json before
+    pgshim ab --bare -n 1 --csv=/dev/null --html=/dev/null -- true
+}
+
+doubts() {
+    local job='[ "$PGSHIM_ENGINE" ] && its=85 || its=${ITS:-85}; echo >>count; echo "its $its run $(wc -l <count)"'
+    ITS=9999 pgshim ab --bare -n 1 --diff --resume ab.json -- sh -c "$job" >output
+    says '^The output is doubtful in stdout: line 1 has 85 with stock and 9999 with pgshim'
+    holds '.output | .result == "doubtful" and .files[0].doubtful[0].pgshim == "9999"' ab.json
+    pgshim ab --bare -n 1 --diff --resume ab.json -- sh -c "$job" >output
+    says '^In every line of stdout something varies'
+    ITS=9999 fails pgshim ab --bare --diff -- sh -c "$job"
+    says '^The output differs'
+}
+
 stops() {
     saved 100,100.1,99.9,100,100 100,100.1,99.9,100,100.1
     pgshim ab --bare --precision ' 1 %' --resume ab.json -- true >output
@@ -57,7 +133,8 @@ stops() {
     holds '.stopped == "budget" and (.runs | length) == 6 and
         (.measures[0] | .verdict == "noise" and .conclusion == "unknown" and .more_runs == 220)' ab.json
     fails pgshim ab --bare --budget 100ms -- sleep 100
-    says 'budget of 100 ms was too small'
+    says '^Run warm-up-1, with pgshim, had not ended when the budget of 100 ms was spent. It hangs'
+    never_says 'too small|no stock run'
 }
 
 from_a_file() {
@@ -101,20 +178,20 @@ refusals() {
     refuses 'not from `pgshim ab`' ab --resume ab.json -- true
     refuses 'needs a plain file' ab --resume . -- true
     refuses 'a percentage such as' ab --matters 0.02 -- true
-    refuses 'a time such as' ab --budget 1:30 -- true
+    refuses 'a time such as' ab --budget 1h30 -- true
     refuses 'a number such as' ab --rtol 0,001 -- true
     refuses 'not a valid regular expression' ab --ignore '(' -- true
 }
 
 outputs() {
-    local job='echo "<b> pid $$"; [ "$PGSHIM_ENGINE" ] && echo E 1.0D0 || echo E 1.001; echo done'
+    local job='echo "<b> pid $$"; [ "$PGSHIM_ENGINE" ] && echo E 1.0000D0 || echo E 1.001; echo done'
     fails pgshim ab --bare -n 2 --diff --resume ab.json --html=ab.html -- sh -c "$job"
-    says '^The output differs in stdout of run pgshim-1: line 2 has 1.0D0 with stock and 1.001 '
+    says '^The output differs in stdout of run pgshim-1: line 2 has 1.0000D0 with stock and 1.001'
     says '^ +1 +each \* +<b> pid \*$'
     never_says '<b>' ab.html
     says 1.001 pgshim-ab-*/pgshim-1/stdout
     holds '(.verdict | startswith("The output differs")) and .failed_runs == 0 and
-        .output.files[0].difference == {run: "pgshim-1", line: 2, stock: "1.0D0", pgshim: "1.001"}' ab.json
+        .output.files[0].difference == {run: "pgshim-1", line: 2, stock: "1.0000D0", pgshim: "1.001"}' ab.json
     fails pgshim ab --bare -n 1 --resume ab.json -- sh -c "$job"
     says '^From an earlier batch: The output differs'
     pgshim ab --bare -n 1 --atol 1d-2 --resume ab.json -- sh -c "$job"
@@ -151,6 +228,11 @@ reports() {
 
 check "one command line, resubmitted, adds batches" resubmitted
 check "a batch that is killed keeps its finished runs" killed
+check "the next batch compares what a killed one left, or says that it cannot" killed_outputs
+check "new flags for the output get their runs, however narrow the interval" new_flags
+check "batches must agree in the settings that bear on the runs" settings
+check "no file serves two flags" one_file_twice
+check "a mismatch that may be chance leads as doubtful, and does not last" doubts
 check "a narrow interval or a spent budget starts no run" stops
 check "real files of both releases open, and take more runs" from_a_file
 check "a file from another job, a damaged one and bad flags get their cause" refusals

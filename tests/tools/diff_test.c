@@ -79,6 +79,8 @@ static void numbers_are_equal_however_written(void **state)
     assert_differ("-1.5", "1.5");
     assert_differ("1e-20", "2e-20");
     assert_differ("100000000", "100000001");
+    assert_differ("12345678901234567890", "12345678901234567000");
+    assert_same("12345678901234567890", "+012345678901234567890");
     assert_non_null(judge(RUNS("sum 3e4567"), RUNS("sum 3e4568")));
     assert_differ("x 1.5", "x *****");
     assert_differ("info", "inf");
@@ -119,7 +121,7 @@ static void what_varies_with_stock_is_listed_and_not_blamed(void **state)
     assert_string_equal(result.examples[0].text, "in /tmp/qwe");
     assert_string_equal(result.examples[1].text, "E 1.5 cpu *");
     judge(stock, RUNS("in /tmp/uio\nE 1.6 cpu 0.2\nok"));
-    assert_found(2, "1.5", "1.6");
+    assert_string_equal(result.doubts[0].pgshim, "1.6");
     judge(stock, RUNS("in /tmp/uio\nE 1.5 cpu NaN\nok"));
     assert_found(2, "0.31", "NaN");
     assert_non_null(judge(stock, RUNS("in /tmp/uio\nE 1.5 cpu 0.2\nok\nerror")));
@@ -127,19 +129,85 @@ static void what_varies_with_stock_is_listed_and_not_blamed(void **state)
     assert_found(1, "4.0001", "4.0002");
 }
 
-static void agreeing_by_chance_raises_no_alarm(void **state)
+/* Beside a timing that varies, with so many runs of each side, and the stock warm-up. */
+static void judge_runs(int runs, const char *stock, const char *pgshim)
 {
-    const char *dated = "Sat Jan  2 23:59:58 2027\ntook 0.01 seconds";
+    const char *texts[2][8] = {{0}};
+
+    for (int i = 0; i <= runs; i++) {
+        texts[0][i] = tools_format("%s wall 1.%d cpu 2.%d", stock, i, i);
+        texts[1][i] = i < runs ? tools_format("%s wall 1.9 cpu 2.9", pgshim) : NULL;
+    }
+    judge(texts[0], texts[1]);
+}
+
+static void assert_doubted(const char *stock, const char *pgshim)
+{
+    assert_null(result.difference);
+    assert_true(result.doubt_count > 0);
+    assert_string_equal(result.doubts[0].stock, stock);
+    assert_string_equal(result.doubts[0].pgshim, pgshim);
+}
+
+static void a_short_number_is_doubtful_until_enough_runs_differ(void **state)
+{
+    static const char *const cases[][4] = {
+        {"T max 350.2 min 290.1", "T max 9999 min 290.1", "350.2", "9999"},
+        {"Nlocal: 864 ave 871 max 857 min", "Nlocal: 864 ave 871 max 7 min", "857", "7"},
+        {"l = 0 s = 0.5", "l = 7 s = 0.5", "0", "7"},
+        {"[10:11:12] errors found: 0", "[10:11:12] errors found: 4711", "0", "4711"},
+        {"its 85", "its 9999", "85", "9999"},
+        {"31.0% CPU use", "33.5% CPU use", "31.0", "33.5"}};
 
     (void)state;
-    assert_null(judge(RUNS(dated, dated), RUNS("Sun Jan  3 00:00:01 2027\ntook 0.02 seconds")));
-    assert_int_equal(result.uncompared_lines, 2);
-    assert_null(judge(RUNS("Comm 0.11 0.12 0.0", "Comm 0.13 0.14 0.0"), RUNS("Comm 0.1 0.2 0.1")));
-    assert_null(judge(RUNS("1 0.1\n2 0.1", "1 0.2\n2 0.1"), RUNS("1 0.1\n2 0.2")));
-    assert_null(judge(RUNS("io 0.11 0.0", "io 0.13 0.0"), RUNS("io 0.1 0.0", "io 0.1 0.1")));
-    assert_string_equal(result.examples[0].text, "io * *");
+    for (size_t i = 0; i < CORE_LENGTH(cases); i++) {
+        judge_runs(1, cases[i][0], cases[i][1]);
+        assert_doubted(cases[i][2], cases[i][3]);
+        judge_runs(DIFF_SURE_RUNS - 1, cases[i][0], cases[i][1]);
+        assert_found(1, cases[i][2], cases[i][3]);
+        /* Where nothing varies, nothing agrees by chance. */
+        judge(RUNS(cases[i][0], cases[i][0]), RUNS(cases[i][1]));
+        assert_found(1, cases[i][2], cases[i][3]);
+    }
+    judge(RUNS("85 1", "85 2", "85 3", "85 4", "85 5"), RUNS("85 1", "99 2", "85 3"));
+    assert_doubted("85", "99");
     judge(RUNS("E 1.23456 0.1 0.1", "E 1.23456 0.2 0.2"), RUNS("E 1.23456 0 0", "E 1.33456 0 0"));
     assert_found(1, "1.23456", "1.33456");
+}
+
+static void a_short_timing_is_never_more_than_doubtful(void **state)
+{
+    (void)state;
+    judge_runs(5, "Total wall time: 0:00:41", "Total wall time: 0:00:39");
+    assert_doubted("41", "39");
+    judge_runs(5, "took 0.02 seconds", "took 0.01 seconds");
+    assert_doubted("0.02", "0.01");
+    judge(RUNS("1 0.1\n2 0.2", "1 0.2\n2 0.2", "1 0.1\n2 0.2", "1 0.1\n2 0.2", "1 0.1\n2 0.2"),
+          RUNS("1 0.1\n2 0.1"));
+    assert_doubted("0.2", "0.1");
+    assert_int_equal(result.uncompared_lines, 1);
+    judge(RUNS("Sat Jan 2 23:59:57", "Sat Jan 2 23:59:58"), RUNS("Sun Jan 3 00:00:01"));
+    assert_null(result.difference);
+}
+
+static void a_number_that_varies_must_stay_near(void **state)
+{
+    const char **energy = RUNS("E 1.23451", "E 1.23459");
+
+    (void)state;
+    assert_null(judge(energy, RUNS("E 1.23489")));
+    assert_int_equal(result.doubt_count, 0);
+    judge(energy, RUNS("E 1.9"));
+    assert_doubted("1.23451", "1.9");
+    judge(RUNS("E 1.23451", "E 1.23459", "E 1.23452", "E 1.23457", "E 1.23453"), RUNS("E 1.9"));
+    assert_found(1, "1.23451", "1.9");
+    judge(energy, RUNS("E inf"));
+    assert_found(1, "1.23451", "inf");
+    judge(energy, RUNS("E 1e30"));
+    assert_found(1, "1.23451", "1e30");
+    judge(RUNS("r 4.1e-16", "r 3.8e-16"), RUNS("r 3.7e+02"));
+    assert_found(1, "4.1e-16", "3.7e+02");
+    assert_null(judge(RUNS("r 1.5", "r nan"), RUNS("r inf")));
 }
 
 enum { RANKS = 7, STEPS = 5, LINES = RANKS * STEPS };
@@ -208,7 +276,9 @@ int main(void)
         cmocka_unit_test_setup(tolerances_add_up, set_rules),
         cmocka_unit_test_setup(the_first_difference_is_named, set_rules),
         cmocka_unit_test_setup(what_varies_with_stock_is_listed_and_not_blamed, set_rules),
-        cmocka_unit_test_setup(agreeing_by_chance_raises_no_alarm, set_rules),
+        cmocka_unit_test_setup(a_short_number_is_doubtful_until_enough_runs_differ, set_rules),
+        cmocka_unit_test_setup(a_short_timing_is_never_more_than_doubtful, set_rules),
+        cmocka_unit_test_setup(a_number_that_varies_must_stay_near, set_rules),
         cmocka_unit_test_setup(ranks_may_print_in_any_order, set_rules),
         cmocka_unit_test_setup(a_file_keeps_its_order_unless_stock_does_not, set_rules),
         cmocka_unit_test_setup(binary_files_go_by_bytes, set_rules)};

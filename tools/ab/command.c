@@ -6,6 +6,7 @@
 #include "tools/ab/series.h"
 #include "tools/child.h"
 #include "tools/install.h"
+#include "tools/settings.h"
 
 #include <errno.h>
 #include <math.h>
@@ -64,16 +65,13 @@ static double tolerance_flag(const char *flag, const char *text, bool takes_perc
     return *rest ? value / 100 : value;
 }
 
-/* Also H:MM:SS, as schedulers write a limit. They do not agree on what 1:30 means. */
 static double time_flag(const char *flag, const char *text)
 {
-    char hours[8], minutes[3], rest[3], more;
     double seconds;
 
-    if (sscanf(text, " %7[0-9]:%2[0-9]:%2[0-9] %c", hours, minutes, rest, &more) == 3)
-        return 3600 * strtod(hours, NULL) + 60 * strtod(minutes, NULL) + strtod(rest, NULL);
     if (!core_parse_seconds(text, &seconds))
-        tools_die("%s %s is not valid; it takes a time such as 90, 45m, 2h or 1:30:00", flag, text);
+        tools_die("%s %s is not valid; it takes a time such as 90, 45m, 1h30m or 1:30:00", flag,
+                  text);
     return seconds;
 }
 
@@ -227,7 +225,21 @@ static void check_before_running(struct ab_flags *flags)
     tools_require(core_settings_load());
     core_site_overrule();
     tools_preload_with_shim();
+    /* What can still fail is the route table. A run may find one where we do not, and else says so.
+     */
+    tools_settings_load();
     page_targets_settle(&flags->targets);
+}
+
+/* Saves first, so that a kill at any point loses no finding. */
+static void settle(const struct ab_flags *flags, struct ab_history *history, struct ab_store *store,
+                   struct ab_batch *batch)
+{
+    ab_output_compare(flags, history, batch);
+    ab_output_lead(flags, history);
+    ab_store_save(store, flags, history);
+    if (!batch->is_kept)
+        tools_scratch_remove(batch->directory);
 }
 
 static int run(int argc, char **argv)
@@ -238,17 +250,18 @@ static int run(int argc, char **argv)
     struct ab_history history = ab_history_new(&flags);
     struct ab_store store = ab_store_open(&flags, &history);
 
+    if (history.killed.directory)
+        settle(&flags, &history, &store, &history.killed);
+    if (ab_output_is_due(&flags, &history))
+        history.progress.least_pairs =
+            flags.warm_ups < DIFF_SURE_RUNS ? DIFF_SURE_RUNS - flags.warm_ups : 1;
     /* Not under /tmp: rank 0, which writes the report, may be on another host. */
-    history.directory = tools_scratch_make(
-        tools_format("%s/pgshim-ab-XXXXXX", flags.keep_in ? flags.keep_in : "."));
+    history.now.directory = tools_scratch_make(
+        tools_format("%s/" AB_DIRECTORY_PREFIX "XXXXXX", flags.keep_in ? flags.keep_in : "."));
     ab_output_lead(&flags, &history);
     ab_series_run(&flags, &history, &store);
-    bool found_difference = ab_output_compare(&flags, &history);
-
-    ab_store_save(&store, &flags, &history);
+    settle(&flags, &history, &store, &history.now);
     ab_results_show(&flags, &history);
-    if (history.progress.failures == 0 && !found_difference && !flags.keep_in)
-        tools_scratch_remove(history.directory);
     bool has_failed = history.progress.failures > 0 || ab_output_differs(&history) ||
                       ab_history_lacked_time(&history);
 
@@ -268,11 +281,12 @@ const struct tools_command tools_ab = {
         "tell.\n\n"
         "  -n, --runs N       runs of each side (default: 5, or as the next two flags need)\n"
         "      --precision X% run until the change in wall time is known to +/- X%\n"
-        "      --budget TIME  run until TIME is spent, such as 45m or 1:30:00\n"
+        "      --budget TIME  run until TIME is spent, such as 1h30m, 55:00 or 1-12:00:00\n"
         "      --resume FILE  add to the runs in FILE, if it is there; save each run in it\n"
         "      --matters X%   the smallest difference that matters (default: 5%)\n"
         "      --warmup N     first runs, which are not counted (default: 1)\n\n"
-        "      --diff         compare the two sides' output; a difference is a failure\n"
+        "      --diff         compare the two sides' output; a difference is a failure,\n"
+        "                     and a mismatch that may be chance is shown as doubtful\n"
         "      --diff-file FILE  compare a file that each run writes; may be repeated\n"
         "      --rtol X       numbers may differ by this fraction (default: 1e-6, but whole\n"
         "                     numbers not at all)\n"

@@ -1,7 +1,9 @@
 #include "tools/ab/history.h"
 
 #include "core/settings.h"
+#include "tools/ab/settings.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -46,16 +48,19 @@ struct ab_history ab_history_new(const struct ab_flags *flags)
                        .is_sequential = flags->precision > 0},
         .runs = json_array(),
         .batches = json_array(),
-        .setup = json_pack("{sososbsbso}", "command", words_json(tools_quote(flags->command)),
+        .setup = json_pack("{sososbsbsoso}", "command", words_json(tools_quote(flags->command)),
                            "stdin", words_json(flags->input), "bare", flags->is_bare, "verify",
                            core_settings.verify, "allocation",
-                           words_json(flags->is_bare ? allocation() : NULL)),
+                           words_json(flags->is_bare ? allocation() : NULL), "settings",
+                           ab_settings_json()),
+        .now = {.wants_diff = flags->output_count > 0, .is_kept = flags->keep_in},
         .progress.warm_ups_left = flags->warm_ups};
 
     for (int side = 0; side < COMPARE_SIDES; side++) {
         history.comparison.sides[side].jobs = tools_alloc(AB_MAX_RUNS, sizeof(struct job));
         history.comparison.runs[side] = tools_alloc(AB_MAX_RUNS, sizeof(struct compare_run));
-        history.finished[side] = tools_alloc(AB_MAX_RUNS + (size_t)flags->warm_ups, sizeof(char *));
+        history.now.finished[side] =
+            tools_alloc(AB_MAX_RUNS + (size_t)flags->warm_ups, sizeof(char *));
     }
     return history;
 }
@@ -104,6 +109,7 @@ static void check_setup(const struct ab_history *history, const char *path, json
         tools_die("%s is from another %s; give --resume another file\n  there: %s\n  here:  %s",
                   path, parts[i].name, texts[0], texts[1]);
     }
+    ab_settings_check(path, json_object_get(root, "settings"));
 }
 
 static void load_run(struct ab_history *history, const char *path, const json_t *run, size_t row,
@@ -118,11 +124,14 @@ static void load_run(struct ab_history *history, const char *path, const json_t 
     struct job job = {0};
 
     if (!name || !side_name || strcmp(side_name, history->comparison.sides[side].name) != 0 ||
-        batch < 1 || batch > (double)history->batch || (!has_failed && seconds <= 0))
+        batch < 1 || batch > (double)history->now.index || (!has_failed && seconds <= 0))
         tools_die("%s is damaged: row %zu of \"runs\" needs a name, a side, a batch that the file "
                   "has, and a wall time or a failure",
                   path, row + 1);
     history->failures += has_failed;
+    history->comparison.has_failed[side] |= has_failed;
+    if (history->killed.directory && batch == (double)history->now.index && !has_failed)
+        history->killed.finished[side][history->killed.finished_count[side]++] = page_plain(name);
     if (strncmp(name, "warm-up", strlen("warm-up")) == 0) {
         history->warm_ups++;
     } else if (++tried[side] > AB_MAX_RUNS) {
@@ -139,6 +148,33 @@ static void load_run(struct ab_history *history, const char *path, const json_t 
     }
     if (!has_failed)
         history->progress.earlier_s = seconds;
+}
+
+static void load_unsettled(struct ab_history *history, const json_t *unsettled, size_t run_count)
+{
+    const char *directory = words_in(unsettled, "directory");
+
+    if (!directory)
+        return;
+    history->killed = (struct ab_batch){
+        .index = history->now.index - 1,
+        .directory = tools_format("%s", directory),
+        .finished = {tools_alloc(run_count, sizeof(char *)),
+                     tools_alloc(run_count, sizeof(char *))},
+        .wants_diff = json_is_true(json_object_get(unsettled, "diff")),
+        /* An edited file must not make us remove what is not ours. */
+        .is_kept = !json_is_false(json_object_get(unsettled, "keep")) ||
+                   fnmatch(AB_DIRECTORY_PREFIX "??????", basename(directory), 0) != 0};
+}
+
+json_t *ab_history_unsettled(const struct ab_history *history)
+{
+    const struct ab_batch *now = &history->now;
+
+    if (now->is_settled || json_array_size(history->batches) == now->index)
+        return json_null();
+    return json_pack("{sosbsb}", "directory", words_json(now->directory), "diff", now->wants_diff,
+                     "keep", now->is_kept);
 }
 
 void ab_history_load(struct ab_history *history, const char *path, json_t *root)
@@ -160,7 +196,9 @@ void ab_history_load(struct ab_history *history, const char *path, json_t *root)
         json_array_append_new(history->batches,
                               json_pack("{sO?sO?}", "measures", json_object_get(root, "measures"),
                                         "fallbacks", json_object_get(root, "fallbacks")));
-    history->batch = json_array_size(history->batches);
+    history->now.index = json_array_size(history->batches);
+    history->uncompared_runs = (int)json_integer_value(json_object_get(root, "uncompared_runs"));
+    load_unsettled(history, json_object_get(root, "unsettled"), json_array_size(runs));
     for (size_t row = 0; row < json_array_size(runs); row++)
         load_run(history, path, json_array_get(runs, row), row, tried);
     json_array_extend(history->runs, runs);
@@ -196,7 +234,7 @@ const char *ab_history_other_size(const struct ab_history *history, const struct
         for (size_t i = 0; i < comparison->sides[side].count; i++) {
             const struct job *earlier = &comparison->sides[side].jobs[i];
 
-            if (comparison->runs[side][i].batch == history->batch || earlier->ranks == 0)
+            if (comparison->runs[side][i].batch == history->now.index || earlier->ranks == 0)
                 continue;
             if (earlier->ranks == job->ranks && earlier->hosts == job->hosts)
                 return NULL;
@@ -256,29 +294,33 @@ void ab_history_add(struct ab_history *history, const struct ab_trial *trial)
 {
     bool counts = !trial->failure && !trial->is_warm_up;
 
-    if (json_array_size(history->batches) == history->batch)
+    if (json_array_size(history->batches) == history->now.index)
         json_array_append_new(history->batches, batch_json());
     json_array_append_new(
         history->runs,
         json_pack("{sssssososiso*}", "run", trial->name, "side",
                   history->comparison.sides[trial->side].name, "wall_seconds",
                   trial->failure ? json_null() : json_real(trial->wall_seconds), "failure",
-                  words_json(trial->failure), "batch", (int)history->batch + 1, "report",
+                  words_json(trial->failure), "batch", (int)history->now.index + 1, "report",
                   counts && trial->job.ranks > 0 ? report_json(&trial->job) : NULL));
     history->warm_ups += trial->is_warm_up;
     history->failures += trial->failure != NULL;
     history->progress.failures += trial->failure != NULL;
+    history->comparison.has_failed[trial->side] |= trial->failure != NULL;
+    history->now.is_kept |= trial->failure != NULL;
     history->progress.successes[trial->side] += counts;
     if (!trial->failure)
-        history->finished[trial->side][history->finished_count[trial->side]++] = trial->name;
+        history->now.finished[trial->side][history->now.finished_count[trial->side]++] =
+            trial->name;
     if (counts)
         count_run(&history->comparison, trial->side, &trial->job,
-                  (struct compare_run){history->batch, trial->wall_seconds});
+                  (struct compare_run){history->now.index, trial->wall_seconds});
 }
 
 bool ab_history_lacked_time(const struct ab_history *history)
 {
     const int *successes = history->progress.successes;
 
-    return history->stop == AB_STOP_BUDGET && (!successes[AB_STOCK] || !successes[AB_SHIMMED]);
+    return history->stop == AB_STOP_BUDGET && history->progress.failures == 0 &&
+           (!successes[AB_STOCK] || !successes[AB_SHIMMED]);
 }

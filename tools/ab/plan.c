@@ -19,7 +19,8 @@ enum ab_stop ab_plan_next(const struct ab_flags *flags, const struct ab_progress
     double needed_s = ab_plan_run_s(progress, AB_STOCK) +
                       ab_plan_run_s(progress, AB_SHIMMED) * (1 + progress->warm_ups_left);
 
-    if (flags->precision > 0 && stats_is_narrow(wall, flags->precision))
+    if (flags->precision > 0 && progress->pairs >= progress->least_pairs &&
+        stats_is_narrow(wall, flags->precision))
         return AB_STOP_PRECISION;
     if (flags->runs > 0 && progress->pairs >= flags->runs)
         return AB_STOP_RUNS;

@@ -15,6 +15,7 @@ enum ab_stop {
 
 struct ab_progress {
     int pairs, earlier_pairs; /* tried, in this batch and before it */
+    int least_pairs;          /* in this batch, even if the interval is narrow */
     int warm_ups_left, failures;
     int successes[COMPARE_SIDES];
     double spent_s;

@@ -27,13 +27,14 @@ json_t *ab_results_json(const struct ab_flags *flags, const struct ab_history *h
 
     json_object_update(root, history->setup);
     json_t *rest = json_pack(
-        "{sssssisfsbssss?sisIsO?sososOsOss}", "before", comparison->sides[AB_STOCK].name, "after",
-        comparison->sides[AB_SHIMMED].name, "confidence_percent", STATS_CONFIDENCE_PERCENT,
+        "{sssssisfsbssss?sisIsO?sisosososOsOss}", "before", comparison->sides[AB_STOCK].name,
+        "after", comparison->sides[AB_SHIMMED].name, "confidence_percent", STATS_CONFIDENCE_PERCENT,
         "matters", flags->matters, "sequential", comparison->is_sequential, "verdict",
         page_plain(compare_verdict(comparison)), "stopped", stop_names[history->stop],
         "failed_runs", history->failures, "verified_calls",
-        (json_int_t)compare_verified_calls(comparison), "output", history->output, "measures",
-        page_table_json(&measures), "fallbacks", page_table_json(&fallbacks), "batches",
+        (json_int_t)compare_verified_calls(comparison), "output", history->output,
+        "uncompared_runs", history->uncompared_runs, "unsettled", ab_history_unsettled(history),
+        "measures", page_table_json(&measures), "fallbacks", page_table_json(&fallbacks), "batches",
         history->batches, "runs", history->runs, "not_counted", compare_not_counted);
 
     json_object_update(root, rest);
@@ -64,7 +65,7 @@ static const char *about_failures(const struct ab_history *history)
     return tools_format("%d of %zu runs failed, and %s not in the figures.%s", history->failures,
                         json_array_size(history->runs), history->failures == 1 ? "is" : "are",
                         history->progress.failures > 0
-                            ? tools_format(" The output is in %s", history->directory)
+                            ? tools_format(" The output is in %s", history->now.directory)
                             : "");
 }
 
@@ -73,6 +74,11 @@ static const char *about_lack_of_time(const struct ab_flags *flags,
 {
     double run_s = ab_plan_run_s(&history->progress, AB_STOCK);
 
+    if (history->may_hang)
+        return tools_format("Run %s, with %s, had not ended when the budget of %s was spent. It "
+                            "hangs, or needs more time. Its output is in %s",
+                            history->cut_short, history->may_hang,
+                            page_number(flags->budget_s, PAGE_SECONDS), history->now.directory);
     return tools_format(
         "The budget of %s was too small for a pair of runs%s%s.",
         page_number(flags->budget_s, PAGE_SECONDS), flags->warm_ups > 0 ? " after the warm-up" : "",
@@ -85,10 +91,13 @@ static void show_progress(struct page *page, const struct ab_flags *flags,
     struct stats_result wall = measure_wall(&history->comparison);
     double more = stats_runs_to_narrow(&wall, flags->precision);
 
-    if (history->stop == AB_STOP_PRECISION)
-        page_paragraph(page, tools_format("The interval is within +/- %g%%, as asked%s.",
-                                          100 * flags->precision,
-                                          history->progress.pairs ? "" : ", so nothing was run"));
+    if (flags->precision > 0 && stats_is_narrow(&wall, flags->precision))
+        page_paragraph(page,
+                       tools_format("The interval is within +/- %g%%, as asked%s.",
+                                    100 * flags->precision,
+                                    history->stop == AB_STOP_PRECISION && !history->progress.pairs
+                                        ? ", so nothing was run"
+                                        : ""));
     else if (isfinite(more))
         page_paragraph(page, tools_format("Not yet within +/- %g%%: that takes about %.0f more "
                                           "run%s of each side.",
@@ -96,7 +105,7 @@ static void show_progress(struct page *page, const struct ab_flags *flags,
     if (history->stop == AB_STOP_LIMIT)
         page_paragraph(page,
                        tools_format("The limit of %d runs of each side is reached.", AB_MAX_RUNS));
-    if (history->cut_short)
+    if (history->cut_short && !history->may_hang)
         page_paragraph(page, tools_format("Run %s was ended when the budget was spent, and is not "
                                           "in the figures.",
                                           history->cut_short));

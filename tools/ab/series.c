@@ -32,7 +32,7 @@ static void refuse_other_size(const struct series *series, const struct job *job
     if (!cause)
         return;
     if (!series->flags->keep_in)
-        tools_scratch_remove(series->history->directory);
+        tools_scratch_remove(series->history->now.directory);
     tools_die("%s is from another size of job: %s; give --resume another file",
               series->flags->resume, cause);
 }
@@ -48,7 +48,7 @@ static void run_once(struct series *series, int side, bool is_warm_up)
 
     series->started++;
     struct ab_trial trial = {.name = name,
-                             .directory = tools_format("%s/%s", history->directory, name),
+                             .directory = tools_format("%s/%s", history->now.directory, name),
                              .label = label_of(series, name),
                              .side = side,
                              .is_warm_up = is_warm_up,
@@ -66,6 +66,10 @@ static void run_once(struct series *series, int side, bool is_warm_up)
         /* One that is far later than the others may hang, and that is a failure. */
         if (took_s < 2 * ab_plan_run_s(progress, side) || ab_plan_run_s(progress, side) == 0) {
             history->cut_short = name;
+            if (!history->now.finished_count[side] && !history->comparison.sides[side].count) {
+                history->may_hang = history->comparison.sides[side].name;
+                history->now.is_kept = true;
+            }
             return;
         }
     }

@@ -4,9 +4,23 @@
 
 #include "tools/tools.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* In units of the most that stock runs differ by: a timing may well be NEAR, seldom stays FAR,
+ * and is never WILD. */
+#define NEAR 1e2
+#define FAR 1e3
+#define WILD 1e9
+
+struct doubt {
+    struct diff_line line;
+    const struct diff_field *ours;
+    double distance;
+    char pgshim[32];
+};
 
 struct diff {
     const struct diff_rules *rules;
@@ -16,6 +30,13 @@ struct diff {
     uint64_t *strays;
     size_t stray_count, most_strays;
     size_t run, run_count; /* of pgshim */
+    size_t stock_count;
+    bool any_varies; /* between stock runs */
+    /* By field of the reference: the farthest other stock run, and the pgshim runs that are off. */
+    double *spreads;
+    uint16_t *mismatches;
+    struct doubt *doubts;
+    size_t doubt_count;
 };
 
 /* The first of each kind of mismatch in one run, and its lines with a new form or place. */
@@ -30,7 +51,20 @@ static struct diff_group start_of(const struct diff_text *text)
     return (struct diff_group){text, text->lines, 0};
 }
 
-static void learn_group(const struct diff *diff, const struct diff_group *ours,
+static size_t index_of(const struct diff *diff, const struct diff_field *ours)
+{
+    return (size_t)(ours - diff->reference.fields);
+}
+
+/* Of two that are not equal, so above 0 even if a double cannot tell them apart. */
+static double distance_between(const struct diff_field *a, const struct diff_field *b)
+{
+    double distance = fabs(a->value - b->value);
+
+    return isfinite(distance) ? fmax(distance, DBL_EPSILON * fabs(a->value)) : INFINITY;
+}
+
+static void learn_group(struct diff *diff, const struct diff_group *ours,
                         const struct diff_group *theirs)
 {
     const struct diff_tolerance *tolerance = &diff->rules->tolerance;
@@ -44,17 +78,16 @@ static void learn_group(const struct diff *diff, const struct diff_group *ours,
 
         for (size_t row = 0; row < ours->count; row++) {
             struct diff_field *field = &diff_fields(ours, row)[column];
+            const struct diff_field *other = &diff_fields(theirs, partners[row])[column];
+            double *spread = &diff->spreads[index_of(diff, field)];
 
-            field->varies |=
-                !diff_equal(tolerance, field, &diff_fields(theirs, partners[row])[column]);
-            any_varies |= field->varies;
+            if (diff_equal(tolerance, field, other))
+                continue;
+            *spread = fmax(*spread, distance_between(field, other));
+            field->varies = any_varies = diff->any_varies = true;
         }
-        /* Its other values may have matched by chance, if they are short or have no fixed place. */
-        for (size_t row = 0; row < ours->count && any_varies; row++) {
-            struct diff_field *field = &diff_fields(ours, row)[column];
-
-            field->varies |= is_shuffled || !field->is_precise;
-        }
+        for (size_t row = 0; row < ours->count && any_varies; row++)
+            diff_fields(ours, row)[column].column_varies = true;
     }
     for (size_t row = 0; row < ours->count; row++)
         ours->lines[row].is_shuffled = is_shuffled;
@@ -75,6 +108,7 @@ static void learn(struct diff *diff, const struct diff_text *text)
     diff->strays = tools_must(
         realloc(diff->strays, (diff->stray_count + text->line_count + 1) * sizeof *diff->strays));
     while (diff_text_next_groups(&ours, &theirs)) {
+        diff->any_varies |= ours.count != theirs.count;
         if (ours.count == 0) {
             diff->strays[diff->stray_count++] = theirs.lines->form;
             strays += theirs.count;
@@ -88,21 +122,43 @@ static void learn(struct diff *diff, const struct diff_text *text)
     diff->most_strays = core_max(diff->most_strays, strays);
 }
 
-/* Whether a mismatch in this field counts against pgshim. Runs often agree by chance in a short
- * number. So that never counts if it looks like a time, or if most numbers of its line vary; and if
- * only some do, it counts only when it differs in every run. */
-static bool is_blamed(const struct diff *diff, struct diff_field *ours,
-                      const struct diff_field *theirs, double varying_share)
+enum weight { HARMLESS, DOUBTFUL, DIFFERENT };
+
+/* Of a mismatch. Stock runs may agree on a short number by chance, and a timing is meant to change,
+ * so it takes more evidence to blame those. */
+static enum weight weigh(struct diff *diff, const struct diff_line *line,
+                         const struct diff_field *ours, const struct diff_field *theirs)
 {
-    if (ours->varies)
-        return isfinite(ours->value) && isnan(theirs->value);
-    if (ours->is_precise || !isfinite(ours->value) || !isfinite(theirs->value))
-        return true;
-    if (!ours->is_time && varying_share <= 0.5 &&
-        (varying_share == 0 || ++ours->mismatches == diff->run_count))
-        return true;
-    ours->is_excused = true;
-    return false;
+    double spread = diff->spreads[index_of(diff, ours)], distance = distance_between(ours, theirs);
+
+    if (distance <= NEAR * spread)
+        return HARMLESS;
+    if (isinf(distance))
+        return DIFFERENT;
+    /* Such a line may have the wrong partner. */
+    if (ours->column_varies && line->is_shuffled)
+        return DOUBTFUL;
+    if (ours->varies ? distance > WILD * spread : ours->is_precise)
+        return DIFFERENT;
+    if (ours->is_time || (ours->varies ? distance <= FAR * spread : ours->column_varies))
+        return DOUBTFUL;
+    bool is_always_off = ++diff->mismatches[index_of(diff, ours)] == diff->run_count;
+
+    return !diff->any_varies || (is_always_off && diff->stock_count >= DIFF_SURE_RUNS) ? DIFFERENT
+                                                                                       : DOUBTFUL;
+}
+
+static void add_doubt(struct diff *diff, const struct diff_line *line, struct diff_field *ours,
+                      const struct diff_text *text, const struct diff_field *theirs)
+{
+    diff->doubts = diff_with_room(diff->doubts, diff->doubt_count, sizeof *diff->doubts);
+    struct doubt *doubt = &diff->doubts[diff->doubt_count++];
+
+    *doubt =
+        (struct doubt){.line = *line, .ours = ours, .distance = distance_between(ours, theirs)};
+    memcpy(doubt->pgshim, text->bytes + theirs->at,
+           core_min(theirs->bytes, sizeof doubt->pgshim - 1));
+    ours->is_doubted = true;
 }
 
 static bool is_first(const struct diff_line *line, const struct diff_line *so_far)
@@ -110,18 +166,20 @@ static bool is_first(const struct diff_line *line, const struct diff_line *so_fa
     return !so_far || line->at < so_far->at;
 }
 
-static void judge_line(const struct diff *diff, const struct diff_line *line,
-                       const struct diff_field *theirs, struct findings *findings)
+static void judge_line(struct diff *diff, const struct diff_line *line,
+                       const struct diff_text *text, const struct diff_field *theirs,
+                       struct findings *findings)
 {
     struct diff_field *ours = diff->reference.fields + line->first_field;
-    double varying = 0;
 
-    for (size_t i = 0; i < line->field_count; i++)
-        varying += ours[i].varies;
     for (size_t i = 0; i < line->field_count; i++) {
-        if (diff_equal(&diff->rules->tolerance, &ours[i], &theirs[i]) ||
-            !is_blamed(diff, &ours[i], &theirs[i], varying / line->field_count) ||
-            !is_first(line, findings->changed))
+        if (diff_equal(&diff->rules->tolerance, &ours[i], &theirs[i]))
+            continue;
+        enum weight weight = weigh(diff, line, &ours[i], &theirs[i]);
+
+        if (weight == DOUBTFUL && !ours[i].is_doubted)
+            add_doubt(diff, line, &ours[i], text, &theirs[i]);
+        if (weight != DIFFERENT || !is_first(line, findings->changed))
             continue;
         findings->changed = line;
         findings->ours = &ours[i];
@@ -129,7 +187,7 @@ static void judge_line(const struct diff *diff, const struct diff_line *line,
     }
 }
 
-static void judge_group(const struct diff *diff, const struct diff_group *ours,
+static void judge_group(struct diff *diff, const struct diff_group *ours,
                         const struct diff_group *theirs, struct findings *findings)
 {
     bool may_move =
@@ -143,7 +201,8 @@ static void judge_group(const struct diff *diff, const struct diff_group *ours,
         if (partner != DIFF_NO_PARTNER) {
             is_taken[partner] = true;
             findings->moved += partner != row && !ours->lines->is_shuffled;
-            judge_line(diff, &ours->lines[row], diff_fields(theirs, partner), findings);
+            judge_line(diff, &ours->lines[row], theirs->text, diff_fields(theirs, partner),
+                       findings);
         } else if (is_first(&ours->lines[row], findings->missing)) {
             findings->missing = &ours->lines[row];
         }
@@ -162,7 +221,7 @@ static const char *quote_line(const struct diff_text *text, const struct diff_li
 
 static const char *distance_of(double a, double b)
 {
-    if (!isfinite(a - b))
+    if (!isfinite(a - b) || a == b)
         return "";
     return tools_format(" (%.1e apart, or %.1e relative)", fabs(a - b),
                         fabs(a - b) / fmax(fabs(a), fabs(b)));
@@ -223,9 +282,31 @@ static void judge(struct diff *diff, const struct diff_text *text)
     report(diff, text, &findings);
 }
 
-static bool is_left_out(const struct diff_field *field)
+static int by_evidence(const void *first, const void *second, void *context)
 {
-    return field->varies || field->is_excused;
+    const struct doubt *a = first, *b = second;
+    const struct diff *diff = context;
+    int order =
+        diff->mismatches[index_of(diff, b->ours)] - diff->mismatches[index_of(diff, a->ours)];
+
+    if (order == 0)
+        order = (a->distance < b->distance) - (a->distance > b->distance);
+    return order ? order : (a->ours > b->ours) - (a->ours < b->ours);
+}
+
+static void list_doubts(struct diff *diff)
+{
+    if (diff->doubt_count > 0)
+        qsort_r(diff->doubts, diff->doubt_count, sizeof *diff->doubts, by_evidence, diff);
+    diff->result->doubt_count = diff->doubt_count;
+    for (size_t i = 0; i < core_min(diff->doubt_count, DIFF_MAX_EXAMPLES); i++) {
+        const struct doubt *doubt = &diff->doubts[i];
+
+        diff->result->doubts[i] = (struct diff_doubt){
+            doubt->line.number,
+            diff_text_quote(&diff->reference, doubt->ours->at, doubt->ours->bytes),
+            tools_format("%s", doubt->pgshim), quote_line(&diff->reference, &doubt->line)};
+    }
 }
 
 static const char *with_stars(const struct diff_text *text, const struct diff_line *line)
@@ -237,7 +318,7 @@ static const char *with_stars(const struct diff_text *text, const struct diff_li
         const struct diff_field *field = &text->fields[line->first_field + i];
         size_t at = field->at - line->at;
 
-        if (!is_left_out(field))
+        if (!field->varies)
             continue;
         memmove(copy + to, copy + from, at - from);
         to += at - from;
@@ -269,7 +350,7 @@ static void list_uncompared(struct diff_text *text, struct diff_result *result)
         bool is_listed = line->is_loose;
 
         for (size_t i = 0; i < line->field_count && !is_listed; i++)
-            is_listed = is_left_out(&text->fields[line->first_field + i]);
+            is_listed = text->fields[line->first_field + i].varies;
         if (is_listed)
             text->lines[count++] = *line;
     }
@@ -303,6 +384,9 @@ static bool visit(struct diff *diff, const char *path,
 static bool compare_texts(struct diff *diff, struct diff_files stock, struct diff_files pgshim)
 {
     diff_text_cut(&diff->reference, diff->rules->ignored, diff->rules->ignored_count);
+    diff->spreads = tools_must(calloc(diff->reference.field_count + 1, sizeof *diff->spreads));
+    diff->mismatches =
+        tools_must(calloc(diff->reference.field_count + 1, sizeof *diff->mismatches));
     for (size_t i = 1; i < stock.count; i++)
         if (!visit(diff, stock.paths[i], learn))
             return false;
@@ -313,6 +397,7 @@ static bool compare_texts(struct diff *diff, struct diff_files stock, struct dif
             return false;
     diff->result->lines = diff->reference.line_count;
     diff->result->ignored_lines = diff->reference.ignored_count;
+    list_doubts(diff);
     list_uncompared(&diff->reference, diff->result);
     return true;
 }
@@ -368,7 +453,8 @@ void diff_compare(const struct diff_rules *rules, struct diff_files stock, struc
     struct diff diff = {.rules = rules,
                         .result = out_result,
                         .reference = diff_text_open(stock.paths[0]),
-                        .run_count = pgshim.count};
+                        .run_count = pgshim.count,
+                        .stock_count = stock.count};
 
     *out_result = (struct diff_result){0};
     if (diff.reference.is_binary || diff.reference.size > DIFF_TEXT_MAX_BYTES ||
@@ -376,4 +462,7 @@ void diff_compare(const struct diff_rules *rules, struct diff_files stock, struc
         compare_bytes(&diff.reference, stock, pgshim, out_result);
     diff_text_close(&diff.reference);
     free(diff.strays);
+    free(diff.spreads);
+    free(diff.mismatches);
+    free(diff.doubts);
 }

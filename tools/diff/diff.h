@@ -18,6 +18,9 @@ struct diff_files {
 
 enum { DIFF_MAX_EXAMPLES = 100 };
 
+/* So many stock runs seldom agree by chance on what every pgshim run lacks. */
+enum { DIFF_SURE_RUNS = 5 };
+
 struct diff_result {
     /* The first difference, such as "line 3 has 1.5 with stock and 1.6 with pgshim", or NULL. */
     const char *difference;
@@ -35,6 +38,12 @@ struct diff_result {
         bool is_partly_compared;
     } examples[DIFF_MAX_EXAMPLES];
     size_t example_count;
+    /* Mismatches that may be chance, the least likely first. */
+    struct diff_doubt {
+        size_t line;
+        const char *stock, *pgshim, *text;
+    } doubts[DIFF_MAX_EXAMPLES];
+    size_t doubt_count; /* may exceed the array */
 };
 
 /* Needs a file of each side. Holds two in memory at a time. */

@@ -26,9 +26,12 @@ bool diff_equal(const struct diff_tolerance *tolerance, const struct diff_field 
 
     if (!isfinite(a->value) || !isfinite(b->value))
         return a->value == b->value || (isnan(a->value) && isnan(b->value));
-    return fabs(a->value - b->value) <=
-           tolerance->absolute +
-               (are_counts ? 0 : tolerance->relative * fmax(fabs(a->value), fabs(b->value)));
+    double allowed = tolerance->absolute +
+                     (are_counts ? 0 : tolerance->relative * fmax(fabs(a->value), fabs(b->value)));
+
+    if (allowed < 1 && a->is_whole && b->is_whole && a->residue != b->residue)
+        return false;
+    return fabs(a->value - b->value) <= allowed;
 }
 
 static int order_of(double a, double b)

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NUMBER_MAX_BYTES = 120, PRECISE_DIGITS = 5, QUOTE_MAX_BYTES = 100 };
+enum { NUMBER_MAX_BYTES = 120, PRECISE_DIGITS = 5, QUOTE_MAX_BYTES = 100, RESIDUE_PRIME = 65521 };
 
 /* Fortran's unset strings leave a few NULs in what is otherwise text. */
 static bool looks_binary(const char *bytes, size_t size)
@@ -48,8 +48,7 @@ void diff_text_close(struct diff_text *text)
     free(text->fields);
 }
 
-/* Of an array that doubles when it is full. */
-static void *with_room(void *array, size_t count, size_t bytes)
+void *diff_with_room(void *array, size_t count, size_t bytes)
 {
     return count & (count - 1) ? array : tools_must(realloc(array, core_max(2 * count, 1) * bytes));
 }
@@ -148,28 +147,28 @@ static bool read_number(const char *start, struct diff_field *field)
     field->is_whole = !has_point && exponent == 0;
     field->is_precise =
         c - digits - (memchr(digits, '.', (size_t)(c - digits)) != NULL) >= PRECISE_DIGITS;
+    for (; field->is_whole && digits < c; digits++)
+        field->residue = (uint16_t)((field->residue * 10 + *digits - '0') % RESIDUE_PRIME);
     /* What overflows, as a checksum may seem to, is compared as a word. */
     return isfinite(field->value);
 }
 
+/* Not "s" or "min", which may as well name the next number. */
 static bool has_time_unit(const char *after)
 {
-    static const char *const units[] = {"s",  "sec", "secs", "second",  "seconds",
-                                        "ms", "us",  "min",  "minutes", NULL};
+    static const char *const units[] = {"sec", "secs", "second", "seconds", "ms", "minutes", NULL};
 
-    after += strspn(after, " ");
-    return (*after == 's' || *after == 'm' || *after == 'u' || *after == 'S') &&
-           find_word(after, units);
+    return find_word(after + strspn(after, " "), units);
 }
 
-/* Such as 9:43:09. */
-static bool has_clock(const char *line)
+/* The first colon of the next reading such as 9:43:09, or NULL. */
+static const char *find_clock(const char *line)
 {
     for (const char *c = line; (c = strchr(c, ':')); c++)
         if (c > line && isdigit((unsigned char)c[-1]) && digits_at(c + 1) == 2 && c[3] == ':' &&
             digits_at(c + 4) == 2)
-            return true;
-    return false;
+            return c;
+    return NULL;
 }
 
 /* Beside a clock, these count as numbers, so that the line keeps its form past midnight. */
@@ -188,7 +187,8 @@ static bool read_date_word(const char *start, struct diff_field *field)
 /* `line` is a copy that ends with a NUL. */
 static void add_line(struct diff_text *text, const char *line, struct diff_line about)
 {
-    bool is_dated = has_clock(line);
+    const char *clock = find_clock(line);
+    bool is_dated = clock;
 
     about.first_field = (uint32_t)text->field_count;
     for (const char *c = line; *c;) {
@@ -199,8 +199,10 @@ static void add_line(struct diff_text *text, const char *line, struct diff_line 
         } else if (read_number(c, &field) || read_special(c, &field) ||
                    (is_dated && read_date_word(c, &field))) {
             c += field.bytes;
-            field.is_time = (is_dated && field.is_whole) || has_time_unit(c);
-            text->fields = with_room(text->fields, text->field_count, sizeof field);
+            field.is_time = (clock && c >= clock) || has_time_unit(c);
+            if (clock && c >= clock + strlen(":43:09"))
+                clock = find_clock(c);
+            text->fields = diff_with_room(text->fields, text->field_count, sizeof field);
             text->fields[text->field_count++] = field;
             about.field_count++;
             about.form = core_mix(about.form, 0);
@@ -209,7 +211,7 @@ static void add_line(struct diff_text *text, const char *line, struct diff_line 
                 about.form = core_mix(about.form, (unsigned char)*c);
         }
     }
-    text->lines = with_room(text->lines, text->line_count, sizeof about);
+    text->lines = diff_with_room(text->lines, text->line_count, sizeof about);
     text->lines[text->line_count++] = about;
 }
 
@@ -263,8 +265,8 @@ void diff_text_cut(struct diff_text *text, const regex_t *patterns, size_t patte
             add_line(text, line, about);
     }
     free(line);
-    text->lines = with_room(text->lines, text->line_count, sizeof *text->lines);
-    text->fields = with_room(text->fields, text->field_count, sizeof *text->fields);
+    text->lines = diff_with_room(text->lines, text->line_count, sizeof *text->lines);
+    text->fields = diff_with_room(text->fields, text->field_count, sizeof *text->fields);
     qsort(text->lines, text->line_count, sizeof *text->lines, by_form_and_place);
 }
 

@@ -13,11 +13,12 @@ struct diff_field {
     uint8_t bytes;
     bool is_whole : 1;
     bool is_precise : 1; /* has too many digits for two runs to agree by chance */
-    bool is_time : 1;    /* part of a time of day or a date, or has a unit of time */
-    /* The rest is for the reference text alone. */
+    bool is_time : 1;    /* part of a clock's reading, or has a unit of time */
+    /* These are for the reference text alone. */
     bool varies : 1; /* between stock runs */
-    bool is_excused : 1;
-    uint16_t mismatches;
+    bool column_varies : 1;
+    bool is_doubted : 1;
+    uint16_t residue; /* tells apart whole numbers that are too long for a double */
 };
 
 struct diff_line {
@@ -62,3 +63,6 @@ static inline struct diff_field *diff_fields(const struct diff_group *group, siz
 
 /* For a message: with single spaces, and cut short if long. */
 const char *diff_text_quote(const struct diff_text *text, size_t at, size_t bytes);
+
+/* Makes room for one more in an array of `count`, which doubles when it is full. */
+void *diff_with_room(void *array, size_t count, size_t bytes);
