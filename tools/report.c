@@ -115,6 +115,25 @@ static bool is_directory(const char *path)
     return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
+/* `inputs` ends with NULL. */
+static void refuse_shared_files(const struct page_targets *targets, char *const *inputs)
+{
+    for (int format = 0; format < PAGE_FORMAT_COUNT; format++) {
+        const char *ours = tools_identity_of(targets->paths[format]);
+
+        for (int i = format + 1; ours && (i < PAGE_FORMAT_COUNT || inputs[i - PAGE_FORMAT_COUNT]);
+             i++) {
+            const char *other = tools_identity_of(
+                i < PAGE_FORMAT_COUNT ? targets->paths[i] : inputs[i - PAGE_FORMAT_COUNT]);
+
+            if (other && strcmp(ours, other) == 0)
+                tools_die("%s is named twice, and would be overwritten; give each output a file of "
+                          "its own",
+                          targets->paths[format]);
+        }
+    }
+}
+
 static int run(int argc, char **argv)
 {
     enum { SURVEY = PAGE_FORMAT_COUNT, SORT };
@@ -145,6 +164,7 @@ static int run(int argc, char **argv)
     if (count < 1)
         tools_die("report takes one file to show, two to compare, or more, or a directory, to "
                   "survey");
+    refuse_shared_files(&targets, argv + optind);
     if (is_survey || count > COMPARE_SIDES || is_directory(argv[optind]) ||
         is_directory(argv[argc - 1]))
         show_survey(argv + optind, order, &targets);

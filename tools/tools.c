@@ -147,6 +147,23 @@ void tools_require_writable(const char *path)
         tools_die("cannot write %s: %m", path);
 }
 
+const char *tools_identity_of(const char *path)
+{
+    struct stat about;
+    const char *name = "";
+
+    if (!path || strcmp(path, "-") == 0)
+        return NULL;
+    if (stat(path, &about) != 0) {
+        name = basename(tools_format("%s", path));
+        if (stat(dirname(tools_format("%s", path)), &about) != 0)
+            return NULL;
+    } else if (!S_ISREG(about.st_mode)) {
+        return NULL;
+    }
+    return tools_format("%ju %ju %s", (uintmax_t)about.st_dev, (uintmax_t)about.st_ino, name);
+}
+
 FILE *tools_create(const char *path)
 {
     FILE *file = fopen(path, "we");

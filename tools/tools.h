@@ -51,6 +51,9 @@ const char *tools_quote(char *const *words);
 /* Dies if the file could not be written, so that a long measurement is not lost at its end. */
 void tools_require_writable(const char *path);
 
+/* Equal for two names of one plain file, also if that is yet to be made. NULL for anything else. */
+const char *tools_identity_of(const char *path);
+
 FILE *tools_create(const char *path);
 
 /* Dies if anything written was lost. */

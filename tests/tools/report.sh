@@ -21,6 +21,14 @@ least_fields() {
     never_says '\<(nan|inf)\>' page.html
 }
 
+stored_by_this_release() {
+    pgshim report "$SAMPLES/whole.json" | tr '\n' ' ' >output
+    says '^Report .* story, job 4711.0, .*, 3 ranks on 1 host'
+    says 'MPI took 75.0% of the run.* 66.7% was waiting for late ranks; 100.0% of it for rank 1.* at most 25.0%'
+    pgshim report "$SAMPLES/partial.json" | tr '\n' ' ' >output
+    says 'partial.* recv'
+}
+
 two_jobs() {
     pgshim report "$SAMPLES/stock.json" "$SAMPLES/pgshim.json" >output
     says 'Wall time changed by -20.0%, but a single run cannot tell that from noise'
@@ -93,11 +101,15 @@ bad_files() {
     refuses 'larger than the limit of 16 MiB' report /dev/zero
     refuses 'cannot read missing: No such file' report missing
     refuses 'cannot write none/page.html' report --html=none/page.html "$SAMPLES/pgshim.json"
+    cp "$SAMPLES/pgshim.json" file
+    refuses 'named twice' report --json=./file file
+    refuses 'named twice' report --csv=out --html=out file
     refuses 'cannot write /dev/full' report --csv=/dev/full "$SAMPLES/pgshim.json"
 }
 
 check "a report as a table and as CSV" table
 check "a report with only the first fields, and unknown ones" least_fields
+check "reports with all of MPI, whole and partial" stored_by_this_release
 check "two jobs compared" two_jobs
 check "a benchmark's curves, on a page that needs nothing else" curves
 check "pg-bench's results" libpg_results

@@ -56,24 +56,6 @@ static void load(struct ab_history *history, const char *path)
     json_decref(root);
 }
 
-/* Equal for two names of one plain file, also if that is yet to be made. NULL for anything else. */
-static const char *identity_of(const char *path)
-{
-    struct stat about;
-    const char *name = "";
-
-    if (!path || strcmp(path, "-") == 0)
-        return NULL;
-    if (stat(path, &about) != 0) {
-        name = basename(tools_format("%s", path));
-        if (stat(dirname(tools_format("%s", path)), &about) != 0)
-            return NULL;
-    } else if (!S_ISREG(about.st_mode)) {
-        return NULL;
-    }
-    return tools_format("%ju %ju %s", (uintmax_t)about.st_dev, (uintmax_t)about.st_ino, name);
-}
-
 static void refuse_shared_files(const struct ab_flags *flags)
 {
     enum { RESUME, JSON, CSV, HTML, OURS, STDIN = OURS, DIFF_FILE };
@@ -84,13 +66,13 @@ static void refuse_shared_files(const struct ab_flags *flags)
                            flags->input};
 
     for (size_t i = 0; i < OURS; i++) {
-        const char *ours = identity_of(paths[i]);
+        const char *ours = tools_identity_of(paths[i]);
 
         /* The first two write the same. */
         for (size_t j = i == RESUME ? CSV : i + 1; ours && j < DIFF_FILE + flags->output_count;
              j++) {
             const char *other =
-                identity_of(j < DIFF_FILE ? paths[j] : flags->outputs[j - DIFF_FILE]);
+                tools_identity_of(j < DIFF_FILE ? paths[j] : flags->outputs[j - DIFF_FILE]);
 
             if (other && strcmp(ours, other) == 0)
                 tools_die("%s and %s both name %s; give each a file of its own", names[i],
