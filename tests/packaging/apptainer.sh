@@ -130,8 +130,9 @@ older_glibc() {
     prepare
     fails on_hosts 1 "${TESTER[@]}" "${command[@]}"
     says "GLIBC_.* not found .required by $LIBRARY"
-    APPTAINERENV_LD_PRELOAD=: job "${command[@]}"
+    APPTAINERENV_LD_PRELOAD=: SINGULARITYENV_LD_PRELOAD=: job "${command[@]}" # as under the module
     says '^glibc 2.28'
+    ! grep LD_PRELOAD output || fail "Apptainer speaks of the variables"
 }
 
 # libpg_on_two_hosts OPTION...
