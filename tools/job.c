@@ -224,16 +224,10 @@ static int add_json(struct job *job, const char *path, const json_t *root)
 
 int job_add_report(struct job *job, const char *path, const char *text)
 {
-    json_error_t error;
-    json_t *root = json_loads(text, JSON_DECODE_INT_AS_REAL, &error);
+    json_t *root = page_parse_json(path, text, JSON_DECODE_INT_AS_REAL);
 
-    if (!root) {
-        bool is_cut = (size_t)error.position >= strlen(text);
-
-        return core_fail(CORE_ERR_ARGUMENT, "%s is %s: line %d: %s", path,
-                         is_cut ? "truncated" : "not valid JSON", error.line,
-                         page_plain(error.text));
-    }
+    if (!root)
+        return CORE_ERR_ARGUMENT;
     int status = add_json(job, path, root);
 
     json_decref(root);
@@ -253,8 +247,6 @@ struct job_row job_total(const struct job *job, const char *collective)
         total.calls += row->calls;
         total.bytes += row->bytes;
         total.seconds += row->seconds;
-        total.wait_seconds += row->wait_seconds;
-        total.late_seconds += row->late_seconds;
         if (row->calls > most_calls) {
             most_calls = row->calls;
             total.engine = row->engine;

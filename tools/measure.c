@@ -16,27 +16,6 @@ static struct compare_run run_of(const struct comparison *comparison, int side, 
     return (struct compare_run){.wall_seconds = comparison->sides[side].jobs[index].wall_seconds};
 }
 
-/* Of one collective, or of all if NULL. The engine is the busiest one. */
-static struct job_row total_of(const struct job *job, const char *collective)
-{
-    struct job_row total = {0};
-    double most_calls = 0;
-
-    for (size_t i = 0; i < job->row_count; i++) {
-        const struct job_row *row = &job->rows[i];
-
-        if (collective && strcmp(row->collective, collective) != 0)
-            continue;
-        total.calls += row->calls;
-        total.seconds += row->seconds;
-        if (row->calls > most_calls) {
-            most_calls = row->calls;
-            total.engine = row->engine;
-        }
-    }
-    return total;
-}
-
 /* The caller frees them. */
 static struct stats_batch *new_batches(const struct comparison *comparison, size_t *out_count)
 {
@@ -97,7 +76,7 @@ static void measure_collective(const struct comparison *comparison, const char *
 
         for (size_t i = 0; i < comparison->sides[side].count; i++) {
             const struct job *job = &comparison->sides[side].jobs[i];
-            struct job_row total = total_of(job, collective);
+            struct job_row total = job_total(job, collective);
 
             if (!has_report(job))
                 continue;
@@ -153,7 +132,7 @@ double measure_share(const struct comparison *comparison, bool from_init)
     for (size_t i = 0; i < side->count; i++) {
         if (!has_report(&side->jobs[i]))
             continue;
-        inside_s += total_of(&side->jobs[i], NULL).seconds;
+        inside_s += job_total(&side->jobs[i], NULL).seconds;
         whole_s += from_init ? side->jobs[i].wall_seconds
                              : run_of(comparison, COMPARE_BEFORE, i).wall_seconds;
     }

@@ -74,6 +74,18 @@ const char *page_plain(const char *text)
     return plain;
 }
 
+json_t *page_parse_json(const char *path, const char *text, size_t flags)
+{
+    json_error_t error;
+    json_t *root = json_loads(text, flags, &error);
+
+    if (!root)
+        core_error_set("%s is %s: line %d: %s", path,
+                       (size_t)error.position >= strlen(text) ? "truncated" : "not valid JSON",
+                       error.line, page_plain(error.text));
+    return root;
+}
+
 const char *page_escape(const char *text)
 {
     char *escaped = tools_alloc(strlen(text) + 1, strlen("&#NN;")), *end = escaped;

@@ -82,6 +82,9 @@ const char *page_count(double count, const char *noun);
 /* Writes text whose first line is indented already, breaking it at spaces. */
 void page_wrap(FILE *file, const char *text, size_t indent, size_t width);
 
+/* json_loads. NULL if the text is not JSON, with an error that names `path`. */
+json_t *page_parse_json(const char *path, const char *text, size_t flags);
+
 /* Text from users stays text: no markup, no terminal control, and valid UTF-8. */
 const char *page_plain(const char *text);
 const char *page_escape(const char *text);

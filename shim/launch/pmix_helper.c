@@ -5,6 +5,7 @@
 #include "shim/launch/pmix_helper.h"
 
 #include "core/net/socket.h"
+#include "core/thread.h"
 #include "shim/launch/frame.h"
 
 #include <dirent.h>
@@ -315,13 +316,10 @@ static void *finalize_server(void *unused)
  * state dying ranks have left it in. */
 static void stop_server(void)
 {
-    struct timespec deadline;
     pthread_t thread;
 
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += STOP_LIMIT_S;
     if (pthread_create(&thread, NULL, finalize_server, NULL) == 0)
-        pthread_timedjoin_np(thread, NULL, &deadline);
+        core_thread_join_within(thread, STOP_LIMIT_S);
 }
 
 void launch_helper_run(const struct launch_job *the_job, const void *mpi_function, int the_frame_fd,

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 struct errand {
     int (*work)(const char *text, size_t bytes);
@@ -26,7 +25,6 @@ static void *run(void *argument)
 int shim_errand_run(int (*work)(const char *text, size_t bytes), const char *text, size_t bytes)
 {
     struct errand *errand = malloc(sizeof *errand + bytes);
-    struct timespec deadline;
     pthread_t thread;
 
     if (!errand)
@@ -34,11 +32,9 @@ int shim_errand_run(int (*work)(const char *text, size_t bytes), const char *tex
     errand->work = work;
     errand->bytes = bytes;
     memcpy(errand->text, text, bytes);
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += SHIM_ERRAND_LIMIT_S;
 
     int status = core_thread_start(&thread, "pgshim-errand", run, errand);
-    if (status == CORE_OK && pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+    if (status == CORE_OK && !core_thread_join_within(thread, SHIM_ERRAND_LIMIT_S)) {
         pthread_detach(thread); /* it keeps `errand` */
         return core_fail(CORE_ERR_TIMEOUT, "its file system has not answered for %d s",
                          SHIM_ERRAND_LIMIT_S);

@@ -45,7 +45,7 @@ struct estimate {
     double time_ns, late_ns;
 };
 
-static uint64_t first_meeting_ns, last_meeting_ns;
+static uint64_t first_meeting_ns, last_meeting_ns; /* they count only between hosts */
 
 static bool has_one_clock(void)
 {
@@ -294,7 +294,7 @@ int shim_lateness_find(struct shim_report *report)
     struct estimate *rows =
         memset(shim_allocate(count * sizeof(double)), 0, count * sizeof(double));
     double *caused_ns = (double *)(rows + report->row_count);
-    int status = meet(&last_meeting_ns);
+    int status = has_one_clock() ? CORE_OK : meet(&last_meeting_ns);
 
     if (status == CORE_OK && (status = elect(visits, sample)) == CORE_OK)
         status = testify(visits, sample);

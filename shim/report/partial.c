@@ -44,21 +44,12 @@ static void write_now(void)
     free(report.rows);
 }
 
-static struct timespec after(size_t seconds)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_REALTIME, &time);
-    time.tv_sec += (time_t)seconds;
-    return time;
-}
-
 static void *keep_writing(void *unused)
 {
     bool is_last = false;
 
     for (size_t pause_s = 1; !is_last; pause_s = core_min(2 * pause_s, LONGEST_PAUSE_S)) {
-        struct timespec until = after(pause_s);
+        struct timespec until = core_thread_deadline(pause_s);
 
         is_last = sem_timedwait(&is_over, &until) == 0;
         if (!has_finalized)
@@ -101,9 +92,6 @@ void shim_partial_stop(void)
 /* The program may exit from a signal handler, holding a lock that the writer needs. */
 static __attribute__((destructor)) void write_at_exit(void)
 {
-    if (owner && tell_writer()) {
-        struct timespec until = after(EXIT_WAIT_S);
-
-        pthread_timedjoin_np(writer, NULL, &until);
-    }
+    if (owner && tell_writer())
+        core_thread_join_within(writer, EXIT_WAIT_S);
 }

@@ -28,18 +28,10 @@ static struct shim_report label;
 static uint64_t start_ns, start_cpu_ns;
 static bool is_wanted;
 
-static uint64_t cpu_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * CORE_NS_PER_S + (uint64_t)now.tv_nsec;
-}
-
 static void read_clocks(struct shim_report *report)
 {
     report->wall_ns = core_clock_ns() - start_ns;
-    report->cpu_ns = cpu_ns() - start_cpu_ns;
+    report->cpu_ns = core_clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - start_cpu_ns;
 }
 
 static size_t type_bytes(uintptr_t word, bool may_ask)
@@ -89,7 +81,7 @@ int shim_report_start(void)
     shim_counters.is_on = true;
     make_label();
     start_ns = core_clock_ns();
-    start_cpu_ns = cpu_ns();
+    start_cpu_ns = core_clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (!is_wanted ||
         (shim_world.rank == 0 && (status = shim_report_prepare(is_spawned())) != CORE_OK))
         return status;

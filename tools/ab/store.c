@@ -42,16 +42,13 @@ static void take_file(struct ab_store *store, const char *path)
 static void load(struct ab_history *history, const char *path)
 {
     const char *text = tools_read(path);
-    json_error_t error;
 
     if (text[strspn(text, " \t\r\n")] == '\0')
         return;
-    json_t *root = json_loads(text, 0, &error);
+    json_t *root = page_parse_json(path, text, 0);
 
     if (!root)
-        tools_die("%s is %s: line %d: %s", path,
-                  (size_t)error.position >= strlen(text) ? "truncated" : "not valid JSON",
-                  error.line, page_plain(error.text));
+        tools_die("%s", core_error_text());
     ab_history_load(history, path, root);
     json_decref(root);
 }
