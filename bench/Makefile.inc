@@ -6,6 +6,7 @@ libbench_la_SOURCES = \
 	bench/options.c bench/options.h \
 	bench/output.c bench/output.h \
 	bench/point.c bench/point.h \
+	bench/scene.c bench/scene.h \
 	bench/timing.c bench/timing.h
 
 # An MPI program is built as NAME.MPI for each MPI, by that MPI's own mpicc, and as NAME for the first.

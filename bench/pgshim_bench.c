@@ -5,6 +5,8 @@
 #include "bench/output.h"
 #include "bench/overhead.h"
 #include "bench/overlap.h"
+#include "bench/scene.h"
+#include "core/format.h"
 #include "core/parse.h"
 #include "core/site.h"
 #include "gpu/gpu.h"
@@ -18,7 +20,21 @@
 
 enum { EXIT_USAGE = 2, CARRY_ON = -1 };
 
+struct plan {
+    struct bench_options options;
+    struct bench_scene scene;
+    bool overhead, comms;
+    size_t buffer_max_bytes; /* 0 unless given */
+    struct bench_point points[BENCH_MAX_POINTS];
+    size_t point_count;
+};
+
 static int rank, size;
+
+static bool is_set(const struct bench_scene *scene)
+{
+    return scene->cold_bytes > 0 || scene->late_s > 0;
+}
 
 static void warm_up(const struct bench_timer *timer, struct bench_point point, MPI_Comm comm,
                     bool on_gpu)
@@ -56,8 +72,9 @@ static void select_gpu(int host_rank)
     }
 }
 
-static void print_title(const struct bench_options *options, int hosts)
+static void print_title(const struct plan *plan, int hosts)
 {
+    const struct bench_options *options = &plan->options;
     const char *runtime = core_vendors[options->vendor].runtime;
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
@@ -69,6 +86,10 @@ static void print_title(const struct bench_options *options, int hosts)
            options->in_place ? ", in place" : "");
     if (options->peers)
         printf(", up to %d peers a rank", options->peers);
+    if (plan->scene.cold_bytes > 0)
+        printf(", after work on %s", core_size_text(plan->scene.cold_bytes).text);
+    if (plan->scene.late_s > 0)
+        printf(", with a rank %.0f us late", plan->scene.late_s * 1e6);
     putchar('\n');
     if (options->on_gpu && !mpi_gpu_is_aware())
         printf("GPU memory; stock is not %s-aware, and copies by hand\n", runtime);
@@ -80,12 +101,12 @@ static void print_title(const struct bench_options *options, int hosts)
                options->is_user_op ? ", but copies by hand for a user's op" : "");
 }
 
-static void time_calls(const struct bench_timer *timer, struct bench_mpi_case *test,
-                       struct bench_output *output)
+static void time_calls(const struct bench_timer *timer, const struct bench_scene *scene,
+                       struct bench_mpi_case *test, struct bench_output *output)
 {
     if (test->on_gpu)
         bench_mpi_case_check_on_gpu(test, true);
-    struct bench_times times = bench_time(timer);
+    struct bench_times times = is_set(scene) ? bench_scene_time(scene, timer) : bench_time(timer);
 
     if (test->on_gpu)
         bench_mpi_case_check_on_gpu(test, false);
@@ -103,9 +124,12 @@ static void time_overlap(const struct bench_timer *timer, const struct bench_mpi
                                  bench_mpi_last_engine(test->comm));
 }
 
-static void sweep(const struct bench_options *options, const struct bench_point *points,
-                  size_t count)
+static void sweep(const struct plan *plan)
 {
+    const struct bench_options *options = &plan->options;
+    const struct bench_point *points = plan->points;
+    struct bench_scene scene = {plan->scene.cold_bytes, plan->scene.late_s, rank == 0,
+                                rank == size - 1, calloc(plan->scene.cold_bytes + 1, 1)};
     struct bench_output output = {
         .csv = options->csv, .has_overlap = options->overlap, .ranks = size};
     struct bench_mpi_case test;
@@ -114,15 +138,17 @@ static void sweep(const struct bench_options *options, const struct bench_point 
                                 options->rounds,    options->batch_s};
     int host_rank = count_hosts(&output);
 
+    if (!scene.ballast)
+        bench_mpi_stop("out of memory", "--cold", scene.cold_bytes);
     if (options->on_gpu) {
         select_gpu(host_rank);
         timer.run = bench_mpi_case_run_on_gpu;
     }
     if (rank == 0 && !options->csv)
-        print_title(options, output.hosts);
+        print_title(plan, output.hosts);
     if (rank == 0)
         bench_output_begin(&output);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < plan->point_count; i++) {
         bool on_grid = core_coll_has_neighbours(points[i].coll);
 
         if (on_grid && grid == MPI_COMM_NULL)
@@ -135,22 +161,15 @@ static void sweep(const struct bench_options *options, const struct bench_point 
         if (options->overlap)
             time_overlap(&timer, &test, &output);
         else
-            time_calls(&timer, &test, &output);
+            time_calls(&timer, &scene, &test, &output);
         bench_mpi_case_close(&test);
     }
     if (grid != MPI_COMM_NULL)
         MPI_Comm_free(&grid);
     if (rank == 0)
         bench_output_end(&output);
+    free(scene.ballast);
 }
-
-struct plan {
-    struct bench_options options;
-    bool overhead, comms;
-    size_t buffer_max_bytes; /* 0 unless given */
-    struct bench_point points[BENCH_MAX_POINTS];
-    size_t point_count;
-};
 
 static void print_help(void)
 {
@@ -164,6 +183,8 @@ static void print_help(void)
         "MPI_Wait\n"
         "      --overlap           with those two, compute between start and wait, and show how\n"
         "                          much of the call that hides\n"
+        "      --cold SIZE         time calls one by one, each after work on that much memory\n"
+        "      --late TIME         likewise, with the first or the last rank that much behind\n"
         "      --peers N           make alltoallv and alltoallw sparse: each rank exchanges only\n"
         "                          with the N nearest on a ring; N is even\n"
         "      --buffer-max SIZE   skip points that need a larger buffer (default: 256M, or no\n"
@@ -220,6 +241,15 @@ static int read_form(const char *text, enum bench_form *out_form)
     return CORE_OK;
 }
 
+static int read_scene(int flag, const char *text, struct bench_scene *scene)
+{
+    if (flag == 'W' && (!core_parse_size(text, &scene->cold_bytes) || scene->cold_bytes > CORE_GIB))
+        return core_fail(CORE_ERR_ARGUMENT, "--cold takes a size of up to 1G, such as 8M");
+    if (flag == 'T' && (!core_parse_seconds(text, &scene->late_s) || scene->late_s > 1))
+        return core_fail(CORE_ERR_ARGUMENT, "--late takes a time of up to 1s, such as 100us");
+    return CORE_OK;
+}
+
 static bool has_sparse_points(const struct plan *plan)
 {
     for (size_t i = 0; i < plan->point_count; i++)
@@ -235,6 +265,8 @@ static int read_flags(struct plan *plan, int argc, char **argv)
                                           {"buffer-max", required_argument, NULL, 'X'},
                                           {"form", required_argument, NULL, 'F'},
                                           {"overlap", no_argument, NULL, 'L'},
+                                          {"cold", required_argument, NULL, 'W'},
+                                          {"late", required_argument, NULL, 'T'},
                                           {"peers", required_argument, NULL, 'P'},
                                           {"overhead", no_argument, NULL, 'O'},
                                           {"communicators", no_argument, NULL, 'K'},
@@ -260,6 +292,8 @@ static int read_flags(struct plan *plan, int argc, char **argv)
             status = read_form(optarg, &plan->options.form);
         else if (flag == 'L')
             plan->options.overlap = true;
+        else if (flag == 'W' || flag == 'T')
+            status = read_scene(flag, optarg, &plan->scene);
         else if (flag == 'P')
             status = read_peers(optarg, &plan->options.peers);
         else if (flag != 'X')
@@ -281,6 +315,10 @@ static int read_flags(struct plan *plan, int argc, char **argv)
         (plan->options.form == BENCH_BLOCKING || plan->options.on_gpu))
         status = core_fail(CORE_ERR_ARGUMENT,
                            "--overlap needs --form nonblocking or persistent, and host memory");
+    if (status == CORE_OK && is_set(&plan->scene) &&
+        (plan->options.overlap || plan->overhead || plan->comms))
+        status = core_fail(CORE_ERR_ARGUMENT, "--cold and --late do not go with --overlap, "
+                                              "--overhead or --communicators");
     if (status == CORE_OK)
         status = bench_options_points(&plan->options, plan->points, &plan->point_count);
     if (status == CORE_OK && plan->options.peers && !has_sparse_points(plan))
@@ -308,7 +346,7 @@ int main(int argc, char **argv)
         else if (plan.comms)
             bench_comms(&plan.options);
         else
-            sweep(&plan.options, plan.points, plan.point_count);
+            sweep(&plan);
         if (rank == 0 && strcmp(bench_mpi_last_engine(MPI_COMM_WORLD), "stock") == 0)
             fputs("pgshim-bench: pgshim is not loaded, so both sides were stock MPI; start with "
                   "`pgshim run -- mpirun ...`\n",

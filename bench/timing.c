@@ -40,22 +40,41 @@ double bench_median(double *values, int count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-struct bench_times bench_time(const struct bench_timer *timer)
+struct bench_times bench_alternate(const struct bench_timer *timer, bench_batch_fn *batch,
+                                   const void *context)
 {
     double ours_s[BENCH_MAX_ROUNDS], stock_s[BENCH_MAX_ROUNDS] = {0}, gaps[BENCH_MAX_ROUNDS] = {0};
-    size_t stock_calls = timer->has_stock ? calls_per_batch(timer, true) : 0;
-    size_t our_calls = calls_per_batch(timer, false);
-    double before_s = timer->has_stock ? time_batch(timer, true, stock_calls) : 0;
+    double before_s = timer->has_stock ? batch(context, true) : 0;
 
     for (int round = 0; round < timer->rounds; round++) {
-        ours_s[round] = time_batch(timer, false, our_calls);
+        ours_s[round] = batch(context, false);
         if (!timer->has_stock)
             continue;
-        stock_s[round] = time_batch(timer, true, stock_calls);
+        stock_s[round] = batch(context, true);
         gaps[round] = fmax(stock_s[round] / before_s, before_s / stock_s[round]) - 1;
         before_s = stock_s[round];
     }
     return (struct bench_times){.ours_s = bench_median(ours_s, timer->rounds),
                                 .stock_s = bench_median(stock_s, timer->rounds),
                                 .spread = bench_median(gaps, timer->rounds)};
+}
+
+struct counts {
+    const struct bench_timer *timer;
+    size_t our_calls, stock_calls;
+};
+
+static double time_counted_batch(const void *context, bool stock)
+{
+    const struct counts *counts = context;
+
+    return time_batch(counts->timer, stock, stock ? counts->stock_calls : counts->our_calls);
+}
+
+struct bench_times bench_time(const struct bench_timer *timer)
+{
+    size_t stock_calls = timer->has_stock ? calls_per_batch(timer, true) : 0;
+    struct counts counts = {timer, calls_per_batch(timer, false), stock_calls};
+
+    return bench_alternate(timer, time_counted_batch, &counts);
 }

@@ -34,3 +34,8 @@ double bench_median(double *values, int count);
 
 /* Collective. Every rank gets the same times. */
 struct bench_times bench_time(const struct bench_timer *timer);
+
+/* The same with batches of another kind, each of which gives the seconds of one call. */
+typedef double bench_batch_fn(const void *context, bool stock);
+struct bench_times bench_alternate(const struct bench_timer *timer, bench_batch_fn *batch,
+                                   const void *context);

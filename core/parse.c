@@ -129,7 +129,7 @@ bool core_parse_seconds(const char *text, double *out_seconds)
 {
     static const struct unit units_us[] = {{"", 1000000},     {"s", 1000000},  {"sec", 1000000},
                                            {"ms", 1000},      {"m", 60000000}, {"min", 60000000},
-                                           {"h", 3600000000}, {NULL, 0}};
+                                           {"h", 3600000000}, {"us", 1},       {NULL, 0}};
     double seconds = 0;
 
     if (strpbrk(text, ":-"))
