@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/settings.h"
 #include "shm/copy.h"
+#include "shm/cpu.h"
 #include "shm/tree.h"
 
 #include <stdlib.h>
@@ -21,15 +22,11 @@ struct offer {
 static _Atomic size_t counted_bytes;
 
 /* Once the buffers outgrow L2, the kernel's copy beats two of ours on Intel's servers from Ice Lake
- * on, which VBMI marks. It loses on Skylake and on AMD's. More ranks than two would contend for
- * each other's page tables. */
+ * on. It loses on Skylake and on AMD's. More ranks than two would contend for each other's page
+ * tables. */
 static size_t pair_single_min_bytes(void)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512vbmi"))
-        return CORE_MIB;
-#endif
-    return 0;
+    return shm_cpu() == SHM_CPU_ICE_LAKE ? CORE_MIB : 0;
 }
 
 /* A rank's part of what one group of all ranks needs. */

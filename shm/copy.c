@@ -1,16 +1,23 @@
 #include "shm/copy.h"
 
 #include "core/reduce/kernels.h"
+#include "shm/cpu.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
 #endif
 
-void (*_Atomic shm_copy_long)(void *out, const void *in, size_t bytes);
+struct shm_copying shm_copying;
 
+/* Zen 5's string move overwrites lines without fetching them, and yet keeps them in the caches. So
+ * uncached stores only gain there once a result is well past its L3. */
 void shm_copy_choose(void)
 {
-    shm_copy_long = core_kernel_form_best()->copy;
+    bool is_zen_5 = shm_cpu() == SHM_CPU_ZEN_5;
+
+    shm_copying.vectors = core_kernel_form_best()->copy;
+    shm_copying.string_min_bytes = is_zen_5 ? 16 * CORE_KIB : SIZE_MAX;
+    shm_copying.uncached_min_bytes = is_zen_5 ? 6 * SHM_UNCACHED_MIN_BYTES : SHM_UNCACHED_MIN_BYTES;
 }
 
 CORE_INLINE void copy_line_uncached(char *out, const char *in)

@@ -8,10 +8,19 @@
 
 enum { SHM_LINE_BYTES = CORE_LINE_BYTES };
 
-/* A result this large has left the cache before the program reads it. */
+/* A smaller result is always written through the caches. */
 #define SHM_UNCACHED_MIN_BYTES (8 * CORE_MIB)
 
-extern void (*_Atomic shm_copy_long)(void *out, const void *in, size_t bytes) CORE_HIDDEN;
+/* What suits this CPU. It only chooses instructions, so ranks need not agree on it. */
+struct shm_copying {
+    void (*_Atomic vectors)(void *out, const void *in, size_t bytes);
+    _Atomic size_t string_min_bytes;
+    _Atomic size_t uncached_min_bytes; /* of a result that leaves the cache before it is read */
+};
+
+extern struct shm_copying shm_copying CORE_HIDDEN;
+
+#define SHM_COPYING(field) atomic_load_explicit(&shm_copying.field, memory_order_relaxed)
 
 /* Call before the first copy. */
 void shm_copy_choose(void);
@@ -40,7 +49,8 @@ CORE_INLINE void shm_copy(void *out, const void *in, size_t bytes)
     if (bytes == 8) {
         memcpy(out, in, 8);
     } else if (bytes > 2 * SHM_LINE_BYTES) {
-        atomic_load_explicit(&shm_copy_long, memory_order_relaxed)(out, in, bytes);
+        (bytes < SHM_COPYING(string_min_bytes) ? SHM_COPYING(vectors) : shm_copy_string)(out, in,
+                                                                                         bytes);
     } else if (bytes >= 16) {
         for (; bytes > 32; bytes -= 16)
             memcpy((char *)out + bytes - 16, (const char *)in + bytes - 16, 16);
@@ -56,10 +66,15 @@ CORE_INLINE void shm_copy(void *out, const void *in, size_t bytes)
     }
 }
 
+CORE_INLINE bool shm_outgrows_caches(size_t result_bytes)
+{
+    return CORE_UNLIKELY(result_bytes >= SHM_COPYING(uncached_min_bytes));
+}
+
 /* Copies a part of a result that has `result_bytes` in all. */
 CORE_INLINE void shm_copy_result(void *out, const void *in, size_t bytes, size_t result_bytes)
 {
-    if (CORE_UNLIKELY(result_bytes >= SHM_UNCACHED_MIN_BYTES))
+    if (shm_outgrows_caches(result_bytes))
         shm_copy_uncached(out, in, bytes);
     else
         shm_copy(out, in, bytes);

@@ -104,7 +104,7 @@ int shm_reduce_scatter(struct shm_state *shm, const struct core_call *call)
     size_t largest = shm_largest_block(ring, call);
     size_t limit =
         largest <= ring->box_bytes ? largest : shm_box_limit(ring, call->reduction->element_bytes);
-    bool uncached = own.bytes >= SHM_UNCACHED_MIN_BYTES;
+    bool uncached = shm_outgrows_caches(own.bytes);
 
     for (size_t at = 0; at < largest; at += limit) {
         size_t bytes = core_piece(own.bytes, at, limit);

@@ -148,7 +148,7 @@ size_t shm_move_long(struct shm_state *shm, const struct core_call *call, size_t
 CORE_INLINE size_t shm_move_if_long(struct shm_state *shm, const struct core_call *call,
                                     size_t block_bytes, size_t send_stride)
 {
-    if (CORE_LIKELY(call->bytes < SHM_UNCACHED_MIN_BYTES) || call->mover)
+    if (!shm_outgrows_caches(call->bytes) || call->mover)
         return 0;
     return shm_move_long(shm, call, block_bytes, send_stride);
 }

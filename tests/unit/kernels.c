@@ -108,6 +108,7 @@ static void copies_of_every_length(void **state)
     shm_copy_choose();
     check_copy(any_copy, 0);
     check_copy(shm_copy_uncached, 0);
+    check_copy(shm_copy_string, 0);
 }
 
 #define GIVES(c_type, type, op, left, right, result)                                      \

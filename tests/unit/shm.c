@@ -44,6 +44,9 @@ static _Noreturn void be_rank(const struct job *job, int rank)
     REQUIRE(shm_team_open(&(struct core_team){&coord, .rank = rank, .size = job->size}, places,
                           &engine) == CORE_OK);
     REQUIRE(((struct shm_state *)engine)->ring.arena->counted_bytes <= 2 * CORE_MIB);
+    /* On any CPU, and with ranks that copy in different ways. */
+    shm_copying.uncached_min_bytes = SHM_UNCACHED_MIN_BYTES;
+    shm_copying.string_min_bytes = rank % 2 ? CORE_KIB : SIZE_MAX;
     job->run(job, (struct shm_state *)engine);
     engine->ops->close(engine);
     _exit(0);
