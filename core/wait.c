@@ -9,7 +9,9 @@ enum {
     SPINS = 1024,        /* 20 to 50 us */
     YIELDS = 100 * 1000, /* 30 ms or more */
     YIELDS_A_LOOK = 256, /* at the clock */
-    POLLS_A_YIELD = 256, /* while peers count on this rank's MPI */
+    PAUSES_A_POLL = 16,
+    POLLS_A_YIELD = 16,
+    BUSY_POLLS_A_YIELD = 256, /* while peers count on this rank's MPI */
     MAX_YIELD_NS = 100 * 1000 * 1000,
     MAX_SLEEP_NS = 1000 * 1000,
     SLEEP_SHARE = 256, /* a sleep lasts this part of the wait so far, which bounds what it costs */
@@ -127,26 +129,39 @@ static bool has_yielded_enough(struct core_wait *wait)
     return now_ns - wait->since_ns > MAX_YIELD_NS;
 }
 
+/* A rank that is in the kernel as its peer comes loses more time than a small call takes. So with a
+ * core of its own it yields only now and then, which still lets a peer run that has none. */
+static bool poll_before_yield(struct core_wait *wait, unsigned spins)
+{
+    /* On a crowded machine MPI's own poll may yield too, and most waits end in a few turns. */
+    if (spins == 0) {
+        if (wait->rounds > 64 || wait->rounds % 8 == 0)
+            core_wait_progress();
+        return true;
+    }
+    if (core_wait_progress())
+        return wait->polls++ % BUSY_POLLS_A_YIELD == 0;
+    wait->pauses = wait->polls_slowly ? 0 : PAUSES_A_POLL;
+    return wait->polls_slowly || wait->polls++ % POLLS_A_YIELD == 0;
+}
+
 static int back_off(struct core_wait *wait)
 {
     unsigned spins = atomic_load_explicit(&core_wait_spins, memory_order_relaxed);
 
     if (wait->rounds < spins) {
         core_wait_progress();
-    } else if (wait->rounds < spins + YIELDS) {
-        /* On a crowded machine MPI's own poll may yield too, and most waits end in a few turns. */
-        bool polls = spins > 0 || wait->rounds > 64 || wait->rounds % 8 == 0;
-        bool is_needed = polls && core_wait_progress();
-
-        if (!is_needed || spins == 0 || wait->rounds % POLLS_A_YIELD == 0)
-            sched_yield();
+    } else if (wait->rounds >= spins + YIELDS) {
+        wait->rounds = spins + YIELDS;
+        return doze(wait);
+    } else if (!poll_before_yield(wait, spins)) {
+        wait->rounds--;
+    } else {
+        sched_yield();
         if (wait->rounds % 16 == 0 && atomic_load_explicit(&watchful, memory_order_relaxed))
             return ask_watches(wait, 0, true);
         if ((wait->rounds - spins + 1) % YIELDS_A_LOOK == 0 && has_yielded_enough(wait))
             wait->rounds = spins + YIELDS;
-    } else {
-        wait->rounds = spins + YIELDS;
-        return doze(wait);
     }
     return ask_watches(wait, 0, false);
 }

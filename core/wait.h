@@ -13,8 +13,11 @@
 #include <stdatomic.h>
 
 struct core_wait {
-    int peer;          /* whom it waits for, as a rank of the engine's team; -1 if unknown */
-    unsigned rounds;   /* steps so far */
+    int peer;        /* whom it waits for, as a rank of the engine's team; -1 if unknown */
+    unsigned rounds; /* spins, and then yields */
+    unsigned polls;  /* between those yields */
+    unsigned pauses; /* that are left before the next of those polls */
+    bool polls_slowly;
     uint64_t since_ns; /* when it first looked at the clock */
     uint64_t timed_ns; /* up to when it has been added to core_wait_total_ns */
 };
@@ -67,6 +70,7 @@ static inline void core_wait_skip_spin(struct core_wait *wait)
 
     if (wait->rounds < spins)
         wait->rounds = spins;
+    wait->polls_slowly = true;
 }
 
 /* One turn of a spin. */
@@ -83,8 +87,10 @@ int core_wait_slow_step(struct core_wait *wait);
 
 static inline int core_wait_step(struct core_wait *wait)
 {
-    if (++wait->rounds % 128 == 0 ||
-        wait->rounds >= atomic_load_explicit(&core_wait_spins, memory_order_relaxed))
+    if (wait->pauses > 0)
+        wait->pauses--;
+    else if (++wait->rounds % 128 == 0 ||
+             wait->rounds >= atomic_load_explicit(&core_wait_spins, memory_order_relaxed))
         return core_wait_slow_step(wait);
     core_wait_relax();
     return CORE_OK;
