@@ -16,6 +16,8 @@ struct shm_letter {
     ptrdiff_t offset_bytes; /* from the cell; 0 if it is spilt */
 };
 
+_Static_assert(SHM_SLOT_BYTES <= UINT16_MAX, "a letter may fill a slot");
+
 enum {
     SHM_CELL_LETTERS = SHM_CELL_PAYLOAD_BYTES / sizeof(struct shm_letter),
     SHM_LETTERS_ON_LOAN = 1 << 16, /* in the stamp, above their number */
