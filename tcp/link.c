@@ -11,6 +11,13 @@
 
 #define HEADER_BYTES sizeof(uint64_t)
 #define SMALL_BYTES (64 * CORE_KIB)
+/*
+ * The kernel handles a stream in packets of a little under 64 KiB. A chunk and its header fill two
+ * at any usual MTU, where a power of two would spill into one more. Nor is it a burst that a pacing
+ * congestion control, such as BBR, would spread out with a timer for each packet. Chunks of whole
+ * pages have been up to a quarter slower.
+ */
+#define MAX_CHUNK_BYTES (119 * CORE_KIB)
 
 enum direction { OUT, IN, DIRECTION_COUNT };
 
@@ -171,6 +178,15 @@ static const struct core_link_ops ops = {.connect = link_connect,
                                          .abort = link_abort,
                                          .close = link_close};
 
+/* As many bytes stay under way as the settings ask for. */
+static void shorten_chunks(struct core_link *link)
+{
+    size_t window_bytes = link->chunk_bytes * (size_t)link->inflight;
+
+    link->chunk_bytes = core_min(link->chunk_bytes, MAX_CHUNK_BYTES);
+    link->inflight = (int)core_min(window_bytes / link->chunk_bytes, CORE_MAX_INFLIGHT);
+}
+
 int tcp_link_open(const struct core_team *team, struct core_link **out_link)
 {
     struct tcp_link *self = calloc(1, sizeof *self + (size_t)team->size * sizeof self->peers[0]);
@@ -187,6 +203,7 @@ int tcp_link_open(const struct core_team *team, struct core_link **out_link)
     self->mesh = mesh;
     self->link = core_link_for(team, &ops, SMALL_BYTES);
     self->link.polls_slowly = true;
+    shorten_chunks(&self->link);
     *out_link = &self->link;
     return CORE_OK;
 }
