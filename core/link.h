@@ -63,6 +63,7 @@ struct core_link {
     int inflight;       /* chunks under way at once, up to CORE_MAX_INFLIGHT */
     bool polls_slowly;  /* `progress` costs a system call, so waits do not spin */
     size_t cut_bytes;   /* if not 0, a link over MPI cuts transfers into messages of so much */
+    size_t rider_bytes; /* if not 0, what core_link_rider_bytes() gives */
     bool may_yield;     /* `progress` may give up the core by itself */
     int reach;          /* its user's own: how far it has been connected */
 };
@@ -81,7 +82,7 @@ static inline bool core_link_rests(const struct core_link *link, unsigned polls)
  * message of its own. */
 static inline size_t core_link_rider_bytes(const struct core_link *link)
 {
-    return link->cut_bytes > CORE_KIB ? link->cut_bytes - CORE_KIB : link->small_bytes / 4;
+    return link->rider_bytes > 0 ? link->rider_bytes : link->small_bytes / 4;
 }
 
 /* Collective over the team's coordinator, and fails on all its ranks or on none. A rank outside the

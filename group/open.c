@@ -51,6 +51,18 @@ int group_open_board(const struct group *group, const struct group_job *job, uin
                           out_board);
 }
 
+/* Without a card MPI's messages most likely pass through the kernel, and one more of them costs
+ * more than copying all that it could carry. */
+static void tune_mpi_link(struct core_link *link, const struct group_job *job)
+{
+    if (group_fabric_takes_rdma(job->fabric)) {
+        link->small_bytes = RDMA_SMALL_BYTES;
+    } else if (job->fabric.cuts || !job->has_card) {
+        link->cut_bytes = job->fabric.cuts ? GROUP_CUT_BYTES : 0;
+        link->rider_bytes = GROUP_CUT_BYTES - CORE_KIB;
+    }
+}
+
 /* The leaders' link has an even id and the post an odd one, since a post may leave frames behind.
  */
 static int open_mpi_link(const struct group *group, const struct group_job *job,
@@ -64,10 +76,8 @@ static int open_mpi_link(const struct group *group, const struct group_job *job,
 
     int status = team.size > 0 ? group->options->open_link(&team, out_link) : CORE_OK;
 
-    if (*out_link && group_fabric_takes_rdma(job->fabric))
-        (*out_link)->small_bytes = RDMA_SMALL_BYTES;
-    else if (*out_link && job->fabric.cuts)
-        (*out_link)->cut_bytes = GROUP_CUT_BYTES;
+    if (*out_link)
+        tune_mpi_link(*out_link, job);
     return status;
 }
 

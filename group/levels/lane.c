@@ -63,6 +63,16 @@ static size_t rider_bytes(const struct levels_post *post)
     return core_min(core_link_rider_bytes(post->link), LEVELS_MAX_RIDER_BYTES);
 }
 
+/* What a block's frame carries of it. Two messages of the longest kind need no handshake in MPI. */
+static size_t riding_bytes(const struct levels_post *post, size_t bytes)
+{
+    size_t room = rider_bytes(post);
+
+    if (bytes <= room)
+        return bytes;
+    return room == LEVELS_MAX_RIDER_BYTES && bytes <= 2 * room ? room : 0;
+}
+
 static int send(struct core_link *link, struct core_transfer *transfer, int peer, void *buffer,
                 size_t bytes)
 {
@@ -84,7 +94,7 @@ static int send_frame(const struct levels_post *post, struct levels_lane *lane)
     frame->is_bundle = lane->job.is_bundle;
     frame->bytes = out->edge->bytes;
     out->state = LEVELS_IN_BLOCK;
-    out->at = frame->bytes <= rider_bytes(post) ? frame->bytes : 0;
+    out->at = riding_bytes(post, frame->bytes);
     out->piece.done = true;
     core_edge_take(lane->job.call, out->edge, 0, frame->payload, out->at);
     return send(post->link, &out->frame, lane->peer, frame,
@@ -199,7 +209,7 @@ static void read_frame(struct levels_round *round, struct levels_lane *lane)
                                   core_ledger_call_name(ledger), lane->peer, ledger->history->rank);
     }
     lane->in.state = LEVELS_IN_BLOCK;
-    lane->in.at = frame->bytes <= rider_bytes(round->post) ? frame->bytes : 0;
+    lane->in.at = riding_bytes(round->post, frame->bytes);
     lane->in.piece = (struct core_transfer){.done = true};
     keep(lane, 0, frame->payload, lane->in.at);
 }

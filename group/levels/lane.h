@@ -10,7 +10,7 @@ struct levels_frame {
     struct core_excerpt excerpt;
     uint16_t news, is_bundle;
     uint64_t group, bytes;
-    char payload[LEVELS_MAX_RIDER_BYTES]; /* if it all fits */
+    char payload[LEVELS_MAX_RIDER_BYTES]; /* the block, its start, or nothing */
 };
 
 /* One direction. */
