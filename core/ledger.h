@@ -11,7 +11,8 @@
  * - Allgather(v) and Alltoall begin with a round of messages whose pattern is the same for every
  *   length, even 0, and in which every rank hears of every other. These bear `lengths`. If any two
  *   differ, or a rank came with CORE_NEWS_DISSENT, the call ends there on all ranks with
- *   CORE_ERR_LENGTHS. Its input is then unchanged, and the engine fit for more calls.
+ *   CORE_ERR_LENGTHS. Its input is then unchanged, and the engine fit for more calls. Between
+ *   hosts, an Alltoall's blocks may stand in for that round (group/levels/alltoall.c).
  */
 #pragma once
 

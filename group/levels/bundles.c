@@ -12,6 +12,8 @@ enum {
 
 /* Every bundle begins with one. It is 0 where none has come, and else has the sender's lengths. */
 typedef uint64_t mark;
+#define MARK_PRESENT ((mark)1 << 32)
+#define MARK_ABSTAINS ((mark)1 << 33)
 
 struct work {
     struct levels *levels;
@@ -23,6 +25,7 @@ struct work {
     int own_hosts; /* of which this rank is the agent */
     size_t limit_bytes, record_room;
     mark mark;
+    bool needs_all; /* a host that sends no bundle is dissent */
     char *out, *in; /* what the current step sends, and its rooms */
     struct core_edge *sends, *recvs;
     char **rooms;   /* of the last step, by local rank or in the order of this agent's hosts */
@@ -83,13 +86,20 @@ static size_t room_of(const struct work *self, int agent)
     return (size_t)hosts_of(self, agent) * sizeof(mark) + ranks_of(self, agent) * self->record_room;
 }
 
-/* Returns what follows the mark, or NULL if no bundle has come. */
-static char *open_bundle(const struct work *self, char *bundle)
+static mark mark_of(const char *bundle)
 {
     mark theirs;
 
     memcpy(&theirs, bundle, sizeof theirs);
-    if (theirs != 0 && theirs != self->mark)
+    return theirs;
+}
+
+/* Returns what follows the mark, or NULL if no bundle has come. */
+static char *open_bundle(const struct work *self, char *bundle)
+{
+    mark theirs = mark_of(bundle);
+
+    if (theirs != self->mark && (theirs != 0 || self->needs_all))
         self->levels->engine.ledger->news |= CORE_NEWS_DISSENT;
     return theirs != 0 ? bundle + sizeof theirs : NULL;
 }
@@ -141,14 +151,31 @@ static int go_up(const struct work *self)
     return swap_inside(self, self->agents, recv_count);
 }
 
+/* Opens what has come up, and says whether no rank of this host abstains. */
+static bool all_take_part(const struct work *self)
+{
+    mark all = 0;
+
+    for (int local = 0; local < self->width; local++) {
+        all |= mark_of(self->rooms[local]);
+        self->rooms[local] = open_bundle(self, self->rooms[local]);
+    }
+    return !(all & MARK_ABSTAINS);
+}
+
+/* As if no bundle had come. */
+static void stay_at_home(const struct work *self)
+{
+    for (int i = 0; i < self->own_hosts; i++)
+        self->rooms[i] = memset(self->in, 0, sizeof(mark));
+}
+
 /* To each host: a mark, and the records by sender and then by receiver. */
 static int go_across(const struct work *self)
 {
     int agent = self->levels->roster->local_rank, count = self->own_hosts;
     char *at = self->out, *room = self->in;
 
-    for (int local = 0; local < self->width; local++)
-        self->rooms[local] = open_bundle(self, self->rooms[local]);
     for (int i = 0; i < count; i++) {
         int host = host_at(self, agent, i);
         const char *start = at;
@@ -247,15 +274,27 @@ static char *read_records(const struct work *self, int host, char *at)
     return at;
 }
 
+static char *drop_records(const struct work *self, int host, char *at)
+{
+    int width = group_hosts_width(self->hosts, host);
+
+    for (int local = 0; local < width; local++)
+        self->done[rank_on(self, host, local)] = LEVELS_DONE;
+    return levels_records_end(at, width);
+}
+
 static void deliver(const struct work *self)
 {
+    bool is_void = self->needs_all && core_ledger_has_dissent(self->levels->engine.ledger);
+    char *(*take)(const struct work *, int, char *) =
+        self->call && !is_void ? read_records : drop_records;
+
     for (int agent = 0; agent < self->agents; agent++) {
         char *at = core_edge_at(NULL, &self->recvs[agent]), *records;
 
         for (int i = 0; i < hosts_of(self, agent); i++)
-            at = (records = open_bundle(self, at))
-                     ? read_records(self, host_at(self, agent, i), records)
-                     : at + sizeof(mark);
+            at = (records = open_bundle(self, at)) ? take(self, host_at(self, agent, i), records)
+                                                   : at + sizeof(mark);
     }
 }
 
@@ -263,17 +302,21 @@ static int run(const struct work *self)
 {
     int status = go_up(self);
 
-    if (status == CORE_OK && self->own_hosts > 0)
-        status = go_across(self);
+    if (status == CORE_OK && self->own_hosts > 0) {
+        if (all_take_part(self))
+            status = go_across(self);
+        else
+            stay_at_home(self);
+    }
     if (status == CORE_OK)
         status = go_down(self);
-    if (status == CORE_OK && self->call && !core_ledger_has_dissent(self->levels->engine.ledger))
+    if (status == CORE_OK)
         deliver(self);
     return status;
 }
 
-int group_levels_bundle(struct levels *self, struct levels_round *round,
-                        const struct core_call *call, uint8_t *done)
+static int take_part(struct levels *self, struct levels_round *round, const struct core_call *call,
+                     uint8_t *done, bool abstains)
 {
     const struct group_roster *roster = self->roster;
     struct work work = {self, round, call, .hosts = self->hosts, .width = roster->local_count};
@@ -283,7 +326,8 @@ int group_levels_bundle(struct levels *self, struct levels_round *round,
     work.own_hosts = hosts_of(&work, roster->local_rank);
     work.limit_bytes = group_levels_bundle_limit(self);
     work.record_room = levels_record_room(work.limit_bytes);
-    work.mark = (mark)1 << 32 | self->engine.ledger->lengths;
+    work.mark = MARK_PRESENT | (abstains ? MARK_ABSTAINS : 0) | self->engine.ledger->lengths;
+    work.needs_all = !abstains && self->call->coll == CORE_ALLTOALL;
 
     size_t width = (size_t)work.width, peers = core_max(width, (size_t)work.own_hosts),
            cursors = ranks_of(&work, roster->local_rank);
@@ -306,4 +350,15 @@ int group_levels_bundle(struct levels *self, struct levels_round *round,
 
     core_scratch_give_back(&scratch);
     return status;
+}
+
+int group_levels_bundle(struct levels *self, struct levels_round *round,
+                        const struct core_call *call, uint8_t *done)
+{
+    return take_part(self, round, call, done, false);
+}
+
+int group_levels_abstain(struct levels *self)
+{
+    return take_part(self, NULL, NULL, NULL, true);
 }

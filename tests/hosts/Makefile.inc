@@ -1,5 +1,5 @@
 EXTRA_DIST += tests/harness/netns-hosts tests/hosts/lib.sh tests/hosts/no_disconnect.c tests/hosts/first_call.c
-EXTRA_DIST += tests/hosts/post.c tests/hosts/races.c tests/hosts/rigged.c
+EXTRA_DIST += tests/hosts/lengths.c tests/hosts/post.c tests/hosts/races.c tests/hosts/rigged.c
 
 UNITS += tests/hosts/two_level
 tests_hosts_two_level_SOURCES = tests/hosts/two_level.c $(TRIAL_SOURCES)

@@ -37,7 +37,10 @@ all_cases() {
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.
     [ "$MPI_FAMILY" = openmpi ] || return 0
     check "messages go with hosts, not ranks" served '1 2 1 3 1 2 3' hosts/post.c \
-        messages_go_with_hosts large_calls_take_several_leaders some_hosts_bundle
+        messages_go_with_hosts large_calls_take_several_leaders some_hosts_bundle \
+        no_message_goes_ahead
+    check "an Alltoall's ranks differ in length" served '1 2 1 3 2' hosts/lengths.c \
+        bundled_beside_straight two_straight_lengths
     check "a host's vote, and empty calls" served '1 1 1 2 2' hosts/post.c a_vote_stays_on_its_host \
         rooms_for_nothing
     check "more peers than lanes" served "$(printf '1 %.0s' {1..34})2 2" hosts/post.c \

@@ -111,6 +111,22 @@ static void messages_go_with_hosts(void)
     REQUIRE_EQUAL(messages(), 2);
 }
 
+/* On hosts of 3, 2 and 2 ranks. A message takes up to 61 KiB. */
+static void no_message_goes_ahead(void)
+{
+    enum { INTS_IN_32_KIB = 8192, FAR_PAIRS = 7 * 7 - (3 * 3 + 2 * 2 + 2 * 2) };
+
+    messages();
+    for (int each = 1; each <= 2; each++) {
+        check_plain(WORLD, ALLTOALL, each * INTS_IN_32_KIB, 1);
+        REQUIRE_EQUAL(messages(), each * FAR_PAIRS);
+    }
+    check_plain(WORLD, GATHER, INTS_IN_32_KIB, 1);
+    REQUIRE_EQUAL(messages(), 2 * 2);
+    check_plain(WORLD, SCATTER, INTS_IN_32_KIB, 1);
+    REQUIRE_EQUAL(messages(), 2 * 2);
+}
+
 /* The narrowest host has two ranks. */
 static void large_calls_take_several_leaders(void)
 {
@@ -256,6 +272,7 @@ static void every_rank_gets_the_error(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {CASE(messages_go_with_hosts),
+                                             CASE(no_message_goes_ahead),
                                              CASE(large_calls_take_several_leaders),
                                              CASE(some_hosts_bundle),
                                              CASE(late_rank_holds_no_bystander),
