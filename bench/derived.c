@@ -1,9 +1,11 @@
 /*
  * Times collectives on derived datatypes through the shim and through PMPI:
  *
- *     make pgshim-derived.mpich && ./pgshim run -- mpirun.mpich -n 2 ./pgshim-derived.mpich [SHAPE]
+ *     make pgshim-derived.mpich
+ *     ./pgshim run -- mpirun.mpich -n 2 ./pgshim-derived.mpich [--one-off] [SHAPE]
  *
  * A size is that of one block. Each call's input is rewritten, and its output read and checked.
+ * With --one-off, the type is made and freed for each call.
  */
 #include "bench/timing.h"
 
@@ -14,22 +16,29 @@
 
 #define SIDE(stock, name) ((stock) ? PMPI_##name : MPI_##name)
 
-/* ONE_OFF is a COLUMN that is made and freed for each call. */
-enum shape { COLUMN, ROWS, FACE, SLAB, FIELDS, PICKED, RAGGED, ONE_OFF, SHAPE_COUNT };
-enum coll { BCAST, ALLGATHER, ALLTOALL, COLL_COUNT };
+enum shape { RUN, COLUMN, ROWS, FACE, SLAB, FIELDS, PICKED, RAGGED, SHAPE_COUNT };
+enum coll { BCAST, GATHER, ALLGATHER, ALLTOALL, ALLTOALLW, COLL_COUNT };
+enum { SIZE_COUNT = 4 };
 
-static const char *const shape_names[] = {"column", "rows",   "face",   "slab",
-                                          "fields", "picked", "ragged", "one-off"};
-static const char *const coll_names[] = {"bcast", "allgather", "alltoall"};
+static const char *const shape_names[] = {"run",  "column", "rows",   "face",
+                                          "slab", "fields", "picked", "ragged"};
+static const char *const coll_names[] = {"bcast", "gather", "allgather", "alltoall", "alltoallw"};
+static const int kept_sizes[SIZE_COUNT] = {64, 4 << 10, 256 << 10, 8 << 20},
+                 one_off_sizes[SIZE_COUNT] = {64, 1 << 10, 4 << 10, 256 << 10};
+static const int *sizes = kept_sizes;
 static int rank, size;
+static bool is_one_off;
 
 struct point {
     enum shape shape;
     enum coll coll;
-    int doubles;       /* in a block, which spans twice as many */
+    int doubles;       /* in a block */
+    size_t span;       /* from one block to the next, in doubles */
     int *places;       /* of each of those */
     MPI_Datatype type; /* of a block */
     double *send, *recv, stamp;
+    int *ones, *starts; /* these three are Alltoallw's lists */
+    MPI_Datatype *types;
 };
 
 static void *allocate(size_t count, size_t bytes)
@@ -69,7 +78,12 @@ static MPI_Datatype block_type(enum shape shape, int doubles)
     int row = doubles < 512 ? 2 : 64;
     MPI_Datatype type, fields, record;
 
-    if (shape == COLUMN || shape == ONE_OFF) {
+    if (shape == RUN) {
+        MPI_Type_contiguous(doubles, MPI_DOUBLE, &type);
+        MPI_Type_commit(&type);
+        return type;
+    }
+    if (shape == COLUMN) {
         MPI_Type_vector(doubles, 1, 2, MPI_DOUBLE, &type);
     } else if (shape == ROWS) {
         MPI_Type_vector(doubles / row, row, 2 * row, MPI_DOUBLE, &type);
@@ -101,10 +115,18 @@ static void open_point(struct point *point)
     size_t doubles = (size_t)point->doubles;
     int position = 0;
 
+    point->span = point->shape == RUN ? doubles : 2 * doubles;
     point->type = block_type(point->shape, point->doubles);
     point->send = allocate(2 * doubles * (size_t)size, sizeof(double));
     point->recv = allocate(2 * doubles * (size_t)size, sizeof(double));
     point->places = allocate(doubles, sizeof(int));
+    point->ones = allocate((size_t)size, sizeof(int));
+    point->starts = allocate((size_t)size, sizeof(int));
+    point->types = allocate((size_t)size, sizeof(MPI_Datatype));
+    for (int peer = 0; peer < size; peer++) {
+        point->ones[peer] = 1;
+        point->starts[peer] = peer * (int)(point->span * sizeof(double));
+    }
     for (size_t i = 0; i < 2 * doubles; i++)
         point->send[i] = (double)i;
     MPI_Pack(point->send, 1, point->type, point->recv, (int)(doubles * sizeof(double)), &position,
@@ -119,6 +141,33 @@ static void close_point(struct point *point)
     free(point->send);
     free(point->recv);
     free(point->places);
+    free(point->ones);
+    free(point->starts);
+    free(point->types);
+}
+
+static void move(const struct point *point, bool stock, double *input, MPI_Datatype type)
+{
+    switch (point->coll) {
+    case BCAST:
+        SIDE(stock, Bcast)(input, 1, type, 0, MPI_COMM_WORLD);
+        break;
+    case GATHER:
+        SIDE(stock, Gather)(input, 1, type, point->recv, 1, type, 0, MPI_COMM_WORLD);
+        break;
+    case ALLGATHER:
+        SIDE(stock, Allgather)(input, 1, type, point->recv, 1, type, MPI_COMM_WORLD);
+        break;
+    case ALLTOALL:
+        SIDE(stock, Alltoall)(input, 1, type, point->recv, 1, type, MPI_COMM_WORLD);
+        break;
+    default:
+        for (int peer = 0; peer < size; peer++)
+            point->types[peer] = type;
+        SIDE(stock, Alltoallw)
+        (input, point->ones, point->starts, point->types, point->recv, point->ones, point->starts,
+         point->types, MPI_COMM_WORLD);
+    }
 }
 
 /* Touches one double in eight, which is about one in each cache line. */
@@ -127,28 +176,23 @@ static void call_once(struct point *point, bool stock)
     bool is_bcast = point->coll == BCAST;
     size_t doubles = (size_t)point->doubles, blocks = (size_t)size;
     double *input = is_bcast ? point->recv : point->send, stamp = ++point->stamp;
-    size_t inputs = is_bcast ? rank == 0 : point->coll == ALLTOALL ? blocks : 1;
-    MPI_Datatype type =
-        point->shape == ONE_OFF ? block_type(point->shape, point->doubles) : point->type;
+    size_t inputs = is_bcast ? rank == 0 : point->coll >= ALLTOALL ? blocks : 1;
+    size_t outputs = is_bcast ? 1 : point->coll == GATHER && rank != 0 ? 0 : blocks;
+    MPI_Datatype type = is_one_off ? block_type(point->shape, point->doubles) : point->type;
 
     for (size_t block = 0; block < inputs; block++)
         for (size_t i = 0; i < doubles; i += 8)
-            input[2 * doubles * block + (size_t)point->places[i]] = stamp;
-    if (is_bcast)
-        SIDE(stock, Bcast)(input, 1, type, 0, MPI_COMM_WORLD);
-    else if (point->coll == ALLGATHER)
-        SIDE(stock, Allgather)(input, 1, type, point->recv, 1, type, MPI_COMM_WORLD);
-    else
-        SIDE(stock, Alltoall)(input, 1, type, point->recv, 1, type, MPI_COMM_WORLD);
-    for (size_t block = 0; block < (is_bcast ? 1 : blocks); block++) {
+            input[point->span * block + (size_t)point->places[i]] = stamp;
+    move(point, stock, input, type);
+    for (size_t block = 0; block < outputs; block++) {
         for (size_t i = 0; i < doubles; i += 8) {
-            if (point->recv[2 * doubles * block + (size_t)point->places[i]] != stamp) {
+            if (point->recv[point->span * block + (size_t)point->places[i]] != stamp) {
                 fprintf(stderr, "pgshim-derived[%d]: wrong result\n", rank);
                 exit(EXIT_FAILURE);
             }
         }
     }
-    if (point->shape == ONE_OFF)
+    if (is_one_off)
         MPI_Type_free(&type);
 }
 
@@ -167,10 +211,9 @@ static double largest(void *context, double value)
 
 static void time_row(enum shape shape, enum coll coll)
 {
-    static const int sizes[] = {64, 4 << 10, 256 << 10, 8 << 20};
-    struct bench_times times[CORE_LENGTH(sizes)];
+    struct bench_times times[SIZE_COUNT];
 
-    for (size_t i = 0; i < CORE_LENGTH(sizes); i++) {
+    for (size_t i = 0; i < SIZE_COUNT; i++) {
         struct point point = {.shape = shape, .coll = coll, .doubles = sizes[i] / 8};
 
         open_point(&point);
@@ -180,7 +223,7 @@ static void time_row(enum shape shape, enum coll coll)
     if (rank != 0)
         return;
     printf("%-8s %-10s", shape_names[shape], coll_names[coll]);
-    for (size_t i = 0; i < CORE_LENGTH(sizes); i++)
+    for (size_t i = 0; i < SIZE_COUNT; i++)
         printf(" %9.2f %6.2fx", times[i].ours_s * 1e6, times[i].stock_s / times[i].ours_s);
     putchar('\n');
     fflush(stdout);
@@ -194,9 +237,14 @@ int main(int argc, char **argv)
     /* More than the shim leaves to stock MPI before it sets a communicator up. */
     for (int i = 0; i < 160; i++)
         MPI_Barrier(MPI_COMM_WORLD);
+    if (argc > 1 && strcmp(argv[1], "--one-off") == 0) {
+        is_one_off = true;
+        sizes = one_off_sizes;
+        argc--, argv++;
+    }
     if (rank == 0)
-        printf("%-19s %17s %17s %17s %17s\n", "us, and speed-up", "64 B", "4 KiB", "256 KiB",
-               "8 MiB");
+        printf("%-19s %15d B %15d B %15d B %15d B\n", "us, and speed-up", sizes[0], sizes[1],
+               sizes[2], sizes[3]);
     for (enum shape shape = 0; shape < SHAPE_COUNT; shape++)
         for (enum coll coll = 0; coll < COLL_COUNT; coll++)
             if (argc < 2 || strcmp(argv[1], shape_names[shape]) == 0)
