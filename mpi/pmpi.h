@@ -97,6 +97,7 @@
     X(Reduce_scatter)             \
     X(Request_free)               \
     X(Request_get_status)         \
+    X(Send)                       \
     X(Sendrecv)                   \
     X(Start)                      \
     X(Test)                       \

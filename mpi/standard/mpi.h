@@ -233,6 +233,7 @@ int PMPI_Reduce_local(const void *, void *, int, MPI_Datatype, MPI_Op);
 int PMPI_Reduce_scatter(const void *, void *, const int *, MPI_Datatype, MPI_Op, MPI_Comm);
 int PMPI_Request_free(MPI_Request *);
 int PMPI_Request_get_status(MPI_Request, int *, MPI_Status *);
+int PMPI_Send(const void *, int, MPI_Datatype, int, int, MPI_Comm);
 int PMPI_Sendrecv(const void *, int, MPI_Datatype, int, int, void *, int, MPI_Datatype, int, int,
                   MPI_Comm, MPI_Status *);
 int PMPI_Start(MPI_Request *);

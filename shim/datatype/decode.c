@@ -110,6 +110,23 @@ static void contents_close(struct contents *contents)
     free(contents->addresses);
 }
 
+bool shim_type_is_array(MPI_Datatype type)
+{
+    struct envelope envelope = envelope_of(type);
+    MPI_Datatype member;
+    MPI_Aint unused;
+    int count;
+
+    if (envelope.combiner != MPI_COMBINER_CONTIGUOUS || envelope.large_counts > 0)
+        return false;
+    pmpi.Type_get_contents(type, 1, 0, 1, &count, &unused, &member);
+
+    const struct shim_type *entry = shim_type_entry(member);
+    if (entry->bytes == 0 && !shim_type_is_predefined(member))
+        pmpi.Type_free(&member);
+    return entry->bytes > 0 && entry->dense_count > 1;
+}
+
 static bool is_predefined_integer(const struct shim_type *type)
 {
     for (enum core_op op = 0; op < CORE_OP_COUNT; op++)
@@ -167,10 +184,10 @@ struct decoder {
 
 static const struct shim_pattern no_bytes;
 
-/* Zeroed, or NULL. */
+/* NULL if memory is short. */
 static void *allocate(struct decoder *decoder, size_t bytes)
 {
-    struct shim_allocation *allocation = calloc(1, sizeof *allocation + bytes);
+    struct shim_allocation *allocation = malloc(sizeof *allocation + bytes);
 
     if (!allocation) {
         decoder->has_failed = true;
@@ -212,6 +229,16 @@ struct list {
     ptrdiff_t run_end;
 };
 
+/* A run that goes on from the last joins it. A branch on that would often be mispredicted. */
+CORE_INLINE void add_part(struct list *list, MPI_Aint offset, size_t bytes, bool is_run)
+{
+    list->parts[list->count].offset = offset;
+    list->count += !(is_run & list->ends_in_run & (offset == list->run_end));
+    list->parts[list->count - 1].end = list->bytes += bytes;
+    list->ends_in_run = is_run;
+    list->run_end = offset + (ptrdiff_t)bytes;
+}
+
 static void append(struct decoder *decoder, struct list *list, struct shim_pattern pattern,
                    MPI_Aint offset)
 {
@@ -223,15 +250,14 @@ static void append(struct decoder *decoder, struct list *list, struct shim_patte
     if (is_run) {
         offset += pattern.offset;
     } else {
-        if (!list->inner && !(list->inner = allocate(decoder, list->room * sizeof pattern)))
-            return;
+        if (!list->inner) {
+            if (!(list->inner = allocate(decoder, list->room * sizeof pattern)))
+                return;
+            memset(list->inner, 0, list->room * sizeof pattern);
+        }
         list->inner[list->count] = pattern;
     }
-    if (!is_run || !list->ends_in_run || offset != list->run_end)
-        list->parts[list->count++].offset = offset;
-    list->parts[list->count - 1].end = list->bytes += bytes;
-    list->ends_in_run = is_run;
-    list->run_end = offset + (ptrdiff_t)bytes;
+    add_part(list, offset, bytes, is_run);
 }
 
 static struct shim_pattern pattern_of_list(const struct list *list)
@@ -273,26 +299,51 @@ static struct member decode_member(struct decoder *decoder, MPI_Datatype type)
     return member;
 }
 
-/* A struct, or one of the four indexed types. */
+/* Those of a struct, or of one of the four indexed types. */
+struct blocks {
+    const int *lengths, *starts;
+    const MPI_Aint *addresses; /* in place of `starts`, or NULL */
+    bool is_even;
+};
+
+/* Blocks `first` to before `last`, which have one member. There may be millions. */
+static void append_blocks(struct decoder *decoder, struct list *list, struct blocks blocks,
+                          struct member member, int first, int last)
+{
+    bool are_runs = shim_pattern_is_run(&member.pattern) &&
+                    member.extent == (MPI_Aint)shim_pattern_bytes(&member.pattern);
+    struct list own = *list; /* so that it stays in registers */
+
+    for (int i = first; i < last; i++) {
+        int length = blocks.lengths[blocks.is_even ? 0 : i];
+        MPI_Aint offset = blocks.addresses ? blocks.addresses[i] : blocks.starts[i] * member.extent;
+
+        if (!are_runs)
+            append(decoder, list, repeat(decoder, member.pattern, length, member.extent), offset);
+        else if (length * member.extent != 0)
+            add_part(&own, offset + member.pattern.offset, (size_t)(length * member.extent), true);
+    }
+    if (are_runs)
+        *list = own;
+}
+
 static struct shim_pattern decode_blocks(struct decoder *decoder, int combiner,
                                          const struct contents *contents)
 {
     const int *ints = contents->ints, count = ints[0];
     bool is_even =
         combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
-    bool is_in_extents = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_INDEXED;
-    const int *lengths = ints + 1, *starts = lengths + (is_even ? 1 : count);
+    struct blocks blocks = {ints + 1, ints + 1 + (is_even ? 1 : count),
+                            takes_addresses(combiner) ? contents->addresses : NULL, is_even};
     struct list list = {.parts = allocate(decoder, (size_t)count * sizeof *list.parts),
                         .room = (size_t)count};
-    struct member member = {0};
 
-    for (int i = 0; i < count && !decoder->has_failed; i++) {
-        if (i == 0 ||
-            (combiner == MPI_COMBINER_STRUCT && contents->types[i] != contents->types[i - 1]))
-            member = decode_member(decoder, contents->types[i]);
-        append(decoder, &list,
-               repeat(decoder, member.pattern, lengths[is_even ? 0 : i], member.extent),
-               is_in_extents ? starts[i] * member.extent : contents->addresses[i]);
+    for (int first = 0, last; first < count && !decoder->has_failed; first = last) {
+        last = combiner == MPI_COMBINER_STRUCT ? first + 1 : count;
+        while (last < count && contents->types[last] == contents->types[first])
+            last++;
+        append_blocks(decoder, &list, blocks, decode_member(decoder, contents->types[first]), first,
+                      last);
     }
     return pattern_of_list(&list);
 }

@@ -13,6 +13,9 @@ struct shim_decoded {
 
 bool shim_type_is_predefined(MPI_Datatype type) PER_ABI(shim_type_is_predefined);
 
+/* Whether it is a contiguous type of a predefined one that has no holes. */
+bool shim_type_is_array(MPI_Datatype type) PER_ABI(shim_type_is_array);
+
 /* NULL if the type is beyond us, or memory is short. MPI can still pack it then. */
 struct shim_decoded *shim_decode(MPI_Datatype type) PER_ABI(shim_decode);
 

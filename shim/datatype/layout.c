@@ -1,7 +1,7 @@
 /*
  * A derived type is decoded once. The result hangs on an attribute, so MPI tells us when the type
  * dies, which is before its handle can be reused. Each thread remembers the types that it has met
- * until any decoded type dies.
+ * until any decoded type dies, and then asks MPI whether each is still the same.
  */
 #include "shim/datatype/layout.h"
 
@@ -18,7 +18,7 @@ enum { MEMORY_BITS = 4 };
 /* Decoding costs more than a small call gains, and many types serve one call only. So a type that
  * is met in small calls alone has to turn up often. The period is prime, so that it does not keep
  * step with a program's loop. */
-enum { SMALL_CALL_BYTES = 2048, SMALL_CALLS_PER_DECODING = 17 };
+enum { SMALL_CALL_BYTES = 2048, SMALL_CALLS_PER_DECODING = 127 };
 
 struct known_type {
     MPI_Datatype handle;
@@ -70,14 +70,21 @@ static const struct shim_decoded *decode_once(MPI_Datatype type)
     return decoded;
 }
 
-/* Packing nothing has MPI check the type, on a communicator where errors return. */
+static bool is_decoded(MPI_Datatype type)
+{
+    void *decoded;
+    int found = 0;
+
+    pmpi.Type_get_attr(type, attribute_key, &decoded, &found);
+    return found;
+}
+
+/* A send to nobody has MPI check the type, on a communicator where errors return. It reads no
+ * data, but MPICH skips the check for a count of 0. */
 static bool is_accepted(MPI_Datatype type)
 {
-    char nothing[8] = "";
-    int position = 0;
-
     return type && type != pmpi.type_null &&
-           pmpi.Pack(nothing, 0, type, nothing + 4, 4, &position, shim_world.comm) == MPI_SUCCESS;
+           pmpi.Send("", 1, type, MPI_PROC_NULL, 0, shim_world.comm) == MPI_SUCCESS;
 }
 
 bool shim_layout_commit_for_gather(MPI_Datatype type)
@@ -98,8 +105,11 @@ bool shim_layout_of_derived(MPI_Datatype type, MPI_Count count, struct shim_layo
 
         if (!is_accepted(type) || pmpi.Type_size_x(type, &bytes) != MPI_SUCCESS)
             return false;
-        if (bytes * count <= SMALL_CALL_BYTES && ++small_calls % SMALL_CALLS_PER_DECODING != 0) {
-            *out_layout = (struct shim_layout){.element_bytes = (size_t)bytes};
+        if (known->handle == type && !is_decoded(type))
+            *known = (struct known_type){0};
+        if (known->handle != type && bytes * count <= SMALL_CALL_BYTES &&
+            ++small_calls % SMALL_CALLS_PER_DECODING != 0) {
+            *out_layout = (struct shim_layout){(size_t)bytes, shim_type_is_array(type), NULL};
             return true;
         }
         /* An MPI may destroy such a type only after it has shut its attributes down. */

@@ -27,9 +27,19 @@ struct shim_pattern {
     const struct shim_pattern *inner;
 };
 
+/* By field: GCC builds an initialiser on the stack and copies it with loads that stall. */
 static inline struct shim_pattern shim_pattern_run(ptrdiff_t offset, size_t bytes)
 {
-    return (struct shim_pattern){.offset = offset, .count = bytes > 0, .item_bytes = bytes};
+    struct shim_pattern run;
+
+    run.offset = offset;
+    run.stride = 0;
+    run.count = bytes > 0;
+    run.item_bytes = bytes;
+    run.parts = NULL;
+    run.part_count = run.part_bytes = 0;
+    run.inner = NULL;
+    return run;
 }
 
 static inline size_t shim_pattern_bytes(const struct shim_pattern *pattern)

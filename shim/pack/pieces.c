@@ -53,7 +53,7 @@ static void find_pieces(struct shim_pieces *pieces, const struct shim_side *side
             continue;
         piece->count = shim_side_count(side, block);
         piece->type = shim_side_type(side, block);
-        piece->layout = layouts[is_typed ? block : 0];
+        piece->layout = (struct shim_layout)SHIM_LAYOUT_FIELDS(layouts[is_typed ? block : 0]);
         piece->address = shim_side_address(side, block,
                                            is_typed || piece->layout.dense
                                                ? (MPI_Aint)piece->layout.element_bytes

@@ -6,6 +6,7 @@
 #include "shim/pack/piecewise.h"
 
 #include "shim/describe/span.h"
+#include "shm/copy.h"
 
 /* One of the call's buffers. */
 struct side {
@@ -19,6 +20,7 @@ struct side {
 struct mover {
     struct core_mover base;
     struct side input, output;
+    bool is_huge; /* the result would only push other data out of the cache */
 };
 
 static struct shim_stretch block_of(const struct side *side, int block)
@@ -47,10 +49,14 @@ static void take(const struct core_mover *base, int block, size_t at, void *out,
 
 static void put(const struct core_mover *base, int block, size_t at, const void *in, size_t bytes)
 {
-    const struct side *side = &((const struct mover *)base)->output;
-    struct shim_pattern pattern = block_pattern(side, block);
+    const struct mover *mover = (const struct mover *)base;
+    struct shim_pattern pattern = block_pattern(&mover->output, block);
+    uintptr_t address = mover->output.address;
 
-    shim_pattern_unpack(&pattern, side->address, at, in, bytes);
+    if (mover->is_huge && shim_pattern_is_run(&pattern))
+        shm_copy_uncached((char *)(address + (uintptr_t)pattern.offset + at), in, bytes);
+    else
+        shim_pattern_unpack(&pattern, address, at, in, bytes);
 }
 
 /* From the first byte of data to past the last. */
@@ -102,7 +108,8 @@ bool shim_run_piecewise(struct shim_comm *comm, const struct shim_args *args,
 {
     struct group *group = &comm->group;
     struct core_call call = described->call;
-    struct mover mover = {.base.is_in_place = !shim_args_send(args)};
+    struct mover mover = {.base.is_in_place = !shim_args_send(args),
+                          .is_huge = call.bytes >= SHM_UNCACHED_MIN_BYTES};
 
     mover.input = mover.output =
         (struct side){(uintptr_t)args->recv, described->recv, args->count,

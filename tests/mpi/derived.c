@@ -350,7 +350,7 @@ static void odd_types(void)
     for (int kind = 0; kind < 2; kind++) {
         MPI_Type_commit(&types[kind]);
         PMPI_Allgather(input + 16, 2, types[kind], stock, 4, MPI_CHAR, MPI_COMM_WORLD);
-        for (int call = 0; call < 40; call++) {
+        for (int call = 0; call < 300; call++) {
             MPI_Allgather(input + 16, 2, types[kind], ours, 4, MPI_CHAR, MPI_COMM_WORLD);
             REQUIRE(memcmp(ours, stock, 4 * (size_t)world_size) == 0);
         }
@@ -362,11 +362,13 @@ static void odd_types(void)
 static void thousands_of_types(void)
 {
     static MPI_Datatype types[3000];
+    MPI_Datatype one_int;
 
+    MPI_Type_contiguous(1, MPI_INT, &one_int);
     for (int i = 0; i < (int)CORE_LENGTH(types); i++) {
         int values[3] = {0};
 
-        MPI_Type_contiguous(3, MPI_INT, &types[i]);
+        MPI_Type_contiguous(3, i % 2 ? MPI_INT : one_int, &types[i]);
         MPI_Type_commit(&types[i]);
         values[2] = world_rank == 0 ? i * 655371 : 0;
         MPI_Bcast(values, 1, types[i], 0, MPI_COMM_WORLD);
@@ -374,6 +376,82 @@ static void thousands_of_types(void)
     }
     for (size_t i = 0; i < CORE_LENGTH(types); i++)
         MPI_Type_free(&types[i]);
+    MPI_Type_free(&one_int);
+}
+
+/* Makes a type of one of four layouts, all of two ints and the last three of one size and span. */
+static MPI_Datatype two_ints(int kind)
+{
+    MPI_Datatype type, reversed;
+
+    MPI_Type_create_indexed_block(2, 1, (int[]){1, 0}, MPI_INT, &reversed);
+    if (kind == 0)
+        MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+    else if (kind == 1)
+        MPI_Type_contiguous(2, MPI_INT, &type);
+    else if (kind == 2)
+        MPI_Type_contiguous(1, reversed, &type);
+    else
+        MPI_Type_dup(reversed, &type);
+    MPI_Type_free(&reversed);
+    MPI_Type_commit(&type);
+    return type;
+}
+
+static void send_two_ints(MPI_Datatype type, int kind, int calls)
+{
+    static const int sent[][2] = {{0, 2}, {0, 1}, {1, 0}, {1, 0}};
+
+    for (int call = 0; call < calls; call++) {
+        int got[MAX_RANKS][2] = {{0}};
+
+        MPI_Allgather((int[]){0, 1, 2}, 1, type, got, 2, MPI_INT, MPI_COMM_WORLD);
+        for (int rank = 0; rank < world_size; rank++)
+            REQUIRE(memcmp(got[rank], sent[kind], sizeof sent[kind]) == 0);
+    }
+}
+
+/* Each type gets the handle of the last, which has served once, or often enough to be decoded. One
+ * that is kept lives through that. */
+static void handles_that_come_back(void)
+{
+    MPI_Datatype kept = two_ints(3);
+
+    send_two_ints(kept, 3, 300);
+    for (int turn = 0; turn < 24; turn++) {
+        MPI_Datatype type = two_ints(turn % 4);
+
+        DOING("turn %d", turn);
+        send_two_ints(type, turn % 4, turn % 3 ? 300 : 1);
+        MPI_Type_free(&type);
+        send_two_ints(kept, 3, 1);
+    }
+    MPI_Type_free(&kept);
+}
+
+/* Each block is one run, and the result too large for the cache. */
+static void long_runs_apart(void)
+{
+    enum { BYTES = (4 << 20) + 3, EXTENT = BYTES + 5 };
+    size_t bytes = EXTENT * (size_t)world_size;
+    char *input = allocate(bytes), *output = memset(allocate(bytes), -1, bytes);
+    MPI_Datatype run, block;
+
+    MPI_Type_create_indexed_block(1, BYTES, (int[]){1}, MPI_CHAR, &run);
+    MPI_Type_create_resized(run, 0, EXTENT, &block);
+    MPI_Type_commit(&block);
+    for (size_t i = 0; i < bytes; i++)
+        input[i] = (char)((i + (size_t)world_rank) % 101);
+    MPI_Alltoall(input, 1, block, output, 1, block, MPI_COMM_WORLD);
+    for (size_t i = 0; i < bytes; i++) {
+        size_t at = i % EXTENT, sent = (size_t)world_rank * EXTENT + at + i / EXTENT;
+
+        REQUIRE(output[i] == (at < 1 || at > BYTES ? (char)-1 : (char)(sent % 101)));
+    }
+    MPI_Type_free(&run);
+    MPI_Type_free(&block);
+    free(input);
+    free(output);
 }
 
 static void no_copy_of_the_whole(void)
@@ -403,6 +481,8 @@ int main(int argc, char **argv)
                                              CASE(odd_types),
                                              CASE(no_copy_of_the_whole),
                                              CASE(thousands_of_types),
+                                             CASE(handles_that_come_back),
+                                             CASE(long_runs_apart),
                                              {0}};
 
     (void)argc;

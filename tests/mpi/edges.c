@@ -154,7 +154,7 @@ static void short_block_in_a_derived_room(void)
     MPI_Type_vector(2, 1, 2, MPI_INT, &pair);
     MPI_Type_commit(&pair);
     /* Before the type is decoded, and after. */
-    for (int call = 0; call < 40; call++) {
+    for (int call = 0; call < 300; call++) {
         memset(recv, 0, sizeof recv);
         MPI_Gather(send, 3, MPI_INT, recv, 2, pair, 0, WORLD);
         for (int rank = 0; world_rank == 0 && rank < world_size; rank++)

@@ -35,7 +35,7 @@ one_rank_at_its_cap() {
 # nested_types RANKS SINGLE-COPY-MIN
 nested_types() {
     PGSHIM_SINGLE_COPY_MIN=$2 on_shm "$1" derived no_copy_of_the_whole send_buffer_inside_the_result \
-        random_types types_that_outlive_mpi odd_types thousands_of_types
+        random_types types_that_outlive_mpi odd_types thousands_of_types handles_that_come_back long_runs_apart
 }
 
 # The ranks' counts lie on both sides of the sizes by which they would choose to vote on a GPU route.
