@@ -99,9 +99,7 @@ int group_agree_foreign(struct group *group, enum core_coll coll, int root)
 {
     uint64_t word = 0;
 
-    /* In shared memory, a rank that waits for this one reads its history. */
-    if (!group->ledger ||
-        (!core_coll_is_to_root(coll) && group_runs_on(group, coll, CORE_ENGINE_SHM)))
+    if (!group_must_agree_foreign(group, coll))
         return CORE_OK;
     if (!core_coll_is_to_root(coll))
         return group_run_bare(group, &(struct core_call){.coll = CORE_BARRIER});

@@ -28,6 +28,14 @@ static inline bool group_table_needs_length(const struct group *group, enum core
 int group_route_by_table(struct group *group, const struct core_call *call,
                          struct core_route *out_route);
 
+/* Whether group_agree_foreign has anything to do. In shared memory, a rank that waits for this one
+ * reads its history. */
+static inline bool group_must_agree_foreign(const struct group *group, enum core_coll coll)
+{
+    return group->ledger &&
+           (core_coll_is_to_root(coll) || !group_runs_on(group, coll, CORE_ENGINE_SHM));
+}
+
 /*
  * Collective, before a reduction that only stock MPI can do. Fails if another rank runs it on the
  * engine, which a rank inside stock MPI would never learn. In a Reduce only the root waits.

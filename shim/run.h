@@ -1,6 +1,7 @@
 /* Runs a call on host buffers whose route is known, and gives MPI's code. */
 #pragma once
 
+#include "group/lengths.h"
 #include "shim/pack/pack.h"
 #include "shim/stock/stock.h"
 #include "shim/traffic/drain.h"
@@ -26,7 +27,9 @@ CORE_INLINE int shim_run(struct shim_comm *comm, const struct shim_args *args,
                          const struct shim_call *described, struct core_route route)
 {
     if (core_route_is_stock(route))
-        return CORE_UNLIKELY(shim_world.mode != SHIM_PLAIN || shim_is_foreign(route))
+        return CORE_UNLIKELY(
+                   shim_world.mode != SHIM_PLAIN ||
+                   (shim_is_foreign(route) && group_must_agree_foreign(&comm->group, args->coll)))
                    ? shim_run_stock(comm, SHIM_COPY(args), route)
                    : shim_stock(args);
     shim_drain_before(comm, args);
