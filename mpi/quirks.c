@@ -27,5 +27,8 @@ struct mpi_quirks mpi_quirks_find(void)
     quirks.reduce_splits_ops |= is_intel;
     quirks.alltoallv_sends_empty = mpi_library_symbol("orte_init"); /* Open MPI 4 */
     quirks.reduces_on_host &= !mpi_library_switch("OMPI_MCA_coll_ucc_enable");
+    /* Only ob1 gives it for a real peer. */
+    quirks.queued_send = (uintptr_t)mpi_library_symbol("ompi_request_empty");
+    quirks.fortran_queued_send = quirks.queued_send ? 1 : 0;
     return quirks;
 }

@@ -42,6 +42,17 @@ CORE_INLINE enum shim_role role_of_message(bool is_fortran, uintptr_t address)
     return request_at(is_fortran, address) == no_proc ? SHIM_ROLE_NONE : SHIM_ROLE_RECEIVE;
 }
 
+/* A send that is in its receiver's queue needs no record. */
+CORE_INLINE void begin_send(bool is_fortran, enum shim_role role, shim_request request)
+{
+    uintptr_t queued = is_fortran ? shim_traffic.fortran_queued_send : shim_traffic.queued_send;
+
+    if (role == SHIM_ROLE_SEND && request == queued && queued)
+        shim_traffic_begin(SHIM_ROLE_QUEUED_SEND, 0);
+    else
+        shim_traffic_begin(role, request);
+}
+
 CORE_INLINE void expose(void)
 {
     if (!SHIM_TRAFFIC(is_exposed))
@@ -137,7 +148,7 @@ static int run_completion(const struct completion *call, shim_function *next,
                           next, words)
 
 #define SEND(n, last) BEFORE(n, shim_traffic_begin(TO_PEER, 0))
-#define ISEND(n, last) AFTER(n, shim_traffic_begin(TO_PEER, REQUEST(last)))
+#define ISEND(n, last) AFTER(n, begin_send(is_fortran, TO_PEER, REQUEST(last)))
 #define SEND_INIT(n, last) AFTER(n, shim_traffic_prepare(TO_PEER, REQUEST(last)))
 #define BSEND(n, last) expose(); SEND(n, last)
 #define IBSEND(n, last) expose(); ISEND(n, last)

@@ -13,7 +13,7 @@ enum {
     CHEAP_POLLS = 32,   /* more cost more than such a call */
     READER_POLLS = 256, /* the most with no joint drain, unless one rank has made more moves */
     SPARE_POLLS = 2,
-    LOCAL_DRAINS = 16, /* between two joint ones, which alone can learn the usual balance */
+    LOCAL_DRAINS = 64, /* between two joint ones, which alone can learn the usual balance */
 };
 
 enum { UNSETTLED = SHIM_NEWS_UNEVEN | SHIM_NEWS_UNUSUAL };
@@ -24,23 +24,28 @@ static bool is_hidden;
 static atomic_bool was_chased;
 static MPI_Datatype int64_type;
 
-static unsigned news_of_moves(unsigned moves)
-{
-    unsigned news = moves > 0;
+/* What each bit of the news stands for. Up to QUEUED_MOVES of which none is heavy need one poll in
+ * all, and so count as one. */
+static const unsigned move_levels[] = {1, FEW_MOVES, QUEUED_MOVES, 128, MANY_MOVES};
 
-    for (unsigned bound = FEW_MOVES; moves > bound && bound < MANY_MOVES; bound *= 4)
-        news = news << 1 | 1;
-    return news;
+static unsigned news_of_moves(unsigned moves, bool are_heavy)
+{
+    unsigned level = are_heavy || moves > QUEUED_MOVES;
+
+    while (level > 0 && level + 1 < CORE_LENGTH(move_levels) && moves > move_levels[level])
+        level++;
+    return moves > 0 ? (2U << level) - 1 : 0;
 }
 
 /* The most that any rank has made, rounded up. */
 static unsigned moves_in(unsigned news)
 {
-    unsigned moves = 0;
+    return news & SHIM_NEWS_MOVES ? move_levels[31 - __builtin_clz(news & SHIM_NEWS_MOVES)] : 0;
+}
 
-    for (news &= SHIM_NEWS_MOVES; news; news >>= 1)
-        moves = moves ? 4 * moves : FEW_MOVES;
-    return moves;
+static struct shim_mark mark_now(void)
+{
+    return (struct shim_mark){SHIM_TRAFFIC(moves), SHIM_TRAFFIC(heavy), SHIM_TRAFFIC(one_sided)};
 }
 
 /*
@@ -107,13 +112,14 @@ static bool is_stock_inside(const struct shim_comm *comm, enum core_coll coll)
 /* Each move is told once. */
 static unsigned take_news(struct shim_news *state, enum core_coll coll)
 {
-    struct shim_mark now = {SHIM_TRAFFIC(moves), SHIM_TRAFFIC(one_sided)};
+    struct shim_mark now = mark_now();
     struct shim_mark *told = !core_coll_shares_news(coll)   ? &state->told_some
                              : core_coll_is_from_root(coll) ? &state->told_as_root
                                                             : &state->told_all;
     unsigned balance = SHIM_TRAFFIC(balance);
     unsigned news = news_of_moves(
-        (unsigned)core_min(now.moves - told->moves, now.moves - state->told_all.moves));
+        (unsigned)core_min(now.moves - told->moves, now.moves - state->told_all.moves),
+        now.heavy != told->heavy && now.heavy != state->told_all.heavy);
 
     if (now.one_sided != told->one_sided && now.one_sided != state->told_all.one_sided)
         news |= UNSETTLED;
@@ -127,8 +133,8 @@ unsigned shim_drain_tell(struct shim_comm *comm, enum core_coll coll, int root)
     if (is_stock_inside(comm, coll) || (core_coll_is_from_root(coll) && root != comm->group.rank))
         return 0;
 
-    unsigned news =
-        is_hidden ? news_of_moves(QUEUED_MOVES + 1) | UNSETTLED : take_news(&comm->news, coll);
+    unsigned news = is_hidden ? news_of_moves(QUEUED_MOVES + 1, true) | UNSETTLED
+                              : take_news(&comm->news, coll);
 
     if (!core_coll_shares_news(coll) && moves_in(news) > FEW_MOVES && news & SHIM_NEWS_UNEVEN)
         chase_sends(comm, coll, root);
@@ -244,14 +250,15 @@ int shim_drain_heed(struct shim_comm *comm, enum core_coll coll, int root)
 
 unsigned shim_drain_tell_moves(struct shim_mark *told, bool *out_is_backed_up)
 {
-    struct shim_mark now = {SHIM_TRAFFIC(moves), SHIM_TRAFFIC(one_sided)};
+    struct shim_mark now = mark_now();
     unsigned moves = is_hidden ? FEW_MOVES : now.moves - told->moves;
     int balance = (int)SHIM_TRAFFIC(balance);
+    bool are_heavy = is_hidden || now.heavy != told->heavy;
     bool is_uneven = is_hidden || balance != 0 || now.one_sided != told->one_sided;
 
     *told = now;
     *out_is_backed_up = moves > QUEUED_MOVES && balance > 0;
-    return news_of_moves(moves) | (is_uneven ? SHIM_NEWS_UNEVEN : 0U);
+    return news_of_moves(moves, are_heavy) | (is_uneven ? SHIM_NEWS_UNEVEN : 0U);
 }
 
 void shim_drain_after_task(unsigned news, unsigned sender_count)
@@ -285,6 +292,8 @@ void shim_drain_start(void)
 #else
     shim_traffic.fortran_no_proc_message = shim_traffic.no_proc_message;
 #endif
+    shim_traffic.queued_send = pmpi.quirks.queued_send;
+    shim_traffic.fortran_queued_send = pmpi.quirks.fortran_queued_send;
     shim_traffic.proc_null = MPI_PROC_NULL;
     shim_traffic.has_wide_handles = sizeof(MPI_Request) > sizeof(int);
     shim_traffic.counts_old_fortran = pmpi.quirks.fortran_skips_c_names;

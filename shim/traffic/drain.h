@@ -15,8 +15,8 @@
 #include "shim/traffic/traffic.h"
 
 enum {
-    SHIM_NEWS_MOVES = 0x1f,  /* one bit if there were any since the last news; two if over 4, ... */
-    SHIM_NEWS_UNEVEN = 0x20, /* the balance is not 0 */
+    SHIM_NEWS_MOVES = 0x1f,   /* more bits for more of them since the last news; none for none */
+    SHIM_NEWS_UNEVEN = 0x20,  /* the balance is not 0 */
     SHIM_NEWS_UNUSUAL = 0x40, /* nor is it the communicator's usual one */
     SHIM_NEWS_ALL = 0x7f,
 };

@@ -3,7 +3,7 @@
 
 /* The counts of shim/traffic/traffic.h at some time. */
 struct shim_mark {
-    unsigned moves, one_sided;
+    unsigned moves, heavy, one_sided;
 };
 
 struct shim_news {

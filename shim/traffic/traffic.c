@@ -38,10 +38,6 @@ static void unlock(void)
     atomic_store_explicit(&is_locked, false, memory_order_release);
 }
 
-#define ADD(field, amount)                                                               \
-    atomic_store_explicit(&shim_traffic.field, SHIM_TRAFFIC(field) + (unsigned)(amount), \
-                          memory_order_relaxed)
-
 /* The request's record, or else the empty slot where it would go. */
 CORE_INLINE struct record *find(shim_request request)
 {
@@ -97,37 +93,39 @@ static struct record *find_or_add(shim_request request)
 
 CORE_INLINE void begin(enum shim_role role, struct record *record)
 {
-    bool has_credit = role == SHIM_ROLE_RECEIVE || role == SHIM_ROLE_COLLECTIVE;
-
-    ADD(moves, role != SHIM_ROLE_NONE);
-    if (role == SHIM_ROLE_ONE_SIDED)
-        ADD(one_sided, 1);
-    else if (role == SHIM_ROLE_SEND || role == SHIM_ROLE_COLLECTIVE)
-        ADD(balance, 1);
+    shim_traffic_count(role, !record);
     if (record) {
         record->open++;
-        record->credits += has_credit;
-        ADD(open, 1);
-    } else if (has_credit) {
-        ADD(balance, -1);
+        record->credits += role == SHIM_ROLE_RECEIVE || role == SHIM_ROLE_COLLECTIVE;
+        SHIM_TRAFFIC_ADD(open, 1);
     }
 }
 
-static __attribute__((noinline)) void begin_slowly(enum shim_role role, shim_request request)
+__attribute__((noinline)) void shim_traffic_begin_any(enum shim_role role, shim_request request)
 {
     lock();
     begin(role, find_or_add(request));
     unlock();
 }
 
-void shim_traffic_begin(enum shim_role role, shim_request request)
+CORE_INLINE void begin_serially(enum shim_role role, shim_request request)
 {
-    struct record *record = NULL;
+    struct record *record = find(request);
 
-    if (CORE_LIKELY(shim_traffic.is_serial && (!request || (record = find(request))->request)))
+    if (CORE_LIKELY(record->request))
         begin(role, record);
     else
-        begin_slowly(role, request);
+        shim_traffic_begin_any(role, request);
+}
+
+void shim_traffic_begin_send(shim_request request)
+{
+    begin_serially(SHIM_ROLE_SEND, request);
+}
+
+void shim_traffic_begin_receive(shim_request request)
+{
+    begin_serially(SHIM_ROLE_RECEIVE, request);
 }
 
 void shim_traffic_prepare(enum shim_role role, shim_request request)
@@ -171,15 +169,18 @@ void shim_traffic_complete(struct shim_requests requests)
     lock();
     for (int i = 0; i < requests.count; i++) {
         struct record *record = find(shim_request_at(requests, i));
-        bool is_open = record->open > 0, has_credit = record->credits > 0;
 
-        record->open -= is_open;
-        record->credits -= has_credit;
-        completed += is_open;
-        credited += has_credit;
+        if (record->open == 0)
+            continue;
+        record->open--;
+        completed++;
+        if (record->credits > 0) {
+            record->credits--;
+            credited++;
+        }
     }
-    ADD(open, -completed);
-    ADD(balance, -credited);
+    SHIM_TRAFFIC_ADD(open, -completed);
+    SHIM_TRAFFIC_ADD(balance, -credited);
     unlock();
 }
 
@@ -193,11 +194,11 @@ void shim_traffic_complete_one(shim_request request)
     struct record *record = find(request);
     if (record->open > 0) {
         record->open--;
-        ADD(open, -1);
+        SHIM_TRAFFIC_ADD(open, -1);
     }
     if (record->credits > 0) {
         record->credits--;
-        ADD(balance, -1);
+        SHIM_TRAFFIC_ADD(balance, -1);
     }
 }
 
@@ -224,7 +225,7 @@ void shim_traffic_free(shim_request request)
 void shim_traffic_settle(unsigned amount)
 {
     lock();
-    ADD(balance, -amount);
+    SHIM_TRAFFIC_ADD(balance, -amount);
     unlock();
 }
 

@@ -92,6 +92,31 @@ static void arrive_while_sender_computes(void)
     }
 }
 
+/* The lengths go from those that Open MPI queues at once, to those of which its queue holds only
+ * four. Sixteen of either must all arrive while the sender makes no call. */
+static void few_of_each_length(void)
+{
+    enum { COUNT = 16, MOST_INTS = 240 };
+    static int message[MOST_INTS], rooms[COUNT][MOST_INTS];
+
+    for (enum coll coll = 0; coll < COLL_COUNT; coll++) {
+        for (int ints = 15; ints <= MOST_INTS; ints *= 4) {
+            DOING("%d ints", ints);
+            message[ints - 1]++;
+            signal_between(0, sender());
+            for (int i = 0; world_rank == sender() && i < COUNT; i++)
+                MPI_Isend(message, ints, MPI_INT, 0, 0, WORLD, &requests[i]);
+            meet(WORLD, coll, coll % 2 ? 0 : sender());
+            for (int i = 0; world_rank == 0 && i < COUNT; i++) {
+                MPI_Recv(rooms[i], ints, MPI_INT, sender(), 0, WORLD, statuses);
+                REQUIRE_EQUAL(rooms[i][ints - 1], message[ints - 1]);
+            }
+            signal_between(0, sender());
+            MPI_Waitall(world_rank == sender() ? COUNT : 0, requests, statuses);
+        }
+    }
+}
+
 /* Calls in which the receiver hears nothing of the sender do not make up for one in which it does.
  */
 static void after_other_collectives(void)
@@ -248,6 +273,7 @@ int main(int argc, char **argv)
         CASE(set_up),
         CASE(read_before_wait),
         CASE(arrive_while_sender_computes),
+        CASE(few_of_each_length),
         CASE(after_other_collectives),
         CASE(passed_on_from_outside),
         CASE(bsend_room_is_freed),

@@ -69,6 +69,8 @@ over_psm2() {
 all_cases() {
     check "sends and receives finish in a collective" \
         with_and_without_report run 2 delivery "${SENDS[@]}" bsend_room_is_freed one_sided_lands
+    check "a few messages of each length arrive while their sender computes" \
+        run 2 delivery set_up few_of_each_length
     check "a message that was passed on is found, and 3 ranks act alike" \
         with_and_without_report run 3 delivery passed_on_from_outside ranks_act_alike
     check "sends finish over tcp" over_tcp
@@ -83,6 +85,7 @@ all_cases() {
     check "mpif.h is counted right" fortran MPIFH
     check "mpi_f08 is counted right" fortran USE_F08
     [ "$MPI_FAMILY" = openmpi ] || return 0
+    check "tiny sends need no call of stock MPI" spied 2 tiny_sends_need_only_polls
     check "12 ranks act alike" on_shm 12 delivery ranks_act_alike
     check "pending operations finish over PSM2" over_psm2
 }

@@ -263,6 +263,20 @@ static void unequal_steps(void)
     REQUIRE_EQUAL(stock_calls_in(WORLD, ALLREDUCE), 0);
 }
 
+/* Open MPI says that it has queued such sends, and takes them all in one poll. */
+static void tiny_sends_need_only_polls(void)
+{
+    int stock_calls = 0;
+
+    for (int step = 0; step < 10; step++) {
+        post_receives(WORLD, requests, 6);
+        start_sends(WORLD, requests + 6, 6);
+        stock_calls += stock_calls_in(WORLD, ALLREDUCE);
+        MPI_Waitall(12, requests, statuses);
+    }
+    REQUIRE(stock_calls <= 2); /* the first step, and one that looks for a usual balance */
+}
+
 static void alone_does_nothing(void)
 {
     send_one_way(10);
@@ -362,6 +376,7 @@ int main(int argc, char **argv)
         CASE(collectives_with_requests),
         CASE(beside_a_standing_receive),
         CASE(unequal_steps),
+        CASE(tiny_sends_need_only_polls),
         CASE(alone_does_nothing),
         CASE(unexpected_messages_are_not_probed),
         CASE(in_threads),
