@@ -14,7 +14,7 @@ enum {
     BUSY_POLLS_A_YIELD = 256, /* while peers count on this rank's MPI */
     MAX_YIELD_NS = 100 * 1000 * 1000,
     MAX_SLEEP_NS = 1000 * 1000,
-    SLEEP_SHARE = 256, /* a sleep lasts this part of the wait so far, which bounds what it costs */
+    SLEEP_SHARE = 4096, /* a sleep lasts this part of the wait so far, which bounds what it costs */
     BURST_NS = 10 * 1000,
 };
 
