@@ -129,6 +129,21 @@ size_t shm_move_long(struct shm_state *shm, const struct core_call *call, size_t
     return end;
 }
 
+/* A block that needs packing is packed straight into its box. */
+CORE_INLINE void post_input(struct shm_state *shm, const struct core_call *call, int peer,
+                            size_t at, size_t bytes)
+{
+    struct shm_ring *ring = &shm->ring;
+
+    if (CORE_LIKELY(!call->mover) || !call->mover->take || !ring->swaps_boxes) {
+        shm_post(ring, peer,
+                 shm_input(shm, call, peer, call->block_bytes * (size_t)peer, at, bytes), bytes);
+    } else if (ring->boxes[peer] || shm_new_box(ring, peer)) {
+        call->mover->take(call->mover, peer, at, ring->boxes[peer], bytes);
+        shm_post_written(ring, peer, bytes);
+    }
+}
+
 /* In place works because an exchange posts the very bytes that it then overwrites. */
 int shm_alltoall(struct shm_state *shm, const struct core_call *call)
 {
@@ -147,12 +162,8 @@ int shm_alltoall(struct shm_state *shm, const struct core_call *call)
         size_t bytes = core_min(block_bytes - at, ring->box_bytes);
 
         shm_exchange_begin(ring, bytes);
-        for (int distance = 1; distance < ring->size; distance++) {
-            int peer = shm_peer(ring, distance);
-
-            shm_post(ring, peer, shm_input(shm, call, peer, block_bytes * (size_t)peer, at, bytes),
-                     bytes);
-        }
+        for (int distance = 1; distance < ring->size; distance++)
+            post_input(shm, call, shm_peer(ring, distance), at, bytes);
         if (!shm_is_in_place(call, 0))
             shm_output(call, ring->rank, (ptrdiff_t)own_offset, at,
                        shm_input(shm, call, ring->rank, own_offset, at, bytes), bytes);
