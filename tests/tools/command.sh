@@ -181,6 +181,11 @@ bench_overlap() {
     [ "$(grep -Ec '^[a-z]+_init,(8|4104),([0-9.]+,){5}([01]\.[0-9]+,){2}shm' bench.csv)" = 4 ] || fail "$(cat bench.csv)"
 }
 
+bench_scenes() {
+    quick_bench 2 -c allreduce,gather --cold 64k --late '5 us'
+    [ "$(grep -Ec '^(allreduce|gather),double,.*,shm,2$' bench.csv)" = 4 ] || fail "$(cat bench.csv)"
+}
+
 bench_user_op() {
     bench 3 -o user
     [ "$(grep -c '^[a-z_]*,double,user,' bench.csv)" = 12 ]
@@ -213,6 +218,8 @@ bench_refuses() {
     says '--peers takes an even number'
     fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --peers 2
     says '--peers needs -c alltoallv or alltoallw'
+    fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --late 100
+    says '--late takes a time of up to 1s'
     fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --form later
     says 'it takes blocking, nonblocking or persistent'
     fails stock -n 1 "$BUILD/pgshim-bench.$MPI" --overlap
@@ -275,6 +282,7 @@ with_one_mpi() {
     check "pgshim-bench notices misplaced blocks and a wrong scan" bench_checks_every_shape
     check "pgshim-bench with a user's op, and a ring of neighbours" bench_user_op
     check "pgshim-bench computes between start and wait" bench_overlap
+    check "pgshim-bench times calls after other work, and with a late rank" bench_scenes
     check "pgshim-bench with few peers" bench_sparse
     check "pgshim-bench refuses flags that it cannot follow" bench_refuses
 }
