@@ -4,7 +4,9 @@
 #include "core/site.h"
 #include "core/text.h"
 
+#include <ctype.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +14,15 @@
 #define SEPARATORS " \t,;\""
 
 enum field { COLLECTIVE, HOSTS, RANKS_PER_HOST, FROM, BELOW, ROUTE, FIELDS };
+
+static const char *const expected[FIELDS] = {
+    [COLLECTIVE] = "a collective, such as allreduce, or *",
+    [HOSTS] = "a number of hosts, such as 4, 2-8, 16- or *",
+    [RANKS_PER_HOST] = "a number of ranks a host, such as 4, 2-8, 16- or *",
+    [FROM] = "a size, such as 0, 8192 or 8K",
+    [BELOW] = "a size above the one before it, or *",
+    [ROUTE] = "a route: stock or pgshim",
+};
 
 static struct group_routes *loaded;
 
@@ -82,14 +93,6 @@ unsigned group_routes_sized_collectives(void)
 
 static int add_rule(struct group_routes *table, char *const *words, size_t count, size_t line)
 {
-    static const char *const expected[FIELDS] = {
-        [COLLECTIVE] = "a collective, such as allreduce, or *",
-        [HOSTS] = "a number of hosts, such as 4, 2-8, 16- or *",
-        [RANKS_PER_HOST] = "a number of ranks a host, such as 4, 2-8, 16- or *",
-        [FROM] = "a size, such as 0, 8192 or 8K",
-        [BELOW] = "a size above the one before it, or *",
-        [ROUTE] = "a route: stock or pgshim",
-    };
     struct group_rule rule = {.line = line};
 
     if (count != FIELDS)
@@ -112,7 +115,47 @@ static int add_rule(struct group_routes *table, char *const *words, size_t count
     return CORE_OK;
 }
 
-static int check_format(char *const *words, size_t count)
+/* The next word of the line, or "". */
+static char *cut_word(char **rest)
+{
+    char *word = *rest + strspn(*rest, SEPARATORS), *end = word + strcspn(word, SEPARATORS);
+
+    *rest = end + (*end != '\0');
+    *end = '\0';
+    return word;
+}
+
+/* `rest` follows the line's first word. */
+static int add_transport(struct group_routes *table, char *rest, size_t line)
+{
+    struct group_transport_rule rule = {.line = line};
+    char *mpi = cut_word(&rest), *ranks = cut_word(&rest);
+
+    if (table->format < 2)
+        return core_fail(CORE_ERR_SETTING, "a transport line needs \"" GROUP_ROUTES_MAGIC
+                                           " 2\" at the top of the file");
+    for (size_t i = 0; mpi[i] && i + 1 < sizeof rule.mpi.text; i++)
+        rule.mpi.text[i] = (char)tolower((unsigned char)mpi[i]);
+    if (!mpi_has_transport(rule.mpi.text))
+        return core_fail(CORE_ERR_SETTING,
+                         "\"%.40s\" is not an MPI and its version, such as openmpi-4.1.4, "
+                         "mpich-5.0.2-ch4:ofi or intel-2021.17",
+                         mpi);
+    if (!parse_counts(ranks, &rule.ranks_per_host))
+        return core_fail(CORE_ERR_SETTING, "\"%.40s\" is not %s", ranks, expected[RANKS_PER_HOST]);
+    if (mpi_tuning_parse(rest, &rule.tuning) != CORE_OK)
+        return CORE_ERR_SETTING;
+    if (!mpi_transport_suits(rule.tuning.transport, rule.mpi.text))
+        return core_fail(CORE_ERR_SETTING, "%s is not a variable of %s",
+                         rule.tuning.transport->knobs->variable, rule.mpi.text);
+    if (table->transport_count == GROUP_ROUTES_MAX_TRANSPORTS)
+        return core_fail(CORE_ERR_SETTING, "the limit is %d transport lines",
+                         GROUP_ROUTES_MAX_TRANSPORTS);
+    table->transports[table->transport_count++] = rule;
+    return CORE_OK;
+}
+
+static int read_format(struct group_routes *table, char *const *words, size_t count, size_t line)
 {
     static const char *const magic[] = {GROUP_ROUTES_MAGIC, NULL};
     size_t format;
@@ -122,52 +165,52 @@ static int check_format(char *const *words, size_t count)
         !parse_count(words[1], &format))
         return core_fail(CORE_ERR_SETTING,
                          "not a route table, which starts with \"" GROUP_ROUTES_MAGIC
-                         " %d\"; `pgshim tune` writes one",
-                         GROUP_ROUTES_FORMAT);
+                         " 1\" or 2; `pgshim tune` writes one");
     if (format > GROUP_ROUTES_FORMAT)
         return core_fail(CORE_ERR_SETTING,
-                         "format %zu is from a newer pgshim; this one reads format %d", format,
-                         GROUP_ROUTES_FORMAT);
+                         "format %zu is from a newer pgshim; this one reads up to format %d",
+                         format, GROUP_ROUTES_FORMAT);
+    table->format = format;
+    table->format_line = line;
     return CORE_OK;
 }
 
-/* Returns the number of words before any comment, but at most FIELDS + 1. */
-static size_t split(char *line, char **out_words)
+static int add_line(struct group_routes *table, char *line, size_t number)
 {
-    size_t count = 0;
+    char *words[FIELDS + 1];
+    size_t count = 1;
 
     line[strcspn(line, "#")] = '\0';
-    for (char *word; count <= FIELDS && (word = strsep(&line, SEPARATORS));)
-        if (*word)
-            out_words[count++] = word;
-    return count;
+    if (!*(words[0] = cut_word(&line)))
+        return CORE_OK;
+    if (table->format && strcasecmp(words[0], GROUP_ROUTES_TRANSPORT) == 0)
+        return add_transport(table, line, number);
+    while (count <= FIELDS && *(words[count] = cut_word(&line)))
+        count++;
+    return (table->format ? add_rule : read_format)(table, words, count, number);
 }
 
-static struct group_routes *new_table(size_t rules)
+static struct group_routes *new_table(size_t rules, size_t transports)
 {
-    return calloc(1, sizeof(struct group_routes) + rules * sizeof(struct group_rule));
+    struct group_routes *table = calloc(1, sizeof *table + rules * sizeof *table->rules +
+                                               transports * sizeof *table->transports);
+
+    if (table)
+        table->transports = (void *)(table->rules + rules);
+    return table;
 }
 
 int group_routes_parse(const char *path, char *text, struct group_routes **out_table)
 {
-    struct group_routes *table = new_table(GROUP_ROUTES_MAX_RULES);
-    char *line, *words[FIELDS + 1];
-    bool has_format = false;
+    struct group_routes *table = new_table(GROUP_ROUTES_MAX_RULES, GROUP_ROUTES_MAX_TRANSPORTS);
     size_t number = 0;
     int status = CORE_OK;
 
     if (!table)
         return core_fail(CORE_ERR_MEMORY, "out of memory for %s", path);
-    while (status == CORE_OK && (line = core_text_line(&text))) {
-        size_t count = split(line, words);
-
-        number++;
-        if (count > 0)
-            status =
-                has_format ? add_rule(table, words, count, number) : check_format(words, count);
-        has_format |= count > 0;
-    }
-    if (status == CORE_OK && has_format) {
+    for (char *line; status == CORE_OK && (line = core_text_line(&text));)
+        status = add_line(table, line, ++number);
+    if (status == CORE_OK && table->format) {
         *out_table = table;
         return CORE_OK;
     }
@@ -177,17 +220,35 @@ int group_routes_parse(const char *path, char *text, struct group_routes **out_t
     return core_fail(status, "%s: line %zu: %s", path, number, core_error_text());
 }
 
-int group_routes_load(void)
+int group_routes_read(const char *path, struct group_routes **out_table)
 {
     char *text = NULL;
-
-    if (loaded || !*core_settings.routes)
-        return CORE_OK;
-    int status = core_text_read(core_settings.routes, GROUP_ROUTES_MAX_BYTES, &text);
+    int status = core_text_read(path, GROUP_ROUTES_MAX_BYTES, &text);
 
     if (status == CORE_OK)
-        status = group_routes_parse(core_settings.routes, text, &loaded);
+        status = group_routes_parse(path, text, out_table);
     free(text);
+    return status;
+}
+
+int group_routes_own_tuning(struct mpi_tuning *out_tuning)
+{
+    char text[sizeof core_settings.transport];
+
+    *out_tuning = (struct mpi_tuning){0};
+    memcpy(text, core_settings.transport, sizeof text);
+    if (!*text || core_parse_is_off(text) || mpi_tuning_parse(text, out_tuning) == CORE_OK)
+        return CORE_OK;
+    return core_fail(CORE_ERR_SETTING, "PGSHIM_TRANSPORT: %s", core_error_text());
+}
+
+int group_routes_load(void)
+{
+    int status = group_routes_own_tuning(&(struct mpi_tuning){0});
+
+    if (status != CORE_OK || loaded || !*core_settings.routes)
+        return status;
+    status = group_routes_read(core_settings.routes, &loaded);
     if (status == CORE_OK)
         return CORE_OK;
     status = core_fail(CORE_ERR_SETTING, "PGSHIM_ROUTES: %s", core_error_text());
@@ -219,6 +280,14 @@ uint64_t group_routes_digest(const struct group_routes *table)
         for (size_t part = 0; part < CORE_LENGTH(meaning); part++)
             digest = core_hash(digest, &(size_t){meaning[part]}, sizeof(size_t));
     }
+    for (size_t i = 0; table && i < table->transport_count; i++) {
+        const struct group_transport_rule *rule = &table->transports[i];
+        char meaning[CORE_MESSAGE_BYTES];
+
+        snprintf(meaning, sizeof meaning, "%s %zu %zu %s", rule->mpi.text, rule->ranks_per_host.min,
+                 rule->ranks_per_host.max, mpi_tuning_text(&rule->tuning).text);
+        digest = core_hash(digest, meaning, strlen(meaning) + 1);
+    }
     return digest;
 }
 
@@ -240,6 +309,16 @@ bool group_routes_cover(const struct group_routes *table, size_t hosts, size_t r
     return false;
 }
 
+const struct mpi_tuning *group_routes_tuning(const struct group_routes *table, const char *mpi_name,
+                                             size_t ranks_per_host)
+{
+    for (size_t i = 0; table && i < table->transport_count; i++)
+        if (strcmp(table->transports[i].mpi.text, mpi_name) == 0 &&
+            holds(table->transports[i].ranks_per_host, ranks_per_host))
+            return &table->transports[i].tuning;
+    return NULL;
+}
+
 int group_routes_select(const struct group_routes *table, size_t hosts, size_t ranks_per_host,
                         struct group_routes **out_rules)
 {
@@ -254,7 +333,7 @@ int group_routes_select(const struct group_routes *table, size_t hosts, size_t r
     *out_rules = NULL;
     if (needed == 0)
         return CORE_OK;
-    struct group_routes *rules = *out_rules = new_table(needed);
+    struct group_routes *rules = *out_rules = new_table(needed, 0);
 
     if (!rules)
         return core_fail(CORE_ERR_SYSTEM, "out of memory for the route table");

@@ -4,7 +4,10 @@ libengines_la_SOURCES += \
 	mpi/library.c mpi/library.h \
 	mpi/objects.c mpi/objects.h \
 	mpi/quirks.c mpi/quirks.h \
-	mpi/standard/mpi.h
+	mpi/standard/mpi.h \
+	mpi/transport/theirs.c mpi/transport/theirs.h \
+	mpi/transport/transport.c mpi/transport/transport.h \
+	mpi/transport/tuning.c mpi/transport/tuning.h
 
 # Compiled once for each ABI.
 MPI_ABI_FILES = \

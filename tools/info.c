@@ -11,6 +11,7 @@
 #include "tools/page.h"
 #include "tools/settings.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -176,6 +177,16 @@ static void show_engines(bool has_rdma, const char *on_gpus)
     show("GPU buffers", on_gpus);
     if (table)
         show("route table", tools_format("%zu rules in %s", table->count, core_settings.routes));
+    for (size_t i = 0; table && !*core_settings.transport && i < table->transport_count; i++) {
+        const struct group_transport_rule *rule = &table->transports[i];
+        struct group_range ranks = rule->ranks_per_host;
+
+        show("transport", tools_format("%s with %zu%s ranks a host: %s", rule->mpi.text, ranks.min,
+                                       ranks.max == ranks.min ? ""
+                                       : ranks.max == INT_MAX ? " or more"
+                                                              : tools_format(" to %zu", ranks.max),
+                                       mpi_tuning_text(&rule->tuning).text));
+    }
 }
 
 static int show_binaries(int count, char **names)

@@ -85,7 +85,7 @@ static void errors_name_line_and_cause(void **state)
     (void)state;
     assert_refused("# nothing\n", "file is empty");
     assert_refused("{\"format\": 1}", "line 1: not a route table");
-    assert_refused("\r\npgshim-routes 2\r\n", "line 2: format 2 is from a newer pgshim");
+    assert_refused("\r\npgshim-routes 3\r\n", "line 2: format 3 is from a newer pgshim");
     assert_refused(HEAD "bcast 1 2 0", "truncated");
     assert_refused(HEAD "bcast 1 2 0 8 KiB stock", "this has more");
     assert_refused(HEAD "\nigather 1 2 0 * stock", "line 3: \"igather\" is not a collective");
