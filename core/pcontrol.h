@@ -9,3 +9,10 @@
  * MPI the call does nothing.
  */
 #define CORE_PCONTROL_ROUTE 0x70677368
+
+/*
+ *     MPI_Pcontrol(CORE_PCONTROL_TRANSPORT, &applied, &obstacle);
+ *
+ * sets two texts: the variables that the shim gave this host's MPI, and why it gave none.
+ */
+#define CORE_PCONTROL_TRANSPORT 0x70677369

@@ -37,6 +37,9 @@ libpgshim_la_SOURCES = \
 	shim/start/fact.h \
 	shim/start/forward.c \
 	shim/start/site.c shim/start/site.h \
+	shim/start/transport/ballot.c shim/start/transport/ballot.h \
+	shim/start/transport/host.c shim/start/transport/host.h \
+	shim/start/transport/transport.c shim/start/transport/transport.h \
 	shim/traffic/calls.c shim/traffic/calls.def \
 	shim/traffic/news.h \
 	shim/traffic/traffic.c shim/traffic/traffic.h

@@ -4,6 +4,7 @@
 #include "shim/comm/comm.h"
 #include "shim/launch/launch.h"
 #include "shim/start/start.h"
+#include "shim/start/transport/transport.h"
 #include "shim/stock/stock.h"
 #include "shim/world.h"
 
@@ -56,22 +57,27 @@ static int finalize(void)
 }
 
 /* Other levels are another tool's, whose arguments we pass on as far as registers hold them. */
-static int pcontrol(int level, const MPI_Comm *handle, const char **out_engine, void *d, void *e,
-                    void *f)
+static int pcontrol(int level, void *subject, const char **out_text, void *d, void *e, void *f)
 {
     static int (*_Atomic cached_next)(int, ...);
 
+    if (level == CORE_PCONTROL_TRANSPORT) {
+        *(const char **)subject = shim_transport.applied.text;
+        *out_text = shim_transport.obstacle;
+        return MPI_SUCCESS;
+    }
     if (level != CORE_PCONTROL_ROUTE) {
         int (*next)(int, ...) = cached_next;
 
         if (!next)
             cached_next = next = mpi_library_next("MPI_Pcontrol").function;
-        return next(level, handle, out_engine, d, e, f);
+        return next(level, subject, out_text, d, e, f);
     }
 
+    const MPI_Comm *handle = subject;
     const struct shim_comm *comm = shim_world.mode < SHIM_PLAIN ? NULL : shim_comm_find(*handle);
     if (comm || shim_world.mode == SHIM_ASIDE)
-        *out_engine = core_engine_names[comm ? comm->last_route.engine : CORE_ENGINE_STOCK];
+        *out_text = core_engine_names[comm ? comm->last_route.engine : CORE_ENGINE_STOCK];
     return MPI_SUCCESS;
 }
 

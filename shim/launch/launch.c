@@ -113,6 +113,11 @@ void launch_begin(enum launch_protocol protocol, const void *mpi_function)
         launch_stop(&job, 1, "%s", core_error_text());
 }
 
+const struct launch_job *launch_own_job(void)
+{
+    return manager ? &job : NULL;
+}
+
 bool launch_confirm(int rank, int size)
 {
     if (!manager)

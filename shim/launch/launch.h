@@ -6,10 +6,15 @@
 
 #include "core/util.h"
 
+struct launch_job;
+
 enum launch_protocol { LAUNCH_PMI, LAUNCH_PMIX };
 
 /* Before PMPI_Init. `mpi_function` is any function of the MPI library. */
 void launch_begin(enum launch_protocol protocol, const void *mpi_function);
+
+/* NULL unless the shim has launched it. */
+const struct launch_job *launch_own_job(void);
 
 /* After PMPI_Init, with the rank and size of MPI_COMM_WORLD. True if the shim launched it. */
 bool launch_confirm(int rank, int size);

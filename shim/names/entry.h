@@ -43,7 +43,8 @@ struct shim_stand_in {
     bool only_times;
 };
 
-/* These start the shim after any library's form of Init, even one that comes before us. */
+/* These start the shim after any library's form of Init, even one that comes before us. They also
+ * note a session that begins earlier. */
 extern const struct shim_stand_in shim_init_stand_ins[];
 /* These are only for the report's stopwatch, and yield to those below. */
 extern const struct shim_stand_in shim_timed_stand_ins[];

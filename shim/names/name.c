@@ -6,6 +6,7 @@
 #include "mpi/objects.h"
 #include "shim/names/served.h"
 #include "shim/names/unserved.h"
+#include "shim/start/transport/transport.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -134,5 +135,27 @@ static int init_through(const char *name, void *a, void *b, uintptr_t c, void *d
     }
 INIT_FORMS(DEFINE_STAND_IN)
 
+static int begin_session(const char *name, void *a, void *b, void *c)
+{
+    void *next = definition_before_us(name);
+
+    if (served_abi())
+        shim_transport_forgo();
+    next = next ? next : mpi_library_next(name).function;
+    return ((int (*)(void *, void *, void *))next)(a, b, c);
+}
+
+#define SESSION_FORMS(X) \
+    X(MPI_Session_init)  \
+    X(PMPI_Session_init)
+
+#define DEFINE_SESSION_STAND_IN(form)                     \
+    static int stand_in_##form(void *a, void *b, void *c) \
+    {                                                     \
+        return begin_session(#form, a, b, c);             \
+    }
+SESSION_FORMS(DEFINE_SESSION_STAND_IN)
+
 #define INIT_STAND_IN(form) {#form, (shim_function *)stand_in_##form, false},
-const struct shim_stand_in shim_init_stand_ins[] = {INIT_FORMS(INIT_STAND_IN){0}};
+const struct shim_stand_in shim_init_stand_ins[] = {INIT_FORMS(INIT_STAND_IN)
+                                                        SESSION_FORMS(INIT_STAND_IN){0}};

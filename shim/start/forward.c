@@ -195,6 +195,18 @@ static bool extend_list(const char *variable, const char *theirs, const char *de
     return set_from_stream(variable, stream, &text);
 }
 
+/* Version 4 takes a forwarded value that holds "=" for an assignment of its own. */
+static void respell_transport(void)
+{
+    char *text = core_settings.transport;
+
+    if (!strchr(text, '='))
+        return;
+    for (char *sign = text; (sign = strchr(sign, '='));)
+        *sign = ':';
+    setenv("PGSHIM_TRANSPORT", text, 1);
+}
+
 static bool forward_by_lists(char **argv)
 {
     struct lists *lists =
@@ -203,6 +215,7 @@ static bool forward_by_lists(char **argv)
 
     if (lists == MAP_FAILED)
         return false;
+    respell_transport();
     read_lists(argv, lists);
     if (lists->is_read && lists->has_env_list) {
         is_set = extend_list("OMPI_MCA_mca_base_env_list", lists->env_list, lists->delimiter);

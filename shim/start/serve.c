@@ -24,6 +24,7 @@
 #include "shim/start/aside.h"
 #include "shim/start/handshake.h"
 #include "shim/start/site.h"
+#include "shim/start/transport/transport.h"
 #include "shim/traffic/drain.h"
 #include "shim/watch/guard.h"
 #include "shim/watch/meeting.h"
@@ -165,6 +166,7 @@ void shim_serve(void)
     shim_world.comm = pmpi.comm_self;
     if (!(aside >> CORE_REASON_FAULT_TOLERANCE & 1) && attach(aside) != CORE_OK)
         shim_world_stop(true);
+    shim_transport_log(shim_world.rank == 0);
     if (aside)
         shim_aside_start(aside);
     if (shim_report_start() != CORE_OK)

@@ -3,6 +3,7 @@
 #include "shim/launch/launch.h"
 #include "shim/names/unserved.h"
 #include "shim/start/serve.h"
+#include "shim/start/transport/transport.h"
 
 #include <stdlib.h>
 
@@ -31,9 +32,11 @@ int shim_init(shim_function *next, void *a, void *b, uintptr_t c, void *d)
     int initialized = 0;
 
     launch_begin(pmpi.quirks.uses_pmix ? LAUNCH_PMIX : LAUNCH_PMI, pmpi.Comm_rank);
+    shim_transport_begin();
 
     int code = ((int (*)(void *, void *, uintptr_t, void *))next)(a, b, c, d);
 
+    shim_transport_end();
     /* Not from the code: Fortran has none, or it is in an argument that may be absent. */
     pmpi.Initialized(&initialized);
     if (initialized && !shim_has_started) {
