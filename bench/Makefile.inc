@@ -19,6 +19,8 @@ mpi_link = $(call mpi_field,3,$(filter $*:%,$(MPI_LIST))) -I. $(AM_CPPFLAGS) $(C
 MPI_BENCHES = $(call mpi_programs,pgshim-bench)
 PGSHIM_BENCH_SRC = bench/pgshim_bench.c bench/comms.c bench/comms.h bench/mpi_call.c bench/mpi_call.h \
 	bench/mpi_case.c bench/mpi_case.h bench/overhead.c bench/overhead.h bench/overlap.c bench/overlap.h
+PGSHIM_BENCH_SRC += bench/figures.h bench/leeway.c bench/leeway.h bench/neighbours.c bench/neighbours.h \
+	bench/pair.c bench/pair.h
 MPI_DEMOS = $(call mpi_programs,pgshim-demo)
 EXTRA_DIST += $(PGSHIM_BENCH_SRC) bench/demo.c bench/derived.c bench/instructions.c bench/passing.c \
 	bench/traffic.c

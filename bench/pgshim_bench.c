@@ -1,6 +1,7 @@
 /* pgshim-bench: a plain MPI program that times MPI_X, which the shim takes, against PMPI_X. */
 #include "bench/comms.h"
 #include "bench/mpi_case.h"
+#include "bench/neighbours.h"
 #include "bench/options.h"
 #include "bench/output.h"
 #include "bench/overhead.h"
@@ -23,7 +24,7 @@ enum { EXIT_USAGE = 2, CARRY_ON = -1 };
 struct plan {
     struct bench_options options;
     struct bench_scene scene;
-    bool overhead, comms;
+    bool overhead, comms, neighbours;
     size_t buffer_max_bytes; /* 0 unless given */
     struct bench_point points[BENCH_MAX_POINTS];
     size_t point_count;
@@ -193,6 +194,7 @@ static void print_help(void)
         "                          and Test on MPI's own requests\n"
         "      --communicators     time short-lived communicators and a Reduce with a late rank,\n"
         "                          and measure the memory of 300 live communicators\n"
+        "      --neighbours        time point-to-point messages on a ring, for `pgshim tune`\n"
         "  -h, --help, --version\n",
         bench_options_help);
 }
@@ -270,6 +272,7 @@ static int read_flags(struct plan *plan, int argc, char **argv)
                                           {"peers", required_argument, NULL, 'P'},
                                           {"overhead", no_argument, NULL, 'O'},
                                           {"communicators", no_argument, NULL, 'K'},
+                                          {"neighbours", no_argument, NULL, 'N'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'V'},
                                           {0}};
@@ -288,6 +291,8 @@ static int read_flags(struct plan *plan, int argc, char **argv)
             plan->overhead = true;
         else if (flag == 'K')
             plan->comms = true;
+        else if (flag == 'N')
+            plan->neighbours = true;
         else if (flag == 'F')
             status = read_form(optarg, &plan->options.form);
         else if (flag == 'L')
@@ -316,9 +321,9 @@ static int read_flags(struct plan *plan, int argc, char **argv)
         status = core_fail(CORE_ERR_ARGUMENT,
                            "--overlap needs --form nonblocking or persistent, and host memory");
     if (status == CORE_OK && is_set(&plan->scene) &&
-        (plan->options.overlap || plan->overhead || plan->comms))
+        (plan->options.overlap || plan->overhead || plan->comms || plan->neighbours))
         status = core_fail(CORE_ERR_ARGUMENT, "--cold and --late do not go with --overlap, "
-                                              "--overhead or --communicators");
+                                              "--overhead, --communicators or --neighbours");
     if (status == CORE_OK)
         status = bench_options_points(&plan->options, plan->points, &plan->point_count);
     if (status == CORE_OK && plan->options.peers && !has_sparse_points(plan))
@@ -343,6 +348,8 @@ int main(int argc, char **argv)
     if (status == CARRY_ON) {
         if (plan.overhead)
             bench_overhead(&plan.options);
+        else if (plan.neighbours)
+            bench_neighbours(&plan.options);
         else if (plan.comms)
             bench_comms(&plan.options);
         else
