@@ -43,7 +43,13 @@ pgshim_SOURCES = \
 	tools/survey/show.c \
 	tools/survey/survey.c tools/survey/survey.h \
 	tools/survey/walk.c tools/survey/walk.h \
-	tools/tune.c
+	tools/tune/command.c \
+	tools/tune/figures.c tools/tune/figures.h \
+	tools/tune/launch.c tools/tune/launch.h \
+	tools/tune/rules.c tools/tune/rules.h \
+	tools/tune/table.c tools/tune/table.h \
+	tools/tune/transport.c tools/tune/transport.h \
+	tools/tune/verdict.c tools/tune/verdict.h
 pgshim_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CPPFLAGS) -DPGSHIM_BINDIR='"$(bindir)"' \
 	-DPGSHIM_LIBDIR='"$(libdir)"' -DPGSHIM_MPI_LIST='"$(MPI_LIST)"'
 # Those paths change when configure runs again.

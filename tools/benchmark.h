@@ -13,6 +13,8 @@ struct benchmark {
     const char *output, *program; /* `program` is NULL for the one that suits the launcher */
     char *collectives, *sizes, *rounds;
     char **launcher;
+    bool has_parts;                                               /* the command takes --only */
+    enum { BENCHMARK_TRANSPORT = 1, BENCHMARK_COLLECTIVES } only; /* 0 for both */
 };
 
 /* The help for the flags that both commands have, after their own --output. */
@@ -29,3 +31,6 @@ void benchmark_read_flags(struct benchmark *benchmark, const struct tools_comman
 
 /* The launcher's words, then the benchmark unless they name it, then its flags. */
 char **benchmark_command(const struct benchmark *benchmark);
+
+/* The same with other flags, which end with NULL. */
+char **benchmark_command_with(const struct benchmark *benchmark, char *const *flags);

@@ -173,7 +173,7 @@ measuring_tools() {
     passes shimmed -n 2 "$BUILD/pgshim-bench.$MPI" -c allreduce -s 8 --rounds 1 --csv
     says ',shm,'
     site 'engine = mpi' 'collectives = none' 'report = 1' "report_dir = $PWD/reports"
-    passes timeout 120 "$COMMAND" tune --bench "$BUILD/pgshim-bench.$MPI" -c allreduce -s 8 --rounds 1 -- "$MPIRUN" -n 2
+    passes timeout 120 "$COMMAND" tune --only collectives --bench "$BUILD/pgshim-bench.$MPI" -c allreduce -s 8 --rounds 1 -- "$MPIRUN" -n 2
     says 'of 1 points'
     has_no_report
 }

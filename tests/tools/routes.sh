@@ -46,7 +46,7 @@ tune_refuses() {
 }
 
 tunes_for_real() {
-    PGSHIM_ENGINE=mpi pgshim tune -s 8,4K --rounds 1 -- "$MPIRUN" -n 2
+    PGSHIM_ENGINE=mpi pgshim tune --only collectives -s 8,4K --rounds 1 -- "$MPIRUN" -n 2
     says '^allreduce +1 +2 +0 .* # shm: ' pgshim.routes
     says '^barrier +1 +2 +0 +\* ' pgshim.routes
     says '^neighbor_alltoallw +1 +2 +0 +\* .* # shm: ' pgshim.routes
