@@ -41,6 +41,34 @@ static void print_late_ranks(FILE *out, const struct core_outlook *outlook)
     }
 }
 
+/* The size classes from 513 B to 256 KiB hold the sizes that a transport's settings speed up. */
+void core_outlook_add_messages(struct core_outlook *outlook, double max_bytes, double calls,
+                               double seconds)
+{
+    outlook->message_calls += calls;
+    if (max_bytes >= 4 * CORE_KIB && max_bytes <= 256 * CORE_KIB) {
+        outlook->tunable_calls += calls;
+        outlook->tunable_s += seconds;
+    }
+}
+
+/* A wait has no size, so waits are shared out by calls. Tuning saves about half at best. */
+static void print_tuning(FILE *out, const struct core_outlook *outlook, char separator)
+{
+    if (!outlook->is_untuned || !(outlook->tunable_calls > 0))
+        return;
+
+    double seconds =
+        outlook->tunable_s + outlook->wait_s * outlook->tunable_calls / outlook->message_calls;
+
+    if (seconds >= 2 * CORE_NOTICEABLE_SHARE * outlook->wall_s)
+        fprintf(
+            out,
+            "Point-to-point messages of middle size took about %s of the run; `pgshim tune` may "
+            "find settings of the MPI that speed them up.%c",
+            percent(seconds, outlook->wall_s).text, separator);
+}
+
 void core_outlook_print(FILE *out, const struct core_outlook *outlook, char separator)
 {
     double wall_s = outlook->wall_s, noticeable_s = CORE_NOTICEABLE_SHARE * wall_s;
@@ -69,4 +97,5 @@ void core_outlook_print(FILE *out, const struct core_outlook *outlook, char sepa
                 percent(outlook->open_s, wall_s).text,
                 outlook->open_s < noticeable_s ? ", too little to notice" : "");
     fprintf(out, ".%c", separator);
+    print_tuning(out, outlook, separator);
 }

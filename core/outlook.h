@@ -23,10 +23,17 @@ struct core_outlook {
     double late_s;       /* the part of that spent waiting for ranks that had yet to come */
     double served_s;     /* the part of `collective_s` in our engines */
     double open_s;       /* in stock calls whose reason has a remedy, less their `late_s` */
+    /* Point-to-point calls and the waits, as core_outlook_add_messages sums them. */
+    double wait_s, tunable_s, tunable_calls, message_calls;
+    bool is_untuned; /* `pgshim tune` has not been run for this job's MPI and shape */
     int ranks;
     size_t late_rank_count;
     struct core_late_rank late_ranks[CORE_MOST_LATE_RANKS]; /* the worst first */
 };
+
+/* A row of point-to-point calls whose size class ends at `max_bytes`. */
+void core_outlook_add_messages(struct core_outlook *outlook, double max_bytes, double calls,
+                               double seconds);
 
 /* A few sentences, each followed by `separator`. */
 void core_outlook_print(FILE *out, const struct core_outlook *outlook, char separator);

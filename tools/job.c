@@ -153,6 +153,8 @@ static void read_names(struct job *job, const json_t *root)
     job->date = words_in(root, "date");
     job->version = words_in(root, "version");
     job->mpi = words_in(root, "mpi");
+    job->transport = words_in(root, "transport");
+    job->is_untuned = json_is_true(json_object_get(root, "untuned"));
     job->unserved = job->unserved ? job->unserved : words_in(root, "unserved");
     for (; count < MAX_HOST_NAMES && (name = json_string_value(json_array_get(hosts, count)));
          count++)
@@ -286,6 +288,8 @@ struct core_outlook job_outlook(const struct job *job)
         .collective_s =
             job->has_totals ? seconds_of_kind(job, "collective") : job_total(job, NULL).seconds,
         .late_s = job->late_seconds,
+        .wait_s = seconds_of_kind(job, "wait"),
+        .is_untuned = job->is_untuned,
         .ranks = (int)job->ranks,
         .late_rank_count = job->late_rank_count,
     };
@@ -298,6 +302,12 @@ struct core_outlook job_outlook(const struct job *job)
             outlook.served_s += row->seconds;
         else if (core_reasons[job_reason(row->reason)].has_remedy)
             outlook.open_s += job_own_seconds(row);
+    }
+    for (size_t i = 0; i < job->other_count; i++) {
+        const struct job_row *row = &job->others[i];
+
+        if (row->kind && strcmp(row->kind, "point-to-point") == 0 && !isnan(row->min_bytes))
+            core_outlook_add_messages(&outlook, row->max_bytes, row->calls, row->seconds);
     }
     return outlook;
 }

@@ -20,6 +20,8 @@ struct job {
     const char *program, *id, *date, *version, *mpi;
     const char *host_names; /* the first few */
     const char *unserved;   /* why every call went to stock MPI; usually NULL */
+    const char *transport;  /* the variables that pgshim gave the MPI */
+    bool is_untuned;        /* as in struct core_outlook */
     double ranks, counted_ranks, hosts, wall_seconds;
     double cpu_seconds, late_seconds; /* of the mean rank */
     double verified_calls;            /* by PGSHIM_VERIFY, summed over ranks */

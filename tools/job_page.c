@@ -389,6 +389,8 @@ static void print_conclusion(FILE *out, const struct job *job)
     } else if (!job->unserved) {
         fputs("The report lacks the times that a conclusion needs. ", out);
     }
+    if (job->transport)
+        fprintf(out, "The MPI's transport was tuned: %s. ", job->transport);
     if (job->verified_calls > 0)
         fprintf(out, "PGSHIM_VERIFY checked %s, which makes them far slower. ",
                 page_count(job->verified_calls, "call"));

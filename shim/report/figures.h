@@ -28,6 +28,8 @@ struct shim_report {
     int ranks, hosts;
     const char *mpi;                         /* the first line of its version */
     const char *unserved;                    /* why every call went to stock MPI; usually NULL */
+    const char *transport;                   /* the variables that rank 0's MPI got; may be NULL */
+    bool is_untuned;                         /* as in struct core_outlook */
     char job[80];                            /* empty without a scheduler */
     const struct core_host_name *host_names; /* of each host; may be NULL */
     time_t date;

@@ -174,6 +174,9 @@ void shim_report_print_json(FILE *out, const struct shim_report *report)
     fprintf(out, "{\"format\": 1, \"ranks\": %d, \"hosts\": %d", report->ranks, report->hosts);
     print_text(out, "mpi", report->mpi);
     print_text(out, "unserved", report->unserved);
+    print_text(out, "transport", report->transport);
+    if (report->is_untuned)
+        fputs(", \"untuned\": true", out);
     print_label(out, report);
     print_seconds(out, "wall_seconds", report->wall_ns);
     print_seconds(out, "cpu_seconds", report->cpu_ns);

@@ -10,6 +10,7 @@
 #include "shim/report/partial.h"
 #include "shim/report/stopwatch.h"
 #include "shim/report/write.h"
+#include "shim/start/transport/transport.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -44,6 +45,14 @@ static size_t type_bytes(uintptr_t word, bool may_ask)
     return bytes > 0 ? (size_t)bytes : 0;
 }
 
+/* A table with rules for this shape and no transport line is taken for a `tune` that found none. */
+static bool is_untuned(void)
+{
+    return shim_transport.untuned_ranks > 0 && !shim_unserved_reason &&
+           !group_routes_cover(group_routes_table(), (size_t)shim_world.job.host_count,
+                               (size_t)shim_transport.untuned_ranks);
+}
+
 static void make_label(void)
 {
     static char version[8192]; /* MPICH's limit, the larger of the ABIs' */
@@ -55,6 +64,8 @@ static void make_label(void)
                                  shim_world.job.host_count,
                                  version,
                                  shim_unserved_reason,
+                                 .transport = shim_transport.applied.text,
+                                 .is_untuned = is_untuned(),
                                  .host_names = shim_world.job.host_names,
                                  .times_all = core_settings.time_all,
                                  .is_verified = core_settings.verify && !shim_unserved_reason};

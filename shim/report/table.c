@@ -37,6 +37,8 @@ static void print_conclusion(FILE *out, const struct shim_report *report)
         .mpi_s = report->times_all ? mean_s(report, report->totals[SHIM_KIND_ALL].time_ns) : NAN,
         .collective_s = mean_s(report, collectives->time_ns),
         .late_s = report->knows_lateness ? mean_s(report, collectives->late_ns) : NAN,
+        .wait_s = mean_s(report, report->totals[SHIM_KIND_WAIT].time_ns),
+        .is_untuned = report->is_untuned,
         .ranks = report->ranks,
         .late_rank_count = report->late_rank_count};
 
@@ -53,6 +55,10 @@ static void print_conclusion(FILE *out, const struct shim_report *report)
 
         if (line.kind == SHIM_KIND_COLLECTIVE && !core_route_is_stock(line.route))
             outlook.served_s += mean_s(report, row->time_ns);
+        if (line.kind == SHIM_KIND_POINT_TO_POINT && line.has_sizes)
+            core_outlook_add_messages(&outlook,
+                                      (double)core_size_class_end(row->row % CORE_SIZE_CLASSES),
+                                      (double)row->calls, mean_s(report, row->time_ns));
         if (core_reasons[line.route.reason].has_remedy) {
             outlook.open_s += moving_s;
             open_s[line.route.reason] += moving_s;
@@ -114,6 +120,8 @@ void shim_report_print_table(FILE *out, const struct shim_report *report)
         print_figure(out, "total", shim_kind_names[kind], &report->totals[kind]);
         fputc('\n', out);
     }
+    if (report->transport && *report->transport)
+        fprintf(out, "The MPI's transport was tuned: %s.\n", report->transport);
     for (size_t i = 0; i < count; i++)
         fprintf(out, "Measured %s.\n", group_finding_text(&findings[i]).text);
 }
