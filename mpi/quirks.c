@@ -27,8 +27,15 @@ struct mpi_quirks mpi_quirks_find(void)
     quirks.reduce_splits_ops |= is_intel;
     quirks.alltoallv_sends_empty = mpi_library_symbol("orte_init"); /* Open MPI 4 */
     quirks.reduces_on_host &= !mpi_library_switch("OMPI_MCA_coll_ucc_enable");
-    /* Only ob1 gives it for a real peer. */
-    quirks.queued_send = (uintptr_t)mpi_library_symbol("ompi_request_empty");
-    quirks.fortran_queued_send = quirks.queued_send ? 1 : 0;
     return quirks;
+}
+
+/* Only ob1 gives it for a real peer. A poll of its transport for CUDA takes one message. */
+uintptr_t mpi_quirks_queued_send(bool is_fortran)
+{
+    void *request = mpi_library_symbol("ompi_request_empty");
+
+    if (!request || mpi_library_symbol("mca_btl_smcuda"))
+        return 0;
+    return is_fortran ? 1 : (uintptr_t)request;
 }

@@ -42,10 +42,11 @@ struct mpi_quirks {
     bool reduces_on_host;
     /* Its Fortran bindings go to PMPI. Otherwise only mpi_f08's calls without a buffer do. */
     bool fortran_skips_c_names;
-    /* The request, in C and in Fortran, of a send that went straight into its receiver's queue,
-     * from which one poll takes 16 or more. 0 if no handle tells so. */
-    uintptr_t queued_send, fortran_queued_send;
 };
 
 /* Of the program's MPI. */
 struct mpi_quirks mpi_quirks_find(void);
+
+/* The request of a send that went straight into its receiver's queue, from which one poll takes 16
+ * or more. 0 if no handle tells so. Ask after MPI_Init, which loads the transports. */
+uintptr_t mpi_quirks_queued_send(bool is_fortran);

@@ -292,8 +292,8 @@ void shim_drain_start(void)
 #else
     shim_traffic.fortran_no_proc_message = shim_traffic.no_proc_message;
 #endif
-    shim_traffic.queued_send = pmpi.quirks.queued_send;
-    shim_traffic.fortran_queued_send = pmpi.quirks.fortran_queued_send;
+    shim_traffic.queued_send = mpi_quirks_queued_send(false);
+    shim_traffic.fortran_queued_send = mpi_quirks_queued_send(true);
     shim_traffic.proc_null = MPI_PROC_NULL;
     shim_traffic.has_wide_handles = sizeof(MPI_Request) > sizeof(int);
     shim_traffic.counts_old_fortran = pmpi.quirks.fortran_skips_c_names;

@@ -11,7 +11,7 @@
 enum shim_role {
     SHIM_ROLE_COLLECTIVE, /* a non-blocking one, or a request that we do not know */
     SHIM_ROLE_SEND,
-    SHIM_ROLE_QUEUED_SEND, /* see `queued_send` in mpi/quirks.h */
+    SHIM_ROLE_QUEUED_SEND, /* see mpi_quirks_queued_send */
     SHIM_ROLE_RECEIVE,
     SHIM_ROLE_ONE_SIDED,
     SHIM_ROLE_NONE, /* its peer is MPI_PROC_NULL */

@@ -66,6 +66,12 @@ over_psm2() {
     ran_only '.*' shm
 }
 
+# A poll takes one message there. The stand-in has only the transport's name.
+beside_smcuda() {
+    echo 'char mca_btl_smcuda;' | "${CC:-cc}" -shared -fPIC -o pretend.so -x c -
+    PGTEST_PRELOAD=$PWD/pretend.so spied 2 tiny_sends_need_stock_calls
+}
+
 all_cases() {
     check "sends and receives finish in a collective" \
         with_and_without_report run 2 delivery "${SENDS[@]}" bsend_room_is_freed one_sided_lands
@@ -86,6 +92,7 @@ all_cases() {
     check "mpi_f08 is counted right" fortran USE_F08
     [ "$MPI_FAMILY" = openmpi ] || return 0
     check "tiny sends need no call of stock MPI" spied 2 tiny_sends_need_only_polls
+    check "tiny sends beside smcuda need a call of stock MPI" beside_smcuda
     check "12 ranks act alike" on_shm 12 delivery ranks_act_alike
     check "pending operations finish over PSM2" over_psm2
 }

@@ -263,18 +263,29 @@ static void unequal_steps(void)
     REQUIRE_EQUAL(stock_calls_in(WORLD, ALLREDUCE), 0);
 }
 
-/* Open MPI says that it has queued such sends, and takes them all in one poll. */
-static void tiny_sends_need_only_polls(void)
+static int stock_calls_beside_tiny_sends(int steps)
 {
     int stock_calls = 0;
 
-    for (int step = 0; step < 10; step++) {
+    for (int step = 0; step < steps; step++) {
         post_receives(WORLD, requests, 6);
         start_sends(WORLD, requests + 6, 6);
         stock_calls += stock_calls_in(WORLD, ALLREDUCE);
         MPI_Waitall(12, requests, statuses);
     }
-    REQUIRE(stock_calls <= 2); /* the first step, and one that looks for a usual balance */
+    return stock_calls;
+}
+
+/* Open MPI says that it has queued such sends, and takes them all in one poll. The calls that
+ * remain are the first step's, and one that looks for a usual balance. */
+static void tiny_sends_need_only_polls(void)
+{
+    REQUIRE(stock_calls_beside_tiny_sends(10) <= 2);
+}
+
+static void tiny_sends_need_stock_calls(void)
+{
+    REQUIRE_EQUAL(stock_calls_beside_tiny_sends(10), 10);
 }
 
 static void alone_does_nothing(void)
@@ -377,6 +388,7 @@ int main(int argc, char **argv)
         CASE(beside_a_standing_receive),
         CASE(unequal_steps),
         CASE(tiny_sends_need_only_polls),
+        CASE(tiny_sends_need_stock_calls),
         CASE(alone_does_nothing),
         CASE(unexpected_messages_are_not_probed),
         CASE(in_threads),
