@@ -31,6 +31,7 @@
     X(Abort)                      \
     X(Allgather)                  \
     X(Allreduce)                  \
+    X(Alltoall)                   \
     X(Barrier)                    \
     X(Bcast)                      \
     X(Cancel)                     \

@@ -5,6 +5,8 @@
 #include "shim/datatype/types.h"
 #include "shim/world.h"
 
+#include <stdlib.h>
+
 /* MPI does not say whether a poll found work, and MPICH takes one message in each. */
 enum {
     FEW_MOVES = 4,      /* so many messages fit any MPI's queue, and none stays with its sender */
@@ -168,6 +170,17 @@ static int sum_balances(MPI_Comm handle, enum core_coll coll, unsigned moves,
     return mpi_status(code, ACTION);
 }
 
+/* An Allreduce passes behind the messages of only some pairs of ranks. */
+static int pass_behind_all(const struct shim_comm *comm)
+{
+    size_t size = (size_t)comm->group.size;
+    char *bytes = memset(shim_allocate(2 * size), 0, 2 * size);
+    int code = pmpi.Alltoall(bytes, 1, pmpi.byte, bytes + size, 1, pmpi.byte, comm->coord.comm);
+
+    free(bytes);
+    return mpi_status(code, ACTION);
+}
+
 /* Stock's smallest call of the same shape. Where all ranks get its result, it sums their balances:
  * a program whose ranks send and receive unequally tends to do so in every step. */
 static int drain_jointly(struct shim_comm *comm, enum core_coll coll, int root, unsigned moves)
@@ -187,6 +200,9 @@ static int drain_jointly(struct shim_comm *comm, enum core_coll coll, int root, 
                sum == 0) {
         comm->news.usual_balance = (unsigned)balance;
         shim_traffic_settle(comm->news.usual_balance);
+    } else if (status == CORE_OK && coll == CORE_ALLTOALL && moves > QUEUED_MOVES &&
+               comm->group.size > 2) {
+        status = pass_behind_all(comm);
     }
     return status;
 }

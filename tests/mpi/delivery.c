@@ -76,6 +76,28 @@ static void read_before_wait(void)
     }
 }
 
+/* Only an Alltoall has a message for each pair of ranks. Every rank sends to every other. */
+static void alltoall_passes_behind_all(void)
+{
+    enum { RANKS = 4 };
+    static volatile int rooms[RANKS][MOST_MESSAGES];
+    static MPI_Request pairs[RANKS][MOST_MESSAGES][2];
+    int one = 1;
+
+    for (int peer = 0; peer < RANKS; peer++)
+        for (int i = 0; i < MOST_MESSAGES; i++)
+            MPI_Irecv((int *)&rooms[peer][i], 1, MPI_INT, peer, 0, WORLD, &pairs[peer][i][0]);
+    for (int peer = 0; peer < RANKS; peer++)
+        for (int i = 0; i < MOST_MESSAGES; i++)
+            MPI_Isend(&one, 1, MPI_INT, peer, 0, WORLD, &pairs[peer][i][1]);
+    check_plain(WORLD, ALLTOALL, 1, 0);
+    for (int peer = 0; peer < RANKS; peer++)
+        REQUIRE_EQUAL(rooms[peer][MOST_MESSAGES - 1], 1);
+    for (int peer = 0; peer < RANKS; peer++)
+        for (int i = 0; i < MOST_MESSAGES; i++)
+            MPI_Waitall(2, pairs[peer][i], statuses);
+}
+
 /* More than MPI's queues hold. The sender makes no call until all have arrived. */
 static void arrive_while_sender_computes(void)
 {
@@ -272,6 +294,7 @@ int main(int argc, char **argv)
     static const struct test_case cases[] = {
         CASE(set_up),
         CASE(read_before_wait),
+        CASE(alltoall_passes_behind_all),
         CASE(arrive_while_sender_computes),
         CASE(few_of_each_length),
         CASE(after_other_collectives),

@@ -79,6 +79,7 @@ all_cases() {
         run 2 delivery set_up few_of_each_length
     check "a message that was passed on is found, and 3 ranks act alike" \
         with_and_without_report run 3 delivery passed_on_from_outside ranks_act_alike
+    check "an Alltoall passes behind the messages of every pair" on_shm 4 delivery alltoall_passes_behind_all
     check "sends finish over tcp" over_tcp
     check "sends finish between hosts" on_two_hosts
     check "sends finish behind a tool that hides them" behind_a_tool
