@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define SEPARATORS " \t\r\n,;\"'=:"
+#define SEPARATORS " \t\r\n,;\"'="
 
 static const struct mpi_knob *find_knob(const char *variable,
                                         const struct mpi_transport **out_transport)

@@ -8,8 +8,7 @@ struct mpi_tuning {
     size_t values[MPI_MOST_KNOBS];
 };
 
-/* "NAME=64K NAME=64K ...", which it cuts up; ":" does for "=".
- * Refuses any other variable, a missing one, and values
+/* "NAME=64K NAME=64K ...", which it cuts up. Refuses any other variable, a missing one, and values
  * that are out of range or do not suit each other. */
 int mpi_tuning_parse(char *text, struct mpi_tuning *out_tuning);
 

@@ -167,44 +167,46 @@ static void read_lists(char **argv, struct lists *shared)
 
 static bool is_forwarded(const char *entry)
 {
-    static const char *const starts[] = {"PGSHIM_", "PG_", APPTAINER "=", SINGULARITY "="};
+    static const char *const starts[] = {"LD_PRELOAD=", "PGSHIM_", "PG_", APPTAINER "=",
+                                         SINGULARITY "="};
 
     for (size_t i = 0; i < CORE_LENGTH(starts); i++)
         if (strncmp(entry, starts[i], strlen(starts[i])) == 0)
-            return true;
+            return entry[strspn(entry, NAME_CHARACTERS)] == '=';
     return false;
 }
 
-/* Ours come first, because a later entry wins. */
+/*
+ * A list may land on a command line, so it gets only names. Open MPI takes a listed variable whose
+ * value holds "=" for an assignment, so such a one is listed by a carrier, whose value is the whole
+ * NAME=VALUE. Ours come first, because a later entry wins.
+ */
 static bool extend_list(const char *variable, const char *theirs, const char *delimiter)
 {
-    char *text;
+    char *text, carrier[48];
+    const char *between = "";
     size_t text_bytes;
+    bool is_whole = true;
     FILE *stream = open_memstream(&text, &text_bytes);
 
     if (!stream)
         return false;
-    fputs("LD_PRELOAD", stream);
-    for (char **entry = environ; *entry; entry++) {
-        size_t bytes = strspn(*entry, NAME_CHARACTERS);
+    for (size_t i = 0; environ[i]; i++) { /* setenv may move the array */
+        const char *entry = environ[i], *sign = strchr(entry, '=');
 
-        if (is_forwarded(*entry) && (*entry)[bytes] == '=')
-            fprintf(stream, "%s%.*s", delimiter, (int)bytes, *entry);
+        if (!is_forwarded(entry))
+            continue;
+        if (strchr(sign + 1, '=')) {
+            snprintf(carrier, sizeof carrier, "CARRIED_FOR_PGSHIM_%zu", i);
+            is_whole &= setenv(carrier, entry, 1) == 0;
+            fprintf(stream, "%s%s", between, carrier);
+        } else {
+            fprintf(stream, "%s%.*s", between, (int)(sign - entry), entry);
+        }
+        between = delimiter;
     }
     fprintf(stream, "%s%s", *theirs ? delimiter : "", theirs);
-    return set_from_stream(variable, stream, &text);
-}
-
-/* Version 4 takes a forwarded value that holds "=" for an assignment of its own. */
-static void respell_transport(void)
-{
-    char *text = core_settings.transport;
-
-    if (!strchr(text, '='))
-        return;
-    for (char *sign = text; (sign = strchr(sign, '='));)
-        *sign = ':';
-    setenv("PGSHIM_TRANSPORT", text, 1);
+    return set_from_stream(variable, stream, &text) && is_whole;
 }
 
 static bool forward_by_lists(char **argv)
@@ -215,7 +217,6 @@ static bool forward_by_lists(char **argv)
 
     if (lists == MAP_FAILED)
         return false;
-    respell_transport();
     read_lists(argv, lists);
     if (lists->is_read && lists->has_env_list) {
         is_set = extend_list("OMPI_MCA_mca_base_env_list", lists->env_list, lists->delimiter);

@@ -76,6 +76,25 @@ relative_path() {
     arrived bare
 }
 
+# Each way of listing variables, and then the user's -x. The last job shows all command lines.
+equals_signs() {
+    open_mpi
+    ln -s "${SHIM%/*}" n=4
+    local SHIM=$PWD/n=4/libpgshim.so
+    export PGSHIM_JOB_ID='=a=$b;"c"' PGSHIM_TOKEN=c2VjcmV0IHRva2Vu==
+    shimmed_on 2 -H host2 ./show plain >output
+    OMPI_MCA_mca_base_env_list=MINE shimmed_on 2 -H host2 ./show listed >>output
+    shimmed_on 2 -H host2 -x PGSHIM_JOB_ID=n=5 ./show own >>output
+    arrived plain
+    arrived listed mine
+    [ "$(grep -cF "job <$PGSHIM_JOB_ID>" output)" = 2 ] || fail "a setting was changed: $(cat output)"
+    says '^own job <n=5>$'
+    shimmed_on 2 -H host2 sh -c 'printenv PGSHIM_TOKEN; cat /proc/[0-9]*/cmdline | tr "\0" " " >commands' >output
+    says "^$PGSHIM_TOKEN\$"
+    says 'orted|prted' commands
+    fails grep c2VjcmV0 commands
+}
+
 declined() {
     open_mpi
     PGSHIM_FORWARD=0 shimmed_on 2 -H host2 ./show off >output
@@ -100,6 +119,7 @@ all_cases() {
     check "an app file" app_file
     check "the user's own list of variables, wherever it is given" own_list
     check "a preload with a relative path, or none" relative_path
+    check "values that hold \"=\" arrive, and on no command line" equals_signs
     check "forwarding can be turned off, or overridden with a warning" declined
     check "a failure to forward gets a warning" cannot_forward
 }
