@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -100,6 +101,7 @@ static _Noreturn void ask_open_mpi(bool of_btl, struct answer *answer)
     close(STDOUT_FILENO); /* MPI_Init will make the same complaints */
     close(STDERR_FILENO);
     signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     alarm(10); /* another thread may have held a lock */
     if (!init || init(NULL, NULL) != 0)
         _exit(1);
@@ -124,11 +126,12 @@ static int check_mca_files(bool of_btl)
 
     if (shared == MAP_FAILED)
         return core_fail(CORE_ERR_MEMORY, "out of memory");
-    pid_t child = fork();
+    /* A fork that sends no SIGCHLD, and runs none of the program's pthread_atfork handlers. */
+    pid_t child = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
 
     if (child == 0)
         ask_open_mpi(of_btl, shared);
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+    while (child > 0 && waitpid(child, NULL, __WALL) < 0 && errno == EINTR)
         continue;
 
     struct answer answer = *shared;

@@ -5,9 +5,17 @@
  * With an argument, the rank first starts a "session", or only prints its MPI's "version".
  */
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+static volatile sig_atomic_t has_lost_child;
+
+static void note_child(int number)
+{
+    has_lost_child = number == SIGCHLD;
+}
 
 int main(int argc, char **argv)
 {
@@ -23,7 +31,10 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "session") == 0)
         MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
 #endif
+    signal(SIGCHLD, note_child);
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SINGLE, &unused);
+    if (has_lost_child)
+        puts("a child ended");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0)
         MPI_Isend(message, sizeof message, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);

@@ -153,6 +153,7 @@ applies() {
     prepare
     reported job
     is_tuned
+    never_says '^a child ended'
     holds ".transport == \"$SETTINGS\" and .untuned == null" report.json
     PGSHIM_ROUTES='' PGSHIM_TRANSPORT=$SETTINGS job
     is_tuned
