@@ -5,6 +5,7 @@ libengines_la_SOURCES += \
 	mpi/objects.c mpi/objects.h \
 	mpi/quirks.c mpi/quirks.h \
 	mpi/standard/mpi.h \
+	mpi/transport/joins.c mpi/transport/joins.h \
 	mpi/transport/theirs.c mpi/transport/theirs.h \
 	mpi/transport/transport.c mpi/transport/transport.h \
 	mpi/transport/tuning.c mpi/transport/tuning.h

@@ -73,6 +73,7 @@ const struct mpi_transport mpi_transports[] = {
      .theirs = "*UCX_?(MPI_|MM_|SM_|POSIX_|SYSV_)@(RNDV_THRESH|SEG_SIZE|FIFO_*SIZE|RX_*BUFS*)",
      .config = MPI_CONFIG_UCX,
      .reaches_network = true,
+     .reaches_other_jobs = true, /* a sender overruns segments that are smaller than its own */
      .knobs = {{"UCX_RNDV_THRESH", 16 * K, 62 * K, 0}, {"UCX_MM_SEG_SIZE", 17 * K, 63 * K, 1024}},
      .check = check_segments,
      .trials = {{33 * K, 34 * K}, {62 * K, 63 * K}}},

@@ -22,6 +22,7 @@ struct mpi_transport {
     const char *theirs; /* and one for all variables that bear on ours, under any synonym */
     enum mpi_config { MPI_CONFIG_NONE, MPI_CONFIG_MCA, MPI_CONFIG_MPICH, MPI_CONFIG_UCX } config;
     bool reaches_network;                  /* so it is left alone in a job on several hosts */
+    bool reaches_other_jobs;               /* and in a program that may join one */
     struct mpi_knob knobs[MPI_MOST_KNOBS]; /* any that are left over have no variable */
     int (*check)(const size_t *values);    /* that they suit each other; may be NULL */
     /* For `pgshim tune`, the smallest change first. Any that are left over start with 0. */

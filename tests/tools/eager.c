@@ -35,6 +35,9 @@ int main(int argc, char **argv)
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SINGLE, &unused);
     if (has_lost_child)
         puts("a child ended");
+#ifdef JOINS
+    MPI_Comm_get_parent(&(MPI_Comm){MPI_COMM_NULL});
+#endif
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0)
         MPI_Isend(message, sizeof message, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);

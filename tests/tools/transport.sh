@@ -207,6 +207,14 @@ begun_early() {
     is_untuned 'another rank of this host'
 }
 
+can_join() {
+    prepare
+    [[ $SETTINGS == UCX* ]] || skip "only UCX shares memory with other jobs"
+    "$MPICC" -D_GNU_SOURCE -DJOINS -o joins "$SRC/tests/tools/eager.c"
+    EAGER=./joins job
+    is_untuned 'the program can call MPI_Comm_get_parent'
+}
+
 without_launcher() {
     prepare
     [ "$MPI_FAMILY" != openmpi ] || grep -q 'define HAVE_PMIX' "$BUILD/config.h" || skip "built without PMIx"
@@ -255,6 +263,7 @@ with_mpi() {
     check "a variable on one rank keeps them from all" one_rank_has_its_own
     check "the MPI's own files win" files_win
     check "a session on one rank keeps them from all" begun_early
+    check "a program that can join another job keeps UCX's segments" can_join
     check "a job without a launcher gets them" without_launcher
     check "the benchmark says what it ran on" benchmark_tells
 }

@@ -5,6 +5,7 @@
 #include "core/site.h"
 #include "group/routes.h"
 #include "mpi/library.h"
+#include "mpi/transport/joins.h"
 #include "mpi/transport/theirs.h"
 #include "shim/start/site.h"
 #include "shim/start/transport/ballot.h"
@@ -82,6 +83,8 @@ static int require_clear_way(const struct mpi_tuning *tuning, const char *mpi,
         return core_fail(CORE_ERR_UNAVAILABLE, "they are for another MPI");
     if (tuning->transport->reaches_network && !host->has_all_ranks)
         return core_fail(CORE_ERR_UNAVAILABLE, "they would also hold between hosts");
+    if (tuning->transport->reaches_other_jobs && mpi_transport_require_no_joins() != CORE_OK)
+        return CORE_ERR_UNAVAILABLE;
     if (has_mpi_begun())
         return core_fail(CORE_ERR_UNAVAILABLE, "a session or MPI_T came before MPI_Init");
 
