@@ -244,6 +244,7 @@ as_under_srun() {
 
 benchmark_tells() {
     prepare
+    [ -x "$BUILD/pgshim-bench.$MPI" ] || skip "configure made no pgshim-bench for this MPI"
     shimmed -n 2 "$BUILD/pgshim-bench.$MPI" --neighbours --rounds 1 --batch 0 >output
     says "^# mpi: $NAME\$"
     says "^# tuned: $SETTINGS\$"
