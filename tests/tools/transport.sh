@@ -232,7 +232,7 @@ without_launcher() {
 as_under_srun() {
     prepare
     step() {
-        shimmed -n 2 env -u MPI_LOCALNRANKS -u OMPI_COMM_WORLD_LOCAL_SIZE SLURM_NODEID="$1" SLURM_STEP_NUM_TASKS=2 \
+        shimmed -n 2 env -u MPI_LOCALNRANKS -u OMPI_COMM_WORLD_LOCAL_SIZE SLURM_NODEID="$1" SLURM_STEP_NUM_TASKS="${2:-2}" \
             SLURM_STEP_TASKS_PER_NODE='8(x2),2,3' sh -c 'SLURM_PROCID=${PMIX_RANK:-$PMI_RANK} exec "$0"' "$EAGER" >output 2>&1
     }
     [ "$MPI_FAMILY" = mpich ] || skip "Open MPI would take these variables for a real step"
@@ -240,6 +240,9 @@ as_under_srun() {
     is_tuned
     step 3
     is_untuned '.* with 3 ranks a host'
+    [[ $NAME == mpich-4.0*ucx ]] || return 0
+    PGSHIM_ROUTES='' reported step 2 21
+    holds '.untuned == null' report.json # no line of UCX's would hold on several hosts
 }
 
 benchmark_tells() {

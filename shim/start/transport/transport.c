@@ -34,6 +34,15 @@ static struct mpi_name name_of_mpi(void)
     return mpi_name_of(version);
 }
 
+static bool can_be_tuned(const char *mpi, const struct shim_host *host)
+{
+    for (size_t i = 0; i < mpi_transport_count; i++)
+        if (mpi_transport_suits(&mpi_transports[i], mpi) &&
+            (host->has_all_ranks || !mpi_transports[i].reaches_network))
+            return true;
+    return false;
+}
+
 /* The table is read for the job only later, where its mistakes can be told. */
 static void look_up(const char *mpi, const struct shim_host *host, struct mpi_tuning *out_tuning)
 {
@@ -50,7 +59,7 @@ static void look_up(const char *mpi, const struct shim_host *host, struct mpi_tu
         snprintf(shim_transport.obstacle, sizeof shim_transport.obstacle,
                  "the route table has no line for %s with %d ranks a host", *mpi ? mpi : "this MPI",
                  host->ranks);
-    shim_transport.untuned_ranks = !found && mpi_has_transport(mpi) ? host->ranks : 0;
+    shim_transport.untuned_ranks = !found && can_be_tuned(mpi, host) ? host->ranks : 0;
     free(table);
 }
 
