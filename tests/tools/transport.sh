@@ -210,7 +210,7 @@ begun_early() {
 can_join() {
     prepare
     [[ $SETTINGS == UCX* ]] || skip "only UCX shares memory with other jobs"
-    "$MPICC" -D_GNU_SOURCE -DJOINS -o joins "$SRC/tests/tools/eager.c"
+    "$MPICC" -D_GNU_SOURCE -DJOINS -no-pie -o joins "$SRC/tests/tools/eager.c"
     EAGER=./joins job
     is_untuned 'the program can call MPI_Comm_get_parent'
 }
