@@ -5,7 +5,7 @@
 . "$SRC/tests/tools/lib.sh"
 
 # job FILE PROGRAM [JQ-FILTER]: 100 core-hours on stock MPI and one host. 30 are in a small Allreduce,
-# and 8 of those are late, so the likely gain is 22 * (1 - 1 / 2.2) = 12.
+# and 8 of those are late, so the likely gain is 22 * (1 - 1 / 2) = 11.
 job() {
     mkdir -p "$(dirname "$1")"
     jq -n --arg program "$2" '{format: 1, ranks: 100, hosts: 1, $program, date: "2027-01-02T09:43:09Z",
@@ -40,13 +40,13 @@ ranks_programs() {
     site
     pgshim report site >output
     says '^6 jobs of 4 programs, 2027-01-02 to 2027-03-04$'
-    says '^cg +3 +1 +2 +300 +40.0% +30.0% +26.7% +24.0 +8.0% +52.0 +26.4$'
-    says '^\(unnamed\) +1 +0 +1 +100 +- +30.0% +- +8.18 '
+    says '^cg +3 +1 +2 +300 +40.0% +30.0% +26.7% +22.0 +7.3% +52.0 +22.0$'
+    says '^\(unnamed\) +1 +0 +1 +100 +- +30.0% +- +7.50 '
     says '^\(total\) +6 +1 +5 +1500 '
     never_says '.{121}'
     tr '\n' ' ' <output >prose
-    says 'Collectives took 15.0% of 1500 core-hours.* likely save 35.8 core-hours' prose
-    says 'first on cg \(24.0 core-hours, 8.0% of its time\)\. pgshim already served 1 job,' prose
+    says 'Collectives took 15.0% of 1500 core-hours.* likely save 33.2 core-hours' prose
+    says 'first on cg \(22.0 core-hours, 7.3% of its time\)\. pgshim already served 1 job,' prose
 }
 
 orders() {
@@ -59,21 +59,21 @@ orders() {
 }
 
 estimates() {
-    gives . 100 12 22 0
-    gives '.calls[0].reason = "program left out"' 100 12 22 0
-    gives '.calls[0].max_bytes = 32768' 100 8.25 22 0
-    gives 'del(.calls[0].max_bytes)' 100 6.29 22 0
+    gives . 100 11 22 0
+    gives '.calls[0].reason = "program left out"' 100 11 22 0
+    gives '.calls[0].max_bytes = 32768' 100 5.08 22 0
+    gives 'del(.calls[0].max_bytes)' 100 2 22 0
     gives '.hosts = 4' 100 3.67 22 0
     gives '.hosts = 4 | .calls[0].collective = "alltoallv"' 100 0 22 0
     gives '.hosts = 100' 100 0 22 0
     gives '.calls[0].reason = "too large to leave at the start"' 100 0 22 0
     gives '.calls[0].reason = "intercommunicator"' 100 0 0 0
-    gives '.cpu_seconds = 720000' 200 24 44 0
-    gives "$SERVED" 100 0 0 26.4
+    gives '.cpu_seconds = 720000' 200 22 44 0
+    gives "$SERVED" 100 0 0 22
     gives "$SERVED | .verified_calls = 100" 100 0 0 0
-    gives "$PARTIAL" 100 8.18 30 0
+    gives "$PARTIAL" 100 7.5 30 0
     gives "$PARTIAL | .calls[0] += {calls: 1000, bytes: 8000}" 100 0 30 0
-    gives "$PARTIAL | .cpu_seconds = 7200" 200 16.36 60 0
+    gives "$PARTIAL | .cpu_seconds = 7200" 200 15 60 0
     gives 'del(.wall_seconds)' 0 0 0 0
 }
 

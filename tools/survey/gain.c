@@ -4,15 +4,15 @@
 #include <math.h>
 #include <string.h>
 
-/* Over the MPI that gains least at each size, in the sweep of docs/performance.md; rounded down. */
+/* Over the best MPI at each point of the sweep of docs/performance.md; rounded down. */
 static double speedup_in_host(const struct job_row *row)
 {
     if (row->max_bytes <= 4 * CORE_KIB)
-        return 2.2;
-    return row->max_bytes <= 32 * CORE_KIB ? 1.6 : 1.4;
+        return 2;
+    return row->max_bytes <= 32 * CORE_KIB ? 1.3 : 1.1;
 }
 
-/* The sweep's 1.65x is from no real network, so only a part of it is believed, and only for the
+/* The sweep's gain there is from no real network, so only a part of it is believed, and only for the
  * blocking calls that gain there at most sizes. */
 static double speedup_between_hosts(const struct job_row *row)
 {
