@@ -12,8 +12,8 @@ static double speedup_in_host(const struct job_row *row)
     return row->max_bytes <= 32 * CORE_KIB ? 1.3 : 1.1;
 }
 
-/* The sweep's gain there is from no real network, so only a part of it is believed, and only for the
- * blocking calls that gain there at most sizes. */
+/* The sweep's gain there is from no real network, so only a part of it is believed, and only for
+ * the blocking calls that gain there at most sizes. */
 static double speedup_between_hosts(const struct job_row *row)
 {
     static const char gainers[] = "@(barrier|allreduce|allgather?(v)|reduce_scatter?(_block))";
