@@ -82,7 +82,7 @@ struct completion {
     const int *result, *indices; /* the flag, the index or the number of indices */
 };
 
-static void take_answer(const struct completion *call, struct shim_requests requests)
+CORE_INLINE void take_answer(const struct completion *call, struct shim_requests requests)
 {
     if (call->answer == BY_FLAG) {
         if (*call->result)
@@ -103,9 +103,10 @@ static void take_answer(const struct completion *call, struct shim_requests requ
 }
 
 /* MPI overwrites the handles of the requests that complete, so we look at a copy. Such a call has
- * at most six arguments, and registers that it does not use may hold anything. */
-static int run_completion(const struct completion *call, shim_function *next,
-                          const uintptr_t words[static 6])
+ * at most six arguments, and registers that it does not use may hold anything. It is inlined since
+ * a crowded MPI yields in each poll, and every return is then mispredicted. */
+CORE_INLINE int run_completion(const struct completion *call, shim_function *next,
+                               const uintptr_t words[static 6])
 {
     struct shim_requests requests = call->requests;
     size_t bytes = (size_t)requests.count * (requests.is_wide ? sizeof(void *) : sizeof(int));
