@@ -20,7 +20,7 @@ struct side {
 struct mover {
     struct core_mover base;
     struct side input, output;
-    bool is_huge; /* the result would only push other data out of the cache */
+    size_t result_bytes;
 };
 
 static struct shim_stretch block_of(const struct side *side, int block)
@@ -53,8 +53,9 @@ static void put(const struct core_mover *base, int block, size_t at, const void 
     struct shim_pattern pattern = block_pattern(&mover->output, block);
     uintptr_t address = mover->output.address;
 
-    if (mover->is_huge && shim_pattern_is_run(&pattern))
-        shm_copy_uncached((char *)(address + (uintptr_t)pattern.offset + at), in, bytes);
+    if (shim_pattern_is_run(&pattern))
+        shm_copy_result((char *)(address + (uintptr_t)pattern.offset + at), in, bytes,
+                        mover->result_bytes);
     else
         shim_pattern_unpack(&pattern, address, at, in, bytes);
 }
@@ -108,8 +109,7 @@ bool shim_run_piecewise(struct shim_comm *comm, const struct shim_args *args,
 {
     struct group *group = &comm->group;
     struct core_call call = described->call;
-    struct mover mover = {.base.is_in_place = !shim_args_send(args),
-                          .is_huge = call.bytes >= SHM_UNCACHED_MIN_BYTES};
+    struct mover mover = {.base.is_in_place = !shim_args_send(args), .result_bytes = call.bytes};
 
     mover.input = mover.output =
         (struct side){(uintptr_t)args->recv, described->recv, args->count,
