@@ -42,4 +42,5 @@ EXTRA_DIST += \
 	tests/tools/rank_order.c \
 	tests/tools/samples \
 	tests/tools/steady_clock.h \
+	tests/tools/tables.h \
 	tests/tools/uneven.c

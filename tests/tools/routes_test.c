@@ -1,21 +1,10 @@
-#include "group/routes.h"
-#include "tests/unit/unit.h"
+#include "tests/tools/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define HEAD "pgshim-routes 1\n"
-
-static struct group_routes *parse(const char *text)
-{
-    struct group_routes *table = NULL;
-    char *copy = strdup(text);
-
-    group_routes_parse("file", copy, &table);
-    free(copy);
-    return table;
-}
 
 static bool is_stock(const struct group_routes *table, size_t hosts, size_t width,
                      enum core_coll coll, size_t bytes)
@@ -45,17 +34,6 @@ static void first_match_decides(void **state)
     free(table);
 }
 
-static uint64_t digest_of(const char *text)
-{
-    struct group_routes *table = parse(text);
-
-    assert_non_null(table);
-    uint64_t digest = group_routes_digest(table);
-
-    free(table);
-    return digest;
-}
-
 static void digest_follows_meaning(void **state)
 {
     static const char *const others[] = {HEAD,
@@ -71,13 +49,6 @@ static void digest_follows_meaning(void **state)
     assert_int_equal(clean, digest_of("#\r\rPGSHIM-routes,1,,\r\"BCAST\";1-1;2;*;8192;MPI#x"));
     for (size_t i = 0; i < CORE_LENGTH(others); i++)
         assert_int_not_equal(clean, digest_of(others[i]));
-}
-
-static void assert_refused(const char *text, const char *cause)
-{
-    assert_null(parse(text));
-    if (!strstr(core_error_text(), cause))
-        fail_msg("\"%s\" does not say \"%s\"", core_error_text(), cause);
 }
 
 static void errors_name_line_and_cause(void **state)
@@ -133,16 +104,8 @@ static void an_empty_rank_goes_with_the_others(void **state)
 
 static void rules_have_a_limit(void **state)
 {
-    static const char rule[] = "* * * 0 * stock\n";
-    static char text[sizeof HEAD + (GROUP_ROUTES_MAX_RULES + 1) * sizeof rule];
-    char *end = stpcpy(text, HEAD);
-
     (void)state;
-    for (int i = 0; i < GROUP_ROUTES_MAX_RULES; i++)
-        end = stpcpy(end, rule);
-    digest_of(text);
-    stpcpy(end, rule);
-    assert_refused(text, "the limit is 4096 rules");
+    assert_limit(HEAD, "* * * 0 * stock\n", GROUP_ROUTES_MAX_RULES, "the limit is 4096 rules");
 }
 
 int main(void)

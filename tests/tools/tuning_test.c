@@ -1,5 +1,4 @@
-#include "group/routes.h"
-#include "tests/unit/unit.h"
+#include "tests/tools/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,34 +12,6 @@
 #define CELLS(cell, threshold, pack)                                                      \
     HEAD "transport mpich-5.0.2-ch4:ofi 2 MPIR_CVAR_CH4_SHM_POSIX_IQUEUE_CELL_SIZE=" cell \
          " MPIR_CVAR_CH4_IPC_CMA_P2P_THRESHOLD=" threshold " MPIR_CVAR_CH4_PACK_BUFFER_SIZE=" pack
-
-static struct group_routes *parse(const char *text)
-{
-    struct group_routes *table = NULL;
-    char *copy = strdup(text);
-
-    group_routes_parse("file", copy, &table);
-    free(copy);
-    return table;
-}
-
-static uint64_t digest_of(const char *text)
-{
-    struct group_routes *table = parse(text);
-
-    assert_non_null(table);
-    uint64_t digest = group_routes_digest(table);
-
-    free(table);
-    return digest;
-}
-
-static void assert_refused(const char *text, const char *message)
-{
-    assert_null(parse(text));
-    if (!strstr(core_error_text(), message))
-        fail_msg("\"%s\" lacks \"%s\"", core_error_text(), message);
-}
 
 static void mpis_have_names(void **state)
 {
@@ -124,17 +95,9 @@ static void unsafe_lines_are_refused(void **state)
 
 static void lines_have_a_limit(void **state)
 {
-    static const char line[] =
-        "transport openmpi-5.0.1 2 UCX_RNDV_THRESH=33K UCX_MM_SEG_SIZE=34K\n";
-    static char text[sizeof HEAD + (GROUP_ROUTES_MAX_TRANSPORTS + 1) * sizeof line];
-    char *end = stpcpy(text, HEAD);
-
     (void)state;
-    for (int i = 0; i < GROUP_ROUTES_MAX_TRANSPORTS; i++)
-        end = stpcpy(end, line);
-    digest_of(text);
-    stpcpy(end, line);
-    assert_refused(text, "the limit is 256 transport lines");
+    assert_limit(HEAD, "transport openmpi-5.0.1 2 UCX_RNDV_THRESH=33K UCX_MM_SEG_SIZE=34K\n",
+                 GROUP_ROUTES_MAX_TRANSPORTS, "the limit is 256 transport lines");
 }
 
 int main(void)
