@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEW_REQUESTS = 256 };
+enum { FEW_REQUESTS = 16, SOME_REQUESTS = 256 };
 
 /* Fortran passes integers by address, and its handles are integers on every MPI. */
 CORE_INLINE int int_of(bool is_fortran, uintptr_t word)
@@ -102,29 +102,69 @@ CORE_INLINE void take_answer(const struct completion *call, struct shim_requests
     }
 }
 
-/* MPI overwrites the handles of the requests that complete, so we look at a copy. Such a call has
- * at most six arguments, and registers that it does not use may hold anything. It is inlined since
- * a crowded MPI yields in each poll, and every return is then mispredicted. */
+/* Such a call has at most six arguments, and registers that it does not use may hold anything. */
+CORE_INLINE int pass_on(const struct completion *call, shim_function *next,
+                        const uintptr_t words[static 6])
+{
+    return !call->is_fortran && shim_requests_concern(call->use)
+               ? shim_requests_use(call->use, next, words)
+               : ((int (*)(SHIM_WORDS_6(uintptr_t)))next)(words[0], words[1], words[2], words[3],
+                                                          words[4], words[5]);
+}
+
+static __attribute__((noinline)) int complete_many(struct completion call, shim_function *next,
+                                                   const uintptr_t words[static 6], size_t bytes)
+{
+    struct shim_requests requests = call.requests;
+    uintptr_t some[SOME_REQUESTS];
+    void *copy = bytes <= sizeof some ? some : malloc(bytes);
+
+    if (copy)
+        requests.handles = memcpy(copy, requests.handles, bytes);
+
+    int code = pass_on(&call, next, words);
+    if (copy)
+        take_answer(&call, requests);
+    if (copy != some)
+        free(copy);
+    return code;
+}
+
+/* For `width` bytes, and up to twice as many. */
+CORE_INLINE void copy_ends(void *out, const void *in, size_t bytes, size_t width)
+{
+    memcpy(out, in, width);
+    memcpy((char *)out + bytes - width, (const char *)in + bytes - width, width);
+}
+
+/* MPI overwrites the handles of the requests that complete, so we look at a copy. The usual case
+ * has no loop and no other call: a crowded MPI yields in each poll, and either is then
+ * mispredicted. */
 CORE_INLINE int run_completion(const struct completion *call, shim_function *next,
                                const uintptr_t words[static 6])
 {
     struct shim_requests requests = call->requests;
     size_t bytes = (size_t)requests.count * (requests.is_wide ? sizeof(void *) : sizeof(int));
-    uintptr_t few[FEW_REQUESTS], *copy = NULL;
+    uintptr_t few[FEW_REQUESTS];
 
-    if (SHIM_TRAFFIC(open) > 0 && requests.count > 0 && call->result)
-        copy = bytes <= sizeof few ? few : malloc(bytes);
-    if (copy)
-        requests.handles = memcpy(copy, requests.handles, bytes);
+    if (SHIM_TRAFFIC(open) == 0 || requests.count <= 0 || !call->result)
+        return pass_on(call, next, words);
+    if (CORE_UNLIKELY(bytes > sizeof few))
+        return complete_many(*call, next, words, bytes);
+    if (bytes >= 64)
+        copy_ends(few, requests.handles, bytes, 64);
+    else if (bytes >= 32)
+        copy_ends(few, requests.handles, bytes, 32);
+    else if (bytes >= 16)
+        copy_ends(few, requests.handles, bytes, 16);
+    else if (bytes >= 8)
+        copy_ends(few, requests.handles, bytes, 8);
+    else
+        copy_ends(few, requests.handles, bytes, 4);
+    requests.handles = few;
 
-    int code = !call->is_fortran && shim_requests_concern(call->use)
-                   ? shim_requests_use(call->use, next, words)
-                   : ((int (*)(SHIM_WORDS_6(uintptr_t)))next)(words[0], words[1], words[2],
-                                                              words[3], words[4], words[5]);
-    if (copy)
-        take_answer(call, requests);
-    if (copy != few)
-        free(copy);
+    int code = pass_on(call, next, words);
+    take_answer(call, requests);
     return code;
 }
 

@@ -106,6 +106,20 @@ static void complete_all(enum ending ending)
     REQUIRE_EQUAL(stock_calls_in(WORLD, ALLREDUCE), 0);
 }
 
+/* How pgshim remembers the handles depends on their number. */
+static void end_arrays_of_each_length(void)
+{
+    for (int count = 1; count <= 40; count++) {
+        DOING("%d requests", count);
+        post_receives(WORLD, requests, count);
+        start_sends(WORLD, requests + count, count);
+        for (int done = 0, index; done < count; done++)
+            MPI_Waitany(count, requests, &index, statuses);
+        MPI_Waitall(count, requests + count, statuses);
+        REQUIRE_EQUAL(stock_calls_in(WORLD, ALLREDUCE), 0);
+    }
+}
+
 static void every_ending(void)
 {
     MPI_Barrier(WORLD); /* set-up */
@@ -114,6 +128,7 @@ static void every_ending(void)
         start_sends(WORLD, requests + MESSAGES, MESSAGES);
         complete_all(ending);
     }
+    end_arrays_of_each_length();
     for (int i = 0; i < MESSAGES; i++) {
         MPI_Recv_init(&in[i], 1, MPI_INT, left(), 0, WORLD, &requests[i]);
         (i % 2 ? MPI_Send_init : MPI_Ssend_init)(&out, 1, MPI_INT, right(), 0, WORLD,
