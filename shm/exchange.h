@@ -122,10 +122,11 @@ CORE_INLINE void shm_prefetch_boxes(const struct shm_ring *ring)
         __builtin_prefetch(shm_cell_from(ring, shm_peer(ring, distance)));
 }
 
-/* The most that one box carries of a reduction: whole elements, and whole lines if possible. */
-static inline size_t shm_box_limit(const struct shm_ring *ring, size_t element_bytes)
+/* The most that a box or slot carries of a reduction: whole elements, and whole lines if possible.
+ */
+static inline size_t shm_whole_limit(size_t room_bytes, size_t element_bytes)
 {
     size_t grain = element_bytes * SHM_LINE_BYTES;
 
-    return ring->box_bytes - ring->box_bytes % (ring->box_bytes >= grain ? grain : element_bytes);
+    return room_bytes - room_bytes % (room_bytes >= grain ? grain : element_bytes);
 }

@@ -29,7 +29,7 @@ static int take_buffer(struct shm_kit *kit, enum shm_use use, size_t bytes, char
 
 static size_t most_ranks(size_t box_size)
 {
-    return (CORE_MIB / SHM_SLOT_BYTES << box_size) + 1;
+    return (CORE_MIB / SHM_MAX_BOX_BYTES << box_size) + 1;
 }
 
 struct shm_kit *shm_kit_make(const struct shm_segment *segment)

@@ -15,8 +15,9 @@ enum {
     SHM_SLOTS = 8,              /* the most that one group has on loan from one kit */
     SHM_SMALL_LOANS = 288,      /* the same, of small buffers */
     SHM_SMALL_READERS = 16,     /* a Scatter may have that many loans for each of so many readers */
-    SHM_BOX_SIZES = 6,
-    SHM_SCRATCH_BYTES = 128 * 1024,
+    SHM_MAX_BOX_BYTES = 4 * SHM_SLOT_BYTES,
+    SHM_BOX_SIZES = 8, /* each is half of the one before */
+    SHM_SCRATCH_BYTES = SHM_MAX_BOX_BYTES,
 };
 
 enum shm_size { SHM_PAGE /* a lap's cells */, SHM_SMALL, SHM_SLOT, SHM_SIZE_COUNT };
@@ -58,10 +59,11 @@ struct shm_kit {
     void *owner;
 };
 
-/* With many peers the boxes shrink, to bound a rank's memory. */
+/* A rank with one peer has no other box to work on while it waits, and so takes fewer turns. With
+ * many peers the boxes shrink, to bound a rank's memory. */
 static inline size_t shm_box_bytes(size_t peers)
 {
-    size_t bytes = SHM_SLOT_BYTES;
+    size_t bytes = peers == 1 ? SHM_MAX_BOX_BYTES : SHM_SLOT_BYTES;
 
     while (bytes * peers > CORE_MIB)
         bytes /= 2;
@@ -81,7 +83,7 @@ size_t shm_kit_stock_bytes(int size);
 /* The table for a group with boxes of that size. */
 static inline char **shm_kit_boxes(const struct shm_kit *kit, size_t box_bytes)
 {
-    return kit->boxes[__builtin_ctzll(SHM_SLOT_BYTES / box_bytes)];
+    return kit->boxes[__builtin_ctzll(SHM_MAX_BOX_BYTES / box_bytes)];
 }
 
 /* In the arena if it has room, or else private; NULL if there is no memory at all. */

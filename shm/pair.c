@@ -43,7 +43,7 @@ static __attribute__((noinline)) int allreduce_halves(struct shm_state *shm,
 {
     struct shm_ring *ring = &shm->ring;
     size_t element_bytes = call->reduction->element_bytes,
-           limit = shm_box_limit(ring, element_bytes);
+           limit = shm_whole_limit(ring->box_bytes, element_bytes);
     int rank = ring->rank, peer = 1 - rank;
 
     for (size_t at = 0; at < call->bytes; at += 2 * limit) {
@@ -122,9 +122,9 @@ int shm_pair_allgather(struct shm_state *shm, const struct core_call *call)
         return ring->status;
 
     size_t done = shm_move_if_long(shm, call, core_min(own.bytes, other.bytes), 0);
-    for (size_t at = done; at < largest; at += SHM_SLOT_BYTES) {
-        size_t own_bytes = core_piece(own.bytes, at, SHM_SLOT_BYTES);
-        size_t other_bytes = core_piece(other.bytes, at, SHM_SLOT_BYTES);
+    for (size_t at = done; at < largest; at += ring->box_bytes) {
+        size_t own_bytes = core_piece(own.bytes, at, ring->box_bytes);
+        size_t other_bytes = core_piece(other.bytes, at, ring->box_bytes);
         const char *send = shm_input(shm, call, ring->rank, 0, at, own_bytes), *theirs;
 
         shm_exchange_begin(ring, core_max(own_bytes, other_bytes));
@@ -147,7 +147,7 @@ int shm_pair_reduce(struct shm_state *shm, const struct core_call *call)
     int writer = 1 - call->root;
     size_t limit = call->bytes <= SHM_SLOT_BYTES
                        ? call->bytes
-                       : shm_box_limit(ring, call->reduction->element_bytes);
+                       : shm_whole_limit(SHM_SLOT_BYTES, call->reduction->element_bytes);
 
     if (ring->rank != writer)
         shm_stream_read_ahead(ring, writer, ring->step + 1);

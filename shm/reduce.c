@@ -102,8 +102,9 @@ int shm_reduce_scatter(struct shm_state *shm, const struct core_call *call)
     struct shm_ring *ring = &shm->ring;
     struct core_block own = core_call_block(call, ring->rank);
     size_t largest = shm_largest_block(ring, call);
-    size_t limit =
-        largest <= ring->box_bytes ? largest : shm_box_limit(ring, call->reduction->element_bytes);
+    size_t limit = largest <= ring->box_bytes
+                       ? largest
+                       : shm_whole_limit(ring->box_bytes, call->reduction->element_bytes);
     bool uncached = shm_outgrows_caches(own.bytes);
 
     for (size_t at = 0; at < largest; at += limit) {
@@ -167,10 +168,11 @@ static bool reduce_slices(struct shm_state *shm, const struct core_call *call, i
     return true;
 }
 
+/* Not for two ranks, whose boxes are larger than a slot. */
 static int reduce_sliced(struct shm_state *shm, const struct core_call *call, int root)
 {
     size_t size = (size_t)shm->ring.size, element_bytes = call->reduction->element_bytes;
-    size_t limit = shm_box_limit(&shm->ring, element_bytes);
+    size_t limit = shm_whole_limit(shm->ring.box_bytes, element_bytes);
 
     for (size_t at = 0; at < call->bytes; at += limit * size) {
         size_t bytes = core_min(call->bytes - at, limit * size);

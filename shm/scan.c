@@ -84,7 +84,7 @@ int shm_scan(struct shm_state *shm, const struct core_call *call)
     size_t limit = call->bytes;
 
     if (limit > SHM_SLOT_BYTES)
-        limit = SHM_SLOT_BYTES - SHM_SLOT_BYTES % (call->reduction->element_bytes * SHM_LINE_BYTES);
+        limit = shm_whole_limit(SHM_SLOT_BYTES, call->reduction->element_bytes);
     if (ring->rank > 0)
         shm_stream_read_ahead(ring, ring->rank - 1, ring->step + 1);
     for (size_t at = 0; at < call->bytes; at += limit) {
