@@ -102,7 +102,9 @@ SHIM_ABI_FILES = \
 	shim/report/lateness.c shim/report/lateness.h \
 	shim/report/report.c shim/report/report.h \
 	shim/requests/begin.c shim/requests/begin.h \
+	shim/requests/charge.c shim/requests/charge.h \
 	shim/requests/complete.c shim/requests/complete.h \
+	shim/requests/completion.h \
 	shim/requests/holds.c shim/requests/holds.h \
 	shim/requests/ordered.c shim/requests/ordered.h \
 	shim/requests/pending.c shim/requests/pending.h \

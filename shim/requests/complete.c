@@ -5,43 +5,15 @@
  */
 #include "shim/requests/complete.h"
 
-#include "core/clock.h"
 #include "core/wait.h"
 #include "mpi/library.h"
 #include "mpi/poll.h"
-#include "shim/report/stopwatch.h"
+#include "shim/report/counters.h"
+#include "shim/requests/charge.h"
 #include "shim/requests/requests.h"
 #include "shim/requests/table.h"
 #include "shim/traffic/drain.h"
 #include "shim/watch/guard.h"
-
-struct known {
-    struct shim_pending *pending;
-    int index;
-    bool is_delivered; /* the call says that it is complete */
-};
-
-struct call {
-    enum shim_manner manner;
-    enum shim_quorum quorum;
-    shim_function *next;
-    uintptr_t words[5];
-    int count;
-    MPI_Request *handles;
-    int *flag, *result, *indices; /* the result is an index, or their number */
-    MPI_Status *statuses;
-
-    MPI_Request *others; /* what MPI gets */
-    bool has_others;     /* that are not null */
-    struct known *served, *followed;
-    int served_count, followed_count;
-    int idle_count; /* of served ones that are inactive, at that list's far end */
-    int failure;    /* the first of ours, as MPI's code */
-    MPI_Comm blamed_comm;
-    /* For the report. */
-    bool is_mixed;                /* it also has requests that are not of collectives */
-    uint64_t start_ns, waited_ns; /* the first is 0 once the collectives have been charged */
-};
 
 static MPI_Request never;
 static __typeof__(pmpi.Testany) next_test_any;
@@ -61,7 +33,7 @@ void shim_completions_finish(void)
 }
 
 /* False if MPI is going to refuse them. */
-CORE_INLINE bool read_arguments(struct call *call)
+CORE_INLINE bool read_arguments(struct shim_completion *call)
 {
     const uintptr_t *word = call->words;
     bool has_flag = call->manner != SHIM_WAIT && call->quorum != SHIM_SOME;
@@ -78,7 +50,7 @@ CORE_INLINE bool read_arguments(struct call *call)
            (call->statuses || call->statuses == MPI_STATUS_IGNORE);
 }
 
-static int pass(const struct call *call, MPI_Request *handles)
+static int pass(const struct shim_completion *call, MPI_Request *handles)
 {
     const uintptr_t *words = call->words;
     uintptr_t first = words[0], second = words[1];
@@ -91,7 +63,7 @@ static int pass(const struct call *call, MPI_Request *handles)
         first, second, words[2], words[3], words[4]);
 }
 
-CORE_INLINE void sort_out(struct call *call)
+CORE_INLINE void sort_out(struct shim_completion *call)
 {
     shim_lock_take();
     for (int i = 0; i < call->count; i++) {
@@ -101,50 +73,31 @@ CORE_INLINE void sort_out(struct call *call)
 
         /* MPICH's waits hang on a collective's request that it has never started. */
         if (pending && pending->is_served) {
-            struct known *known = is_active ? &call->served[call->served_count++]
-                                            : &call->served[call->count - ++call->idle_count];
+            struct shim_awaited *known = is_active
+                                             ? &call->served[call->served_count++]
+                                             : &call->served[call->count - ++call->idle_count];
 
-            *known = (struct known){pending, i, false};
+            *known = (struct shim_awaited){pending, i, false};
             call->others[i] = pmpi.request_null;
             continue;
         }
         call->has_others |= handle != pmpi.request_null;
         call->is_mixed |= !pending && handle != pmpi.request_null;
         if (is_active) {
-            call->followed[call->followed_count++] = (struct known){pending, i, false};
+            call->followed[call->followed_count++] = (struct shim_awaited){pending, i, false};
             pending->is_attended = true;
         }
     }
     shim_lock_give();
 }
 
-CORE_INLINE bool is_done(const struct shim_pending *pending)
-{
-    return atomic_load_explicit(&pending->stage, memory_order_acquire) == SHIM_DONE;
-}
-
-CORE_INLINE bool poll(struct shim_pending *pending, bool spins)
-{
-    if (is_done(pending))
-        return true;
-    shim_lock_take();
-    bool has_ended = atomic_load_explicit(&pending->stage, memory_order_relaxed) == SHIM_RUNNING &&
-                     shim_pending_advance(pending, spins);
-    shim_lock_give();
-    if (has_ended) {
-        shim_pending_finish(pending);
-        atomic_store_explicit(&pending->stage, SHIM_DONE, memory_order_release);
-    }
-    return has_ended;
-}
-
 /* Returns how many are done. */
-static int poll_all(const struct call *call, bool spins)
+static int poll_all(const struct shim_completion *call, bool spins)
 {
     int count = 0;
 
     for (int i = 0; i < call->served_count; i++)
-        count += poll(call->served[i].pending, spins);
+        count += shim_pending_poll(call->served[i].pending, spins);
     return count;
 }
 
@@ -162,80 +115,17 @@ static void unwatch(void)
 
 CORE_INLINE void await(struct shim_pending *pending)
 {
-    if (poll(pending, true))
+    if (shim_pending_poll(pending, true))
         return;
     watch(pending);
-    for (struct core_wait wait = core_wait_for(-1); !poll(pending, true);)
+    for (struct core_wait wait = core_wait_for(-1); !shim_pending_poll(pending, true);)
         (void)core_wait_step(&wait);
     unwatch();
 }
 
-/* Under the lock: the time so far goes to the collectives in equal parts. */
-static void charge(struct call *call)
-{
-    int count = call->served_count + call->followed_count;
-
-    if (count == 0 || call->start_ns == 0)
-        return;
-
-    uint64_t time_ns = shim_stopwatch_claim(call->start_ns),
-             wait_ns = core_wait_total_ns() - call->waited_ns;
-    for (int i = 0; i < count; i++) {
-        bool is_served = i < call->served_count;
-        struct shim_pending *pending =
-            (is_served ? call->served[i] : call->followed[i - call->served_count]).pending;
-
-        pending->time_ns += time_ns / (uint64_t)count;
-        pending->wait_ns += is_served ? wait_ns / (uint64_t)count : 0;
-        pending->visit.end_ns = call->start_ns + time_ns;
-    }
-    call->start_ns = 0;
-}
-
-static bool are_all_done(const struct call *call)
-{
-    int are_done = poll_all(call, true) == call->served_count;
-
-    for (int i = 0; are_done && i < call->followed_count; i++)
-        pmpi.Request_get_status(call->others[call->followed[i].index], &are_done,
-                                MPI_STATUS_IGNORE);
-    return are_done;
-}
-
-/* For the report, a Waitall takes its collectives first, since the time after them is not theirs.
- * Not for long: a peer may be waiting for a request that moves only while this rank waits for it.
- */
-static void charge_first(struct call *call)
-{
-    enum { PATIENCE_NS = 10 * 1000 * 1000 };
-
-    /* MPICH 5 and Intel MPI end a persistent one that is asked for its status. */
-    for (int i = 0; i < call->followed_count; i++)
-        if (call->followed[i].pending->form == CORE_PERSISTENT)
-            return;
-    for (struct core_wait wait = core_wait_for(-1); !are_all_done(call);
-         (void)core_wait_step(&wait))
-        if (core_clock_ns() - call->start_ns > PATIENCE_NS)
-            return;
-    shim_lock_take();
-    charge(call);
-    shim_lock_give();
-}
-
-/* Beside other requests, the time is theirs unless a collective ends. */
-static bool is_collectives_time(const struct call *call)
-{
-    bool has_ended = false;
-
-    for (int i = 0; i < call->served_count; i++)
-        has_ended |= call->served[i].is_delivered;
-    for (int i = 0; i < call->followed_count; i++)
-        has_ended |= call->followed[i].is_delivered;
-    return has_ended || !call->is_mixed;
-}
-
 /* The program is to learn that it is done. `status` is in an array of them, or NULL. */
-CORE_INLINE void deliver(struct call *call, struct known *known, MPI_Status *status)
+CORE_INLINE void deliver(struct shim_completion *call, struct shim_awaited *known,
+                         MPI_Status *status)
 {
     const struct shim_pending *pending = known->pending;
 
@@ -252,25 +142,25 @@ CORE_INLINE void deliver(struct call *call, struct known *known, MPI_Status *sta
     }
 }
 
-static MPI_Status *status_at(const struct call *call, int index)
+static MPI_Status *status_at(const struct shim_completion *call, int index)
 {
     return call->statuses == MPI_STATUS_IGNORE ? NULL : &call->statuses[index];
 }
 
 /* Once one status of an array has an error, all must say whether they have. */
-static void clear_errors(const struct call *call, int count, int code)
+static void clear_errors(const struct shim_completion *call, int count, int code)
 {
     bool has_failure = false;
 
     for (int i = 0; i < call->served_count; i++)
-        has_failure |=
-            is_done(call->served[i].pending) && call->served[i].pending->status != CORE_OK;
+        has_failure |= shim_pending_is_done(call->served[i].pending) &&
+                       call->served[i].pending->status != CORE_OK;
     for (int i = 0; has_failure && code == MPI_SUCCESS && status_at(call, 0) && i < count; i++)
         status_at(call, i)->MPI_ERROR = MPI_SUCCESS;
 }
 
 /* MPI's come first, as only they may need this rank to wait for them. */
-CORE_INLINE int complete_all(struct call *call)
+CORE_INLINE int complete_all(struct shim_completion *call)
 {
     int code = MPI_SUCCESS;
 
@@ -296,7 +186,7 @@ CORE_INLINE int complete_all(struct call *call)
 }
 
 /* A tool after us is to see the wait itself, so it gets that once it would not block. */
-static int wait_for_ready(const struct call *call)
+static int wait_for_ready(const struct shim_completion *call)
 {
     struct core_scratch scratch;
     MPI_Request *ready =
@@ -324,7 +214,7 @@ static int wait_for_ready(const struct call *call)
 }
 
 /* For MPI_Waitany and MPI_Waitsome. Leaves `result` as a test would. */
-static int test_others(const struct call *call)
+static int test_others(const struct shim_completion *call)
 {
     bool has_tool =
         call->next != (shim_function *)pmpi.Waitany && call->next != (shim_function *)pmpi.Waitsome;
@@ -341,12 +231,12 @@ static int test_others(const struct call *call)
                                                        call->indices, call->statuses);
 }
 
-static bool has_result(const struct call *call)
+static bool has_result(const struct shim_completion *call)
 {
     return *call->result != MPI_UNDEFINED && (call->quorum == SHIM_ANY || *call->result > 0);
 }
 
-static int await_some(struct call *call)
+static int await_some(struct shim_completion *call)
 {
     int code = MPI_SUCCESS;
 
@@ -364,7 +254,7 @@ static int await_some(struct call *call)
     return code;
 }
 
-static int complete_some(struct call *call)
+static int complete_some(struct shim_completion *call)
 {
     int code = MPI_SUCCESS;
 
@@ -382,8 +272,9 @@ static int complete_some(struct call *call)
         *call->result = 0;
     if (call->quorum == SHIM_SOME)
         clear_errors(call, *call->result, code);
-    for (struct known *known = call->served; known < call->served + call->served_count; known++) {
-        if (!is_done(known->pending))
+    for (struct shim_awaited *known = call->served; known < call->served + call->served_count;
+         known++) {
+        if (!shim_pending_is_done(known->pending))
             continue;
 
         int place = call->quorum == SHIM_SOME ? (*call->result)++ : 0;
@@ -400,7 +291,7 @@ static int complete_some(struct call *call)
 }
 
 /* By the call's answer. Asking MPI again could end a run without the program's knowing. */
-static bool says_complete(const struct call *call, int index)
+static bool says_complete(const struct shim_completion *call, int index)
 {
     bool is_named =
         call->quorum <= SHIM_ALL || (call->quorum == SHIM_ANY && *call->result == index);
@@ -412,7 +303,7 @@ static bool says_complete(const struct call *call, int index)
 
 /* Of one that MPI runs: whether this call has ended its run. A persistent one that is complete
  * counts as ended, since it has nothing more for us to do. */
-static bool follow(struct call *call, struct known *known)
+static bool follow(struct shim_completion *call, struct shim_awaited *known)
 {
     struct shim_pending *pending = known->pending;
     bool has_ended = call->others[known->index] == pmpi.request_null;
@@ -420,7 +311,7 @@ static bool follow(struct call *call, struct known *known)
         has_ended || ((pending->form == CORE_PERSISTENT || call->manner == SHIM_PEEK) &&
                       says_complete(call, known->index));
 
-    if (is_complete && !is_done(pending)) {
+    if (is_complete && !shim_pending_is_done(pending)) {
         shim_pending_finish(pending);
         pending->stage = SHIM_DONE;
         deliver(call, known, NULL);
@@ -436,7 +327,7 @@ CORE_INLINE void follow_up(unsigned news, unsigned sender_count)
     shim_drain_after_task(news, sender_count);
 }
 
-CORE_INLINE void tidy_up(struct call *call)
+CORE_INLINE void tidy_up(struct shim_completion *call, struct shim_charge charge)
 {
     unsigned news = 0, sender_count = 0;
     bool has_delivered = false;
@@ -444,9 +335,10 @@ CORE_INLINE void tidy_up(struct call *call)
     for (int i = 0; i < call->followed_count; i++)
         call->followed[i].is_delivered = follow(call, &call->followed[i]);
     shim_lock_take();
-    if (CORE_UNLIKELY(shim_counters.is_on) && is_collectives_time(call))
-        charge(call);
-    for (struct known *known = call->served; known < call->served + call->served_count; known++) {
+    if (CORE_UNLIKELY(shim_counters.is_on))
+        shim_charge_end(charge, call);
+    for (struct shim_awaited *known = call->served; known < call->served + call->served_count;
+         known++) {
         struct shim_pending *pending = known->pending;
         bool ends = known->is_delivered && call->manner != SHIM_PEEK;
 
@@ -478,8 +370,9 @@ CORE_INLINE void tidy_up(struct call *call)
 static __attribute__((noinline)) int complete(enum shim_manner manner, enum shim_quorum quorum,
                                               const uintptr_t *words, shim_function *next)
 {
-    struct call call = {manner, quorum, next,
-                        .words = {words[0], words[1], words[2], words[3], words[4]}};
+    struct shim_completion call = {manner, quorum, next,
+                                   .words = {words[0], words[1], words[2], words[3], words[4]}};
+    struct shim_charge charge = {0};
     struct core_scratch scratch;
 
     if (CORE_UNLIKELY(!read_arguments(&call)))
@@ -495,17 +388,13 @@ static __attribute__((noinline)) int complete(enum shim_manner manner, enum shim
         core_scratch_give_back(&scratch);
         return pass(&call, call.handles);
     }
-    if (CORE_UNLIKELY(shim_counters.is_on)) {
-        call.start_ns = core_clock_ns();
-        call.waited_ns = core_wait_total_ns();
-        if (call.is_mixed && manner == SHIM_WAIT && quorum == SHIM_ALL)
-            charge_first(&call);
-    }
+    if (CORE_UNLIKELY(shim_counters.is_on))
+        charge = shim_charge_begin(&call);
 
     int code = call.served_count == 0 ? pass(&call, call.others)
                : quorum <= SHIM_ALL   ? complete_all(&call)
                                       : complete_some(&call);
-    tidy_up(&call);
+    tidy_up(&call, charge);
     core_scratch_give_back(&scratch);
     if (CORE_LIKELY(call.failure == MPI_SUCCESS) || code != MPI_SUCCESS)
         return code;

@@ -103,6 +103,27 @@ CORE_INLINE void shim_pending_finish(struct shim_pending *pending)
         shim_pending_unpack(pending);
 }
 
+CORE_INLINE bool shim_pending_is_done(const struct shim_pending *pending)
+{
+    return atomic_load_explicit(&pending->stage, memory_order_acquire) == SHIM_DONE;
+}
+
+/* Without the lock: advances one that is served, and finishes it if it can. True if it is done. */
+CORE_INLINE bool shim_pending_poll(struct shim_pending *pending, bool spins)
+{
+    if (shim_pending_is_done(pending))
+        return true;
+    shim_lock_take();
+    bool has_ended = atomic_load_explicit(&pending->stage, memory_order_relaxed) == SHIM_RUNNING &&
+                     shim_pending_advance(pending, spins);
+    shim_lock_give();
+    if (has_ended) {
+        shim_pending_finish(pending);
+        atomic_store_explicit(&pending->stage, SHIM_DONE, memory_order_release);
+    }
+    return has_ended;
+}
+
 /* Under the lock: gives back all that it has but its handle. */
 void shim_pending_clear(struct shim_pending *pending) PER_ABI(shim_pending_clear);
 
