@@ -151,6 +151,15 @@ void *mpi_library_symbol(const char *name)
     return handle ? dlsym(handle, name) : symbol;
 }
 
+char *mpi_library_version(void)
+{
+    static char version[8192]; /* MPICH's limit, the larger of the ABIs' */
+    int (*get)(char *, int *) = mpi_library_symbol("PMPI_Get_library_version");
+
+    get(version, &(int){0});
+    return version;
+}
+
 static void find_beside_fortran(struct mpi_objects objects, void *argument)
 {
     struct search *search = argument;

@@ -35,6 +35,9 @@ bool mpi_library_holds(const void *address);
 /* A function or variable of that MPI, as the program itself would get it; or NULL. */
 void *mpi_library_symbol(const char *name);
 
+/* From its MPI_Get_library_version, also before MPI_Init. The next call overwrites the text. */
+char *mpi_library_version(void);
+
 /* Whether a definition of an MPI name is that of this MPI, of its bindings or of a tool over them.
  * A serial stub's is not, nor a second MPI's, nor a function that only shares the name. */
 struct mpi_objects;

@@ -61,7 +61,6 @@
     X(Error_string)               \
     X(Finalized)                  \
     X(Get_elements_x)             \
-    X(Get_library_version)        \
     X(Graph_neighbors)            \
     X(Graph_neighbors_count)      \
     X(Grequest_complete)          \

@@ -192,7 +192,6 @@ int PMPI_Errhandler_free(MPI_Errhandler *);
 int PMPI_Error_string(int, char *, int *);
 int PMPI_Finalized(int *);
 int PMPI_Get_elements_x(const MPI_Status *, MPI_Datatype, MPI_Count *);
-int PMPI_Get_library_version(char *, int *);
 int PMPI_Graph_neighbors(MPI_Comm, int, int, int *);
 int PMPI_Graph_neighbors_count(MPI_Comm, int, int *);
 int PMPI_Grequest_complete(MPI_Request);

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/log.h"
 #include "core/wait.h"
+#include "mpi/library.h"
 #include "shim/names/served.h"
 #include "shim/names/unserved.h"
 #include "shim/report/combine.h"
@@ -55,10 +56,8 @@ static bool is_untuned(void)
 
 static void make_label(void)
 {
-    static char version[8192]; /* MPICH's limit, the larger of the ABIs' */
-    int length;
+    char *version = mpi_library_version();
 
-    pmpi.Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = '\0';
     label = (struct shim_report){shim_world.size,
                                  shim_world.job.host_count,

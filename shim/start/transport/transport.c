@@ -25,15 +25,6 @@ static struct mpi_tuning in_environment;
 static bool has_waited_in_vain;
 static _Atomic bool has_session;
 
-static struct mpi_name name_of_mpi(void)
-{
-    static char version[8192]; /* MPICH's limit, the larger of the ABIs' */
-    int (*get)(char *, int *) = mpi_library_symbol("PMPI_Get_library_version");
-
-    get(version, &(int){0});
-    return mpi_name_of(version);
-}
-
 static bool can_be_tuned(const char *mpi, const struct shim_host *host)
 {
     for (size_t i = 0; i < mpi_transport_count; i++)
@@ -126,7 +117,7 @@ static int apply(void)
     if (status != CORE_OK)
         return *core_settings.routes || *core_settings.transport ? status : CORE_OK;
 
-    struct mpi_name mpi = name_of_mpi();
+    struct mpi_name mpi = mpi_name_of(mpi_library_version());
 
     if (!*core_settings.transport)
         look_up(mpi.text, &host, &tuning);
