@@ -220,7 +220,7 @@ int group_routes_parse(const char *path, char *text, struct group_routes **out_t
     return core_fail(status, "%s: line %zu: %s", path, number, core_error_text());
 }
 
-int group_routes_read(const char *path, struct group_routes **out_table)
+static int read_table(const char *path, struct group_routes **out_table)
 {
     char *text = NULL;
     int status = core_text_read(path, GROUP_ROUTES_MAX_BYTES, &text);
@@ -248,7 +248,7 @@ int group_routes_load(void)
 
     if (status != CORE_OK || loaded || !*core_settings.routes)
         return status;
-    status = group_routes_read(core_settings.routes, &loaded);
+    status = read_table(core_settings.routes, &loaded);
     if (status == CORE_OK)
         return CORE_OK;
     status = core_fail(CORE_ERR_SETTING, "PGSHIM_ROUTES: %s", core_error_text());

@@ -57,9 +57,6 @@ struct group_routes {
 /* Cuts `text` up. Errors name `path` and the line. Release the table with free. */
 int group_routes_parse(const char *path, char *text, struct group_routes **out_table);
 
-/* The same, from the file. */
-int group_routes_read(const char *path, struct group_routes **out_table);
-
 /* What PGSHIM_TRANSPORT puts in place of the table's. It has no transport if that is unset or off.
  */
 int group_routes_own_tuning(struct mpi_tuning *out_tuning);

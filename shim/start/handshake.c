@@ -129,7 +129,8 @@ uint64_t shim_handshake(int settings_status, uint64_t tools_digest, unsigned *si
         [RELEASE] = shim_fact(core_hash(0, PACKAGE_STRING, sizeof PACKAGE_STRING)),
         [SETTINGS_VALID] = shim_fact(valid),
         [RANK_0_VALID] = shim_fact(valid || !first),
-        [ROUTES] = shim_fact(group_routes_digest(group_routes_table())),
+        /* The site's table may be loaded too, but is among the site's facts. */
+        [ROUTES] = shim_fact(*core_settings.routes ? group_routes_digest(group_routes_table()) : 0),
         [REPORTING] = shim_fact(shim_report_kind() != SHIM_REPORT_OFF),
         [ASIDE] = shim_fact(aside),
         [TOOLS] = shim_fact(tools_digest),

@@ -49,7 +49,7 @@ static uint64_t digest_of_shared(void)
 void shim_site_bring(struct shim_fact *out_facts)
 {
     shim_site_load();
-    (void)group_routes_load(); /* a user's table is there already */
+    (void)group_routes_load(); /* only the site's table can still be missing */
 
     enum core_origin engine = core_setting_origin(CORE_SETTING(engine));
     bool says_stock = engine == CORE_FROM_SITE && core_settings.engine == CORE_CHOICE_MPI;

@@ -34,14 +34,11 @@ static bool can_be_tuned(const char *mpi, const struct shim_host *host)
     return false;
 }
 
-/* The table is read for the job only later, where its mistakes can be told. */
 static void look_up(const char *mpi, const struct shim_host *host, struct mpi_tuning *out_tuning)
 {
-    struct group_routes *table = NULL;
+    (void)group_routes_load(); /* the handshake reports a bad table */
 
-    if (*core_settings.routes)
-        (void)group_routes_read(core_settings.routes, &table);
-
+    const struct group_routes *table = group_routes_table();
     const struct mpi_tuning *found = group_routes_tuning(table, mpi, (size_t)host->ranks);
 
     if (found)
@@ -51,7 +48,6 @@ static void look_up(const char *mpi, const struct shim_host *host, struct mpi_tu
                  "the route table has no line for %s with %d ranks a host", *mpi ? mpi : "this MPI",
                  host->ranks);
     shim_transport.untuned_ranks = !found && can_be_tuned(mpi, host) ? host->ranks : 0;
-    free(table);
 }
 
 /* With a session or MPI_T, it has read its variables already, and the other ranks' may not have. */
