@@ -145,12 +145,19 @@ static int check_mca_files(bool of_btl)
     return CORE_OK;
 }
 
-int mpi_transport_require_defaults(const struct mpi_transport *transport)
+int mpi_transport_check_environment(const struct mpi_transport *transport)
 {
     int status = CORE_OK;
 
     for (char **entry = environ; status == CORE_OK && *entry; entry++)
         status = check_entry(transport, *entry, "the environment");
+    return status;
+}
+
+int mpi_transport_require_defaults(const struct mpi_transport *transport)
+{
+    int status = mpi_transport_check_environment(transport);
+
     if (status == CORE_OK && transport->config == MPI_CONFIG_MPICH)
         status = check_file(transport, "/etc", "mpich.conf");
     if (status == CORE_OK && transport->config == MPI_CONFIG_UCX)

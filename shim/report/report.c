@@ -46,11 +46,14 @@ static size_t type_bytes(uintptr_t word, bool may_ask)
     return bytes > 0 ? (size_t)bytes : 0;
 }
 
-/* A table with rules for this shape and no transport line is taken for a `tune` that found none. */
+/* A `tune` that finds no settings leaves rules for this shape, or with --only transport no line. */
 static bool is_untuned(void)
 {
-    return shim_transport.untuned_ranks > 0 && !shim_unserved_reason &&
-           !group_routes_cover(group_routes_table(), (size_t)shim_world.job.host_count,
+    const struct group_routes *table = group_routes_table();
+    bool is_empty = table && table->count + table->transport_count == 0;
+
+    return shim_transport.untuned_ranks > 0 && !shim_unserved_reason && !is_empty &&
+           !group_routes_cover(table, (size_t)shim_world.job.host_count,
                                (size_t)shim_transport.untuned_ranks);
 }
 

@@ -192,6 +192,18 @@ only_that_mpi_and_shape() {
     holds '.untuned and .transport == null' report.json
 }
 
+no_vain_advice() {
+    prepare
+    PGSHIM_ROUTES='' reported job
+    holds .untuned report.json
+    echo 'pgshim-routes 1' >table
+    reported job
+    holds '.untuned == null' report.json
+    export "${THEIRS?}"
+    PGSHIM_ROUTES='' reported job
+    holds '.untuned == null' report.json
+}
+
 stock_stays_stock() {
     prepare
     PGSHIM_ENGINE=mpi job
@@ -274,6 +286,7 @@ with_mpi() {
 
 with_one_mpi() {
     check "another version or shape gets nothing" only_that_mpi_and_shape
+    check "no advice after a tune that found nothing, or the user's own settings" no_vain_advice
     check "the ranks of a host are read from Slurm's variables" as_under_srun
     check "what is left to stock MPI gets nothing" stock_stays_stock
     check "a variable outside the list stops the job" bad_setting

@@ -25,13 +25,22 @@ static struct mpi_tuning in_environment;
 static bool has_waited_in_vain;
 static _Atomic bool has_session;
 
+/* Whoever has set a transport's variables has tuned this MPI already. */
 static bool can_be_tuned(const char *mpi, const struct shim_host *host)
 {
-    for (size_t i = 0; i < mpi_transport_count; i++)
-        if (mpi_transport_suits(&mpi_transports[i], mpi) &&
-            (host->has_all_ranks || !mpi_transports[i].reaches_network))
-            return true;
-    return false;
+    bool has_transport = false;
+
+    for (size_t i = 0; i < mpi_transport_count; i++) {
+        const struct mpi_transport *transport = &mpi_transports[i];
+
+        if (!mpi_transport_suits(transport, mpi) ||
+            (transport->reaches_network && !host->has_all_ranks))
+            continue;
+        if (mpi_transport_check_environment(transport) != CORE_OK)
+            return false;
+        has_transport = true;
+    }
+    return has_transport;
 }
 
 static void look_up(const char *mpi, const struct shim_host *host, struct mpi_tuning *out_tuning)
