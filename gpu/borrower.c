@@ -1,3 +1,4 @@
+/* The side of gpu/ipc.h that maps other processes' allocations, and keeps the mappings. */
 #include "gpu/ipc.h"
 
 #include "core/settings.h"

@@ -1,3 +1,4 @@
+/* The side of gpu/ipc.h that owns the allocations. */
 #include "gpu/ipc.h"
 
 #include "core/settings.h"

@@ -6,7 +6,7 @@ static bool is_never_loaded(void)
     return false;
 }
 
-/* Nothing gets past gpu_vendor_start to its other entries. */
+/* Its other entries are never reached, as gpu/gpu.c refuses to start it. */
 static const struct gpu_runtime unbuilt = {.is_loaded = is_never_loaded};
 #endif
 

@@ -1,3 +1,4 @@
+/* Vectors of 64 bytes, on x86-64. */
 #include <stdbool.h>
 
 #ifdef __x86_64__

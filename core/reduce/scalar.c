@@ -1,3 +1,4 @@
+/* The kernels that take one element at a time. */
 #include "core/reduce/half.h"
 #include "core/reduce/kernels.h"
 

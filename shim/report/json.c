@@ -1,3 +1,4 @@
+/* The report as JSON, with the fields of docs/report.md. */
 #include "shim/report/print.h"
 
 #include "core/clock.h"

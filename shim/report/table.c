@@ -1,3 +1,4 @@
+/* The report as a table, for people. */
 #include "shim/report/print.h"
 
 #include "core/clock.h"
