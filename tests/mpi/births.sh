@@ -27,7 +27,7 @@ all_cases() {
     check "the first call is served and waits for nobody" on_shm 2 births every_way_to_make_one \
         some_ranks_make_one small_calls_run_ahead
     check "callbacks run collectives inside MPI_Comm_free" on_shm 2 births collectives_inside_comm_free
-    check "small calls run ahead at the cap" ahead_at_the_cap 2 520
+    check "small calls run ahead at the cap" ahead_at_the_cap 2 712
     check "no two communicators share their lines" on_shm 2 births each_has_lines_of_its_own
     check "the world's callbacks are served inside MPI_Finalize" inside_finalize
     # MPICH's own calls never yield, which makes these slow where ranks outnumber cores.

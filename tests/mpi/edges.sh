@@ -31,7 +31,7 @@ at_the_cap() {
 }
 
 ahead_at_the_cap() {
-    PGSHIM_SHM_MAX=520K PGSHIM_LOG=info on_shm 2 edges run_ahead_of_a_receive
+    PGSHIM_SHM_MAX=712K PGSHIM_LOG=info on_shm 2 edges run_ahead_of_a_receive
     says 'shared memory is full'
 }
 

@@ -121,7 +121,7 @@ two_jobs_at_once() {
 
 all_cases() {
     check "300 live communicators take at most 4 MiB a rank" on_shm 2 memory live_communicators
-    check "a stuck thread starves no other" starved_threads 2 560
+    check "a stuck thread starves no other" starved_threads 2 752
     [ "$MPI_FAMILY" != openmpi ] || check "nor does it in a tree of two levels" starved_threads 9 800
     check "a cap that holds no buffers is named" cap_too_small
     check "a full /dev/shm" with_shm_of 64m full_dev_shm

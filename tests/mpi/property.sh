@@ -47,7 +47,7 @@ requests_at_the_cap() {
     local comms=()
     # MPICH 4.0's own Ineighbor_alltoallw goes wrong on directed graphs.
     [ "$MPI_FAMILY" = openmpi ] || comms=(world)
-    PGSHIM_SHM_MAX=620K run 2 property "$SEED" 1500 600000 requests tame "${comms[@]}"
+    PGSHIM_SHM_MAX=812K run 2 property "$SEED" 1500 600000 requests tame "${comms[@]}"
     says "^checked $(calls '.*' '.*') calls"
     ran 'i.*' shm
 }

@@ -32,7 +32,7 @@ over_the_limit() {
 }
 
 at_the_cap() {
-    PGSHIM_SHM_MAX=620K run "$1" starts hundreds_pending held_rank_stalls_nobody
+    PGSHIM_SHM_MAX=812K run "$1" starts hundreds_pending held_rank_stalls_nobody
     ran 'i.*' shm
     ran '.*_init' shm
 }
