@@ -146,7 +146,8 @@ hosts_preload() {
     echo "$library:"
 }
 
-# Prints the library that makes pgshim's clock heed PGTEST_SLOW (tests/hosts/rigged.c).
+# Prints the library that makes pgshim's clock heed PGTEST_SLOW (tests/hosts/rigged.c). It looks at
+# who calls it, so it goes ahead of a sanitizer.
 rigged_preload() {
     mpi_program hosts/rigged.c -shared -fPIC -ldl
 }

@@ -8,7 +8,7 @@ unset PGSHIM_MEASURE
 rigged() {
     need_hosts
     set -o pipefail
-    PGTEST_PRELOAD="${PGTEST_PRELOAD:-} $(rigged_preload)" PGSHIM_HANDSHAKE_TIMEOUT=0 \
+    PGTEST_PRELOAD="$(rigged_preload) ${PGTEST_PRELOAD:-}" PGSHIM_HANDSHAKE_TIMEOUT=0 \
         placed '1 1 2' env PGTEST_SLOW="$1" "$(mpi_program hosts/races.c -ldl)" "${@:2}" 2>&1 | tee output
 }
 
@@ -52,7 +52,7 @@ a_table_wins() {
 # A forced engine leaves only the link to be measured.
 messages_are_cut() {
     need_hosts
-    PGTEST_PRELOAD="${PGTEST_PRELOAD:-} $(rigged_preload)" PGSHIM_HANDSHAKE_TIMEOUT=0 PGSHIM_ENGINE=shm \
+    PGTEST_PRELOAD="$(rigged_preload) ${PGTEST_PRELOAD:-}" PGSHIM_HANDSHAKE_TIMEOUT=0 PGSHIM_ENGINE=shm \
         PGSHIM_LOG=info placed '1 2 2 1' env PGTEST_SLOW=uncut "$(mpi_program mpi/property.c)" \
         11 200 3000000 world tame allreduce bcast allgatherv alltoall{,v} gather scatterv scan >output 2>&1
     says 'measured pieces of 1 MiB on 2 ranks: .* takes pgshim$'

@@ -45,7 +45,7 @@ software_is_not_chosen() {
 
 # measured SLOW: three hosts of one rank, on a rigged clock. Keeps the digest of their sums.
 measured() {
-    PGTEST_PRELOAD="$PGTEST_PRELOAD $BUILD/tests/out/$MPI/hosts/rigged" PGTEST_SLOW=$1 PGSHIM_MEASURE=1 \
+    PGTEST_PRELOAD="$BUILD/tests/out/$MPI/hosts/rigged $PGTEST_PRELOAD" PGTEST_SLOW=$1 PGSHIM_MEASURE=1 \
         PGSHIM_LOG=info on_named_hosts 3 1 hosts/races digest_of_sums
     grep '^digest' output >>digests
 }
