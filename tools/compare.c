@@ -291,11 +291,12 @@ void compare_show_figures(struct page *page, const struct comparison *comparison
     show_chart(page, comparison, &measures);
     page_table_show(page, &table);
     if (measures.count > MEASURE_ALL_COLLECTIVES)
-        page_paragraph(page, tools_format("Times in collectives are those of the mean rank, and "
-                                          "include waiting for other ranks. pgshim does not speed "
-                                          "up %s; here they show only in the wall time. Timing the "
-                                          "collectives costs both sides alike.",
-                                          compare_not_counted));
+        page_paragraph(page,
+                       tools_format("Times in collectives are those of the mean rank, and "
+                                    "include waiting for other ranks. The %s "
+                                    "stay with MPI, and show only in the wall time. Timing the "
+                                    "collectives costs both sides alike.",
+                                    compare_not_counted));
 }
 
 void compare_show(struct page *page, const struct comparison *comparison)

@@ -101,7 +101,7 @@ static void show_limits(void)
     double locked = limit_of(RLIMIT_MEMLOCK), files = limit_of(RLIMIT_NOFILE);
 
     puts("\nLimits");
-    show("/dev/shm", tools_format("%s free; a communicator takes up to 2 MiB a rank",
+    show("/dev/shm", tools_format("%s free; a job starts with about 1 MiB a rank",
                                   page_number(free_shm_bytes(), PAGE_BYTES)));
     show("single copy", about_single_copy());
     show("locked memory", locked < 0 ? "unlimited"
@@ -156,6 +156,15 @@ static const char *show_gpus(void)
     return engine ? engine : "none, for lack of a GPU";
 }
 
+static const char *engine_in_host(void)
+{
+    if (core_settings.shm_max_bytes == 0)
+        return "mpi: PGSHIM_SHM_MAX is 0";
+    if (free_shm_bytes() < 4.0 * CORE_MIB)
+        return "mpi: /dev/shm is full or not writable; make room, or in Docker give --shm-size=1g";
+    return "shm";
+}
+
 static void show_engines(bool has_rdma, const char *on_gpus)
 {
     const struct group_routes *table = group_routes_table();
@@ -167,10 +176,7 @@ static void show_engines(bool has_rdma, const char *on_gpus)
              (core_site.is_unclear || core_setting_origin(CORE_SETTING(include)) ||
               core_setting_origin(CORE_SETTING(exclude))))
         show("programs", "only those that PGSHIM_INCLUDE and PGSHIM_EXCLUDE allow; see below");
-    show("in one host", free_shm_bytes() >= 4.0 * CORE_MIB
-                            ? "shm"
-                            : "mpi: /dev/shm is full or not writable; make room, or in Docker give "
-                              "--shm-size=1g");
+    show("in one host", engine_in_host());
     show("between hosts",
          has_rdma ? "shm+rdma"
                   : "shm+mpi, as no port above suits; without MPI, shm+tcp unless one is chosen");

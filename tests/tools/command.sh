@@ -7,7 +7,7 @@
 usage() {
     local command flag
     pgshim --version | grep -E '^pgshim [0-9]+\.[0-9]+\.[0-9]+$'
-    for command in run ab report info tune; do
+    for command in run ab report info tune check; do
         pgshim --help | grep "^  $command "
         for flag in $(pgshim "$command" --help | grep -Eo '^ +(-., )?--[a-z]+' | grep -Eo '[a-z]{2,}'); do
             says "\\\\-\\\\-$flag" "$SRC/man/pgshim.1"
@@ -51,7 +51,7 @@ ab_of_a_job() {
         and .before_calls == .after_calls and .change_low < .change and .change < .change_high' ab.json
     says '^allreduce,.*,shm,' ab.csv
     says '<svg' ab.html
-    says 'does not speed up point-to-point' ab.html
+    says 'point-to-point.* stay with MPI' ab.html
     holds 'all(.calls[]; .engine == "mpi")' 100%p/*/stock-1/report-*.json
 }
 
@@ -132,6 +132,7 @@ info() {
     says 'in one host +shm'
     says 'between hosts +shm\+'
     never_says hush
+    says 'in one host +mpi: PGSHIM_SHM_MAX is 0' <(PGSHIM_SHM_MAX=0 pgshim info)
     PGSHIM_ROUTES=missing refuses 'a job would stop: PGSHIM_ROUTES: cannot read missing' info
 }
 
