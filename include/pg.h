@@ -178,8 +178,8 @@ int pg_group_engine(const pg_group *group, const char **out_engine);
 
 /*
  * Collectives. All ranks make the same calls, in the same order. Counts are in elements.
- * `sendbuf == recvbuf` means in place. After any failure but PG_ERR_ARGUMENT, the group can only be
- * closed.
+ * `sendbuf == recvbuf` means in place. After any failure but PG_ERR_ARGUMENT for a rank's own
+ * arguments, the group can only be closed.
  */
 
 int pg_group_all_reduce(pg_group *group, const void *sendbuf, void *recvbuf, size_t count,
