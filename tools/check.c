@@ -29,6 +29,7 @@ struct check {
     FILE *file;
     const char *directory;
     bool has_card, has_failed;
+    bool is_misused; /* so no other route would do better */
 };
 
 /* Returns what it printed, or NULL with the cause. All of it goes into the file. */
@@ -101,6 +102,7 @@ static void check_route(struct check *self, const struct route *route)
         failure = "the launcher did not pass LD_PRELOAD on to the benchmark";
     else if (text && sweep.points->hosts < 2)
         failure = "ran on one host; ask the launcher for two or more";
+    self->is_misused = text && failure;
     self->has_card |= strstr(log, "RDMA on ") != NULL;
     self->has_failed |= failure != NULL;
     printf("%-20s ", route->title);
@@ -121,7 +123,8 @@ static int run(int argc, char **argv)
             tools_quote(benchmark_command(&self.benchmark)));
     self.directory = tools_scratch_make(tools_scratch_local());
     describe_host(&self);
-    for (size_t i = 0; i < CORE_LENGTH(routes) && !tools_child_interruption(); i++) {
+    for (size_t i = 0; i < CORE_LENGTH(routes) && !self.is_misused && !tools_child_interruption();
+         i++) {
         if (self.has_card || !routes[i].needs_card)
             check_route(&self, &routes[i]);
         else

@@ -102,6 +102,8 @@ command_checks_routes() {
     says '^Verbs devices' pgshim-check.txt
     fails "$BUILD/pgshim" check -c barrier --rounds 1 -- false
     says '^defaults +FAILED: exited with status 1'
+    fails "$BUILD/pgshim" check -c barrier --rounds 1 -- true
+    all_say 1 'FAILED'
 }
 
 all_cases() {
