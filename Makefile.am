@@ -1,7 +1,8 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -iquote $(top_srcdir) -I$(top_srcdir)/include
 BASE_CFLAGS = -std=c11 -pthread -fvisibility=hidden -ffp-contract=off -Wall -Wextra
-AM_CFLAGS = $(BASE_CFLAGS) -Wconversion $(WERROR)
+# shim/names/name.h needs its jumps, also where CFLAGS has -O1 or no level.
+AM_CFLAGS = $(BASE_CFLAGS) -O2 -foptimize-sibling-calls -Wconversion $(WERROR)
 # Libtool compiles each file once: the objects are position-independent, also in archives.
 AM_LIBTOOLFLAGS = --tag=disable-static
 ARFLAGS = cr

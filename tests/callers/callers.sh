@@ -116,6 +116,7 @@ without_mpi() {
     echo 'int own_names(void), own_end(void); int main(void) { return own_names() | own_end(); }' >main.c
     "$CC" -o program main.c "$(stub)"
     LD_PRELOAD=$preload passes ./program
+    not_sanitized "turns jumps into calls, which hides the arguments on the stack"
     LD_PRELOAD=$preload passes "$(plugins)" "global:$(definitions)" "lazy:$(stub)" own_names own_end
     says_nothing_of .
 }
