@@ -103,7 +103,8 @@ command_checks_routes() {
     fails "$BUILD/pgshim" check -c barrier --rounds 1 -- false
     says '^defaults +FAILED: exited with status 1'
     fails "$BUILD/pgshim" check -c barrier --rounds 1 -- true
-    all_say 1 'FAILED'
+    says '^defaults +FAILED: printed no results'
+    says_nothing_of TCP
 }
 
 all_cases() {
