@@ -71,7 +71,7 @@ static long peak_kib(void)
     return usage.ru_maxrss;
 }
 
-/* Its wide form would take 64 MiB. */
+/* Its wide form would take 64 MiB. So may a sanitizer. */
 static void try_memory(void)
 {
     enum { COUNT = 16 << 20 };
@@ -80,7 +80,7 @@ static void try_memory(void)
 
     OK(pg_group_all_reduce(group, values, values, COUNT, DT_INT8, OP_AVG));
     REQUIRE(values[0] == 100 && memcmp(values, values + 1, COUNT - 1) == 0);
-    REQUIRE(peak_kib() - before_kib < 32 << 10);
+    REQUIRE(getenv("PGTEST_SANITIZE") || peak_kib() - before_kib < 32 << 10);
     free(values);
 }
 

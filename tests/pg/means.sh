@@ -12,8 +12,7 @@ on_host() {
 
 on_mpi() {
     new_port
-    # A sanitizer would hold back what MPI frees, and the peak would count it.
-    ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=1 stock -n 2 env "$@" "$(pg_mpi_program means)" mpi mpi >output
+    stock -n 2 env "$@" "$(pg_mpi_program means)" mpi mpi >output
     says "rank 1 has the means"
 }
 

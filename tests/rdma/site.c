@@ -146,7 +146,8 @@ static void relaxed_ordering_unless_forbidden(void **state)
     assert_true(relaxes_order());
 }
 
-/* Any small library will do. */
+/* Any small library will do. It stays loaded, or tests/reliability/tsan.supp would stop the test.
+ */
 static void *load_as_ucx(const char *path)
 {
     Dl_info about;
@@ -178,7 +179,6 @@ static void each_of_ucxs_files_beats_the_last(void **state)
     }
     set("UCX_IB_SL", "9");
     assert_int_equal(chosen_path().sl, 9);
-    dlclose(library);
 }
 
 static void a_file_as_people_write_it(void **state)
