@@ -30,6 +30,8 @@ user_ops() {
 all_cases() {
     check "a late rank holds up only its readers" served '1 1 2 3' hosts/post.c \
         late_rank_holds_no_bystander blocks_move_during_a_local_wait a_block_is_left_behind
+    check "nor does a late rank hold up its host's other senders" served '1 1 2 2' hosts/post.c \
+        late_rank_holds_no_bystander
     check "with errors returned, every rank gets a failure" errors
     check "sloppy calls work" served '1 2 1' mpi/edges.c beside_an_idup short_block_in_a_derived_room \
         root_without_room_for_itself input_among_the_rooms rooms_overlap \
