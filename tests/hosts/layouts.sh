@@ -104,7 +104,7 @@ command_checks_routes() {
     says '^defaults +FAILED: exited with status 1'
     fails "$BUILD/pgshim" check -c barrier --rounds 1 -- true
     says '^defaults +FAILED: printed no results'
-    says_nothing_of TCP
+    ! grep TCP output || fail "it went on to other routes"
 }
 
 all_cases() {
