@@ -50,7 +50,8 @@ host_ids_split_a_gpu() {
 two_hosts() {
     need_hosts
     use_doubles 4
-    placed "$1" env FAKE_GPUS=4 LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$(gpu_program cases.c)" nccl start "${@:2}"
+    placed "$1" env FAKE_GPUS=4 LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "$(gpu_program cases.c)" nccl start "${@:2}" \
+        >output 2>&1 || job_failed
     ran alltoall nccl
 }
 

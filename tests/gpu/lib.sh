@@ -25,9 +25,16 @@ gpu_program() {
         ${PGTEST_SANITIZE:+"$PGTEST_SANITIZE"}
 }
 
+# For a job that has failed, and left its words in ./output.
+job_failed() {
+    [[ ${PGTEST_SANITIZE:-} != *thread ]] || ! grep -q 'no address space' output ||
+        skip "ThreadSanitizer leaves no range of addresses that spans the heap and the mappings"
+    fail "$(cat output)"
+}
+
 # on_doubles SOURCE RANKS GPUS ARG... CASE: the program itself checks each call's route.
 on_doubles() {
     use_doubles "$3"
-    shimmed -n "$2" "$(gpu_program "$1")" "${@:4}" >output 2>&1 || fail "$(cat output)"
+    shimmed -n "$2" "$(gpu_program "$1")" "${@:4}" >output 2>&1 || job_failed
     says "done: ${*: -1}"
 }

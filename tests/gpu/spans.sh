@@ -22,7 +22,7 @@ stock_cannot_reduce() {
     use_doubles 2
     [ "$(cat /proc/sys/vm/overcommit_memory)" != 1 ] || skip "this system grants any allocation"
     PGSHIM_ENGINE=mpi fails shimmed -n 2 "$(gpu_program spans.c)" mpi start far_reductions
-    says "allreduce: its datatype spans allocations that lie [0-9]+ bytes apart"
+    grep -Eq "allreduce: its datatype spans allocations that lie [0-9]+ bytes apart" output || job_failed
 }
 
 cannot_decode() {

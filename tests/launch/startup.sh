@@ -13,7 +13,7 @@ prepare() {
     fi
     WORLD=$(mpi_program launch/world.c)
     mkdir tmp
-    export PRELOAD=$SHIM TMPDIR=$PWD/tmp
+    export PRELOAD=${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM TMPDIR=$PWD/tmp
     export PGSHIM_JOB_ID=$PWD HOME=$PWD
     new_port
 }
@@ -27,7 +27,7 @@ start() {
         find tmp -mindepth 1 >left
     else
         need_hosts
-        PRELOAD=$(hosts_preload)$SHIM MASTER_ADDR=${1%% *} on_hosts 3 bash -c \
+        PRELOAD=${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$(hosts_preload)$SHIM MASTER_ADDR=${1%% *} on_hosts 3 bash -c \
             '"$@" 2>&1 | cat >output; find tmp /run/hosts/host?/ -mindepth 1 >left' - "$RANKS" "$@"
     fi
     cat output
@@ -110,7 +110,7 @@ stray_variables() {
     for words in RANK=-1 WORLD_SIZE=1 'RANK=-1 WORLD_SIZE=4' 'RANK=0 WORLD_SIZE=0' RANK=0 \
         'RANK=captain WORLD_SIZE=large'; do
         read -ra variables <<<"$words"
-        OMPI_MCA_btl=self OMPI_MCA_pml=ob1 timeout 60 env "${variables[@]}" LD_PRELOAD="$SHIM" "$WORLD" size >output
+        OMPI_MCA_btl=self OMPI_MCA_pml=ob1 timeout 60 env "${variables[@]}" LD_PRELOAD="$PRELOAD" "$WORLD" size >output
         says '^rank 0 of 1$'
     done
 }
@@ -132,7 +132,7 @@ bad_variables() {
     WORLD_SIZE=2 start -=2 "$WORLD" size
     says 'RANK.*2.*WORLD_SIZE'
     says '^statuses: 1$'
-    fails timeout 60 env RANK=1 LD_PRELOAD="$SHIM" "$WORLD" size
+    fails timeout 60 env RANK=1 LD_PRELOAD="$PRELOAD" "$WORLD" size
     says 'PGSHIM_ENV_INIT=0.*WORLD_SIZE is not set'
 }
 

@@ -232,7 +232,8 @@ without_launcher() {
     [ "$MPI_FAMILY" != openmpi ] || grep -q 'define HAVE_PMIX' "$BUILD/config.h" || skip "built without PMIx"
     new_port
     rank() {
-        RANK=$1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 timeout -k 5 "${PGTEST_TIMEOUT:-120}" env LD_PRELOAD="$SHIM" "$EAGER"
+        RANK=$1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 timeout -k 5 "${PGTEST_TIMEOUT:-120}" \
+            env LD_PRELOAD="${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM" "$EAGER"
     }
     rank 1 &
     rank 0 >output 2>&1
