@@ -16,7 +16,8 @@ void core_log_set_rank(int rank)
 
 void core_log(enum core_log_level level, const char *format, ...)
 {
-    if ((int)level > core_settings.log)
+    /* A thread that serves the launch may fail while MPI_Init loads the settings again. */
+    if (level != CORE_LOG_ERROR && (int)level > core_settings.log)
         return;
 
     int saved_errno = errno;
