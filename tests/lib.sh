@@ -122,6 +122,11 @@ not_sanitized() {
     [ -z "${PGTEST_SANITIZE:-}" ] || skip "a sanitizer $1"
 }
 
+# The same, for one of them.
+not_under_tsan() {
+    [[ ${PGTEST_SANITIZE:-} != *thread ]] || skip "ThreadSanitizer $1"
+}
+
 # mpi_program SOURCE [MPICC-ARG...]: builds tests/SOURCE for this MPI, if stale; prints its path.
 mpi_program() {
     local source=$SRC/tests/$1 program=$BUILD/tests/out/$MPI/${1%.c}

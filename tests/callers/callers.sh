@@ -100,7 +100,7 @@ fortran_beside_stub() {
 # The MPI that came first is the one that we serve. Here the other runs the job.
 second_mpi() {
     local entry name family compiler other=
-    [[ ${PGTEST_SANITIZE:-} != *thread ]] || skip "ThreadSanitizer stops if an MPI that it ignores is unloaded"
+    not_under_tsan "stops if an MPI that it ignores is unloaded"
     for entry in $MPI_LIST; do
         IFS=: read -r name family compiler _ <<<"$entry"
         [ "$family" = "$MPI_FAMILY" ] || other=${other:-$(MPI=$name MPICC=$compiler parallel)}

@@ -27,8 +27,7 @@ gpu_program() {
 
 # For a job that has failed, and left its words in ./output.
 job_failed() {
-    [[ ${PGTEST_SANITIZE:-} != *thread ]] || ! grep -q 'no address space' output ||
-        skip "ThreadSanitizer leaves no range of addresses that spans the heap and the mappings"
+    ! grep -q 'no address space' output || not_under_tsan "leaves no range that spans heap and mappings"
     fail "$(cat output)"
 }
 

@@ -11,6 +11,7 @@ prepare() {
     if [ "$MPI_FAMILY" = openmpi ] && ! grep -qs 'define HAVE_PMIX 1' "$BUILD/config.h"; then
         skip "built without PMIx's headers"
     fi
+    [ "$MPI_FAMILY" != openmpi ] || not_under_tsan "cannot follow the PMIx server, a fork with threads"
     WORLD=$(mpi_program launch/world.c)
     mkdir tmp
     export PRELOAD=${PGTEST_PRELOAD:+$PGTEST_PRELOAD }$SHIM TMPDIR=$PWD/tmp

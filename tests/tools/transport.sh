@@ -230,6 +230,7 @@ can_join() {
 without_launcher() {
     prepare
     [ "$MPI_FAMILY" != openmpi ] || grep -q 'define HAVE_PMIX' "$BUILD/config.h" || skip "built without PMIx"
+    [ "$MPI_FAMILY" != openmpi ] || not_under_tsan "cannot follow the PMIx server, a fork with threads"
     new_port
     rank() {
         RANK=$1 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 timeout -k 5 "${PGTEST_TIMEOUT:-120}" \
