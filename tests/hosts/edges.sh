@@ -27,6 +27,11 @@ user_ops() {
     checked_by shm+mpi
 }
 
+many_peers() {
+    not_under_tsan "counts only 64 locks, and PMIx holds more"
+    served "$(printf '1 %.0s' {1..34})2 2" hosts/post.c many_peers_wait_for_their_agent late_peers_hold_no_lanes
+}
+
 all_cases() {
     check "a late rank holds up only its readers" served '1 1 2 3' hosts/post.c \
         late_rank_holds_no_bystander blocks_move_during_a_local_wait a_block_is_left_behind
@@ -45,8 +50,7 @@ all_cases() {
         bundled_beside_straight two_straight_lengths
     check "a host's vote, and empty calls" served '1 1 1 2 2' hosts/post.c a_vote_stays_on_its_host \
         rooms_for_nothing
-    check "more peers than lanes" served "$(printf '1 %.0s' {1..34})2 2" hosts/post.c \
-        many_peers_wait_for_their_agent late_peers_hold_no_lanes
+    check "more peers than lanes" many_peers
     check "nobody waits for a rank that it needs nothing from" served '1 2 1 3' mpi/edges.c \
         bystanders_are_not_awaited
     check "small calls run ahead" served '1 2 1' mpi/edges.c run_ahead_of_a_receive
